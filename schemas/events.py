@@ -1,0 +1,134 @@
+"""What the service says, on its public topics."""
+
+from datetime import UTC, datetime
+from hashlib import blake2b
+from typing import Any, Literal
+
+import msgspec
+
+from schemas.commands import Verdict
+from schemas.risk import RiskGrade
+
+Level = Literal["warning", "alarm"]
+Fire = Literal["unknown", "flaming", "smoldering"]
+Change = Literal["raised", "escalated", "updated", "acknowledged", "reminded", "subsided", "closed"]
+FaultKind = Literal[
+    "silent-node",
+    "dead-gateway",
+    "quiet-site",
+    "stuck-channel",
+    "impossible-value",
+    "wrong-clock",
+    "low-battery",
+    "drift",
+    "too-many-nodes",
+    "model-failed",
+    "stage-failed",
+]
+
+
+class Masses(msgspec.Struct):
+    """Dempster-Shafer belief masses, which sum to 1. Arrays of masses have their columns in this order."""
+
+    flaming: float
+    smoldering: float
+    no_fire: float
+    uncertain: float
+
+
+class IncidentEvent(msgspec.Struct, kw_only=True, tag_field="type", tag="incident"):
+    """One change of an incident. Each event holds the incident's whole present state."""
+
+    id: str
+    incident: str
+    change: Change
+    level: Level
+    fire: Fire
+    site: str
+    room: str
+    node: str
+    time: datetime
+    reason: str
+    nodes: list[str]
+    raised: datetime
+    acknowledged: bool = False
+    subsided: bool = False
+    floor: bool = False  # a fixed limit or a device's own alarm was reached
+    late: bool = False
+    maintenance: bool = False
+    masses: Masses | None = None
+    evidence: dict[str, Masses] = {}
+    readings: dict[str, float] = {}
+    model: str = ""
+    material: str | None = None
+    material_confidence: float | None = None
+    by: str | None = None
+    verdict: Verdict | None = None
+    cause: str | None = None
+
+
+class Fault(msgspec.Struct, kw_only=True, tag_field="type", tag="fault"):
+    """Something keeps the service from seeing. `fault` is the same when it is raised and when it is cleared."""
+
+    id: str
+    fault: str
+    change: Literal["raised", "cleared"]
+    kind: FaultKind
+    site: str
+    time: datetime
+    reason: str
+    room: str | None = None
+    node: str | None = None
+    channel: str | None = None
+    gateway: str | None = None
+    nodes: list[str] = []  # every node that it blinds in whole or in part
+    rooms: list[str] = []  # and their rooms
+
+
+class Notice(msgspec.Struct, kw_only=True, tag_field="type", tag="notice"):
+    """The result of a command, the end of maintenance, or a change in a room's normal."""
+
+    id: str
+    kind: Literal["command", "maintenance-ended", "drift"]
+    site: str
+    time: datetime
+    reason: str
+    room: str | None = None
+    node: str | None = None
+    command: str | None = None  # its name
+    command_id: str | None = None
+    applied: bool | None = None
+    by: str | None = None
+    until: datetime | None = None  # of maintenance
+    details: dict[str, Any] = {}
+
+
+class Reject(msgspec.Struct, kw_only=True, tag_field="type", tag="reject"):
+    """Input that could not be used."""
+
+    id: str
+    time: datetime
+    reason: str
+    source: str  # topic:partition:offset, or file:line
+    message: str  # its beginning
+
+
+Event = IncidentEvent | Fault | Notice | RiskGrade | Reject
+
+TOPIC_OF: dict[type[Event], str] = {
+    IncidentEvent: "alarms",
+    Fault: "faults",
+    Notice: "notices",
+    RiskGrade: "risk-grades",
+    Reject: "rejects",
+}
+
+
+def event_id(*parts: object) -> str:
+    """The same parts always give the same id, so that a repeat can be told from a new event."""
+    return blake2b(msgspec.json.encode(parts), digest_size=10).hexdigest()
+
+
+def instant(time_s: float) -> datetime:
+    """Epoch seconds as an event's time, to the millisecond."""
+    return datetime.fromtimestamp(round(float(time_s), 3), UTC)
