@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+pytest_plugins = ["tests.kafka.fixtures"]
+
 SHARED = Path(__file__).parents[2] / "shared"
 
 settings.register_profile(

@@ -1,0 +1,80 @@
+import socket
+
+import pytest
+from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
+
+from schemas.config.broker import Broker
+from schemas.config.settings import Config
+from schemas.errors import InputError
+from streams.kafka.clients import admin_client, client_options
+from streams.kafka.topics import BY_SITE, ensure_topics
+from tests.kafka.cluster import PASSWORD, USERNAME
+
+
+async def brokers_seen(settings):
+    async with admin_client(settings) as admin:
+        return len((await admin.describe_cluster())["brokers"])
+
+
+async def test_topics_are_created_once_with_safe_settings(broker, prefix):
+    settings = Broker(servers=broker, prefix=prefix, partitions=3)
+    await ensure_topics(Config(broker=settings))
+    counts = await ensure_topics(Config(broker=Broker(servers=broker, prefix=prefix, partitions=5)))
+    assert {counts[prefix + name] for name in ("readings", *BY_SITE)} == {3}
+
+    async with admin_client(settings) as admin:
+        asked = [ConfigResource(ConfigResourceType.TOPIC, prefix + name) for name in ("readings", "alarms")]
+        (answer,) = await admin.describe_configs(asked)
+    found = {topic[3]: {entry[0]: entry[1] for entry in topic[4]} for topic in answer.resources}
+    assert found[prefix + "readings"]["message.timestamp.type"] == "LogAppendTime"
+    assert found[prefix + "alarms"]["retention.ms"] == "-1"
+
+
+async def test_more_replicas_than_brokers_is_named(broker, prefix):
+    with pytest.raises(InputError, match=r"refuses to create.*replication factor"):
+        await ensure_topics(Config(broker=Broker(servers=broker, prefix=prefix, replicas=3)))
+
+
+async def test_an_unreachable_broker_is_named():
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{closed.getsockname()[1]}"
+        with pytest.raises(InputError, match=f"cannot connect to Kafka at {address}"):
+            await ensure_topics(Config(broker=Broker(servers=address)))
+
+
+@pytest.mark.parametrize("mechanism", ["PLAIN", "SCRAM-SHA-512"])
+async def test_a_password_is_checked_and_never_shown(cluster, monkeypatch, caplog, mechanism):
+    settings = Broker(
+        cluster.listening("SASL_SSL"), ca_file=cluster.certificate, username=USERNAME, sasl_mechanism=mechanism
+    )
+    monkeypatch.setenv("EMBERWATCH_KAFKA_PASSWORD", PASSWORD)
+    assert await brokers_seen(settings) == 1
+
+    monkeypatch.setenv("EMBERWATCH_KAFKA_PASSWORD", "mistyped-secret")
+    with pytest.raises(InputError, match="cannot connect") as refused:
+        await brokers_seen(settings)
+    assert "mistyped-secret" not in str(refused.value) + caplog.text
+
+
+async def test_certificates_are_checked_both_ways(cluster):
+    servers, ours = cluster.listening("SSL"), {"cert_file": cluster.certificate, "key_file": cluster.key}
+    assert await brokers_seen(Broker(servers, ca_file=cluster.certificate, **ours)) == 1
+    with pytest.raises(InputError, match="certificate verify failed"):
+        await brokers_seen(Broker(servers, **ours))
+    with pytest.raises(InputError, match="cannot connect"):
+        await brokers_seen(Broker(servers, ca_file=cluster.certificate))
+
+
+def test_a_password_travels_under_tls_unless_that_is_turned_off(monkeypatch):
+    with pytest.raises(InputError, match="has no password"):
+        client_options(Broker(username="ops"))
+    monkeypatch.setenv("EMBERWATCH_KAFKA_PASSWORD", "secret")
+    assert client_options(Broker(username="ops"))["security_protocol"] == "SASL_SSL"
+    assert client_options(Broker(username="ops", tls=False))["security_protocol"] == "SASL_PLAINTEXT"
+
+
+@pytest.mark.parametrize("wrong", [{"prefix": "a b"}, {"servers": "kafka://a:1"}, {"servers": "a:99999"}])
+def test_a_wrong_name_is_refused_before_connecting(wrong):
+    with pytest.raises(InputError):
+        Broker(**wrong)
