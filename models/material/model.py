@@ -1,0 +1,44 @@
+"""The material model as it is stored, and as `classify` and the stream use it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from models.material.scorers import Committee, Territory, confidence
+from schemas.packing import Array, Versioned, load
+
+UNKNOWN = "unknown"
+BLOCK_ROWS = 1024  # bounds the kernel matrix
+
+
+class MaterialModel(Versioned):
+    FORMAT = "material model"
+    VERSION = 1
+
+    columns: tuple[str, ...]
+    headings: tuple[str, ...]  # what the training table called each column
+    materials: tuple[str, ...]
+    committee: Committee
+    territories: list[Territory]  # a familiar row lies in all of them
+    slope: float
+
+    def classify(self, rows: Array) -> tuple[list[str], Array]:
+        """Each row's material and confidence: "unknown" and 0 where it is incomplete or unlike the training rows."""
+        winners, confidences = np.full(len(rows), -1), np.zeros(len(rows))
+        for start in range(0, len(rows), BLOCK_ROWS):
+            inside = [territory.holds(rows[start : start + BLOCK_ROWS]) for territory in self.territories]
+            familiar = start + np.flatnonzero(np.all(inside, axis=0))
+            winners[familiar], margins = self.committee.decide(rows[familiar])
+            confidences[familiar] = confidence(margins, self.slope)
+        names = np.array([*self.materials, UNKNOWN], object)[winners]  # training rows may be labelled "unknown" too
+        return names.tolist(), np.where(names == UNKNOWN, 0, confidences.round(3))
+
+    def name_material(self, readings: Mapping[str, float]) -> tuple[str, float]:
+        """The material and confidence for one node's latest values, by channel."""
+        names, confidences = self.classify(np.array([[readings.get(name, np.nan) for name in self.columns]], float))
+        return names[0], float(confidences[0])
+
+
+def load_material(path: Path) -> MaterialModel:
+    return load(path, MaterialModel)
