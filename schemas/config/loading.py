@@ -1,13 +1,107 @@
-"""Reading the settings file."""
+"""Reading the settings file, and naming the key at fault when it is wrong."""
 
+import re
+import tomllib
+from collections.abc import Iterator
 from pathlib import Path
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import msgspec
 
+from schemas.config.section import Section, suggestion
 from schemas.config.settings import Config
+from schemas.errors import InputError
+
+_PLAIN_WORDS = {
+    "object": "a table",
+    "array": "a list",
+    "str": "text in quotes",
+    "int": "a whole number",
+    "float": "a number",
+    "bool": "true or false",
+}
 
 
 def load_config(path: Path | None) -> Config:
+    """The defaults where there is no file. No error quotes a line, in case someone has put a secret there."""
     if path is None:
         return Config()
-    return msgspec.toml.decode(path.read_bytes(), type=Config, dec_hook=lambda _, text: path.parent / text)
+    try:
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not TOML: {error}") from None
+    try:
+        config: Config = _convert(document, Config, "", path.parent)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return config
+
+
+def _convert(value: Any, kind: Any, where: str, folder: Path) -> Any:
+    def existing_file(_: type, name: Any) -> Path:
+        if not isinstance(name, str):
+            raise ValueError("expected a file's name in quotes")
+        file = (folder / name).absolute()
+        if not file.is_file():
+            raise ValueError(f"there is no file {str(file)[:300]!r}")
+        return file
+
+    try:
+        return msgspec.convert(value, kind, dec_hook=existing_file)
+    except msgspec.ValidationError as error:
+        # msgspec hides the keys of tables in its paths and offers no near names, so look for the innermost fault.
+        for key, inner, inner_kind in _members(value, kind, where):
+            _convert(inner, inner_kind, key, folder)
+        raise InputError(f"{where}: {_explained(error, value, kind)}".removeprefix(": ")) from None
+
+
+def _members(value: Any, kind: Any, where: str) -> Iterator[tuple[str, Any, Any]]:
+    for option in _options(kind):
+        origin, arguments = get_origin(option), get_args(option)
+        if isinstance(value, list) and origin in (list, tuple, frozenset):
+            yield from ((f"{where}[{place}]", item, arguments[0]) for place, item in enumerate(value, 1))
+        elif isinstance(value, dict) and origin is dict:
+            yield from ((_joined(where, key), item, arguments[1]) for key, item in value.items())
+        elif isinstance(value, dict) and isinstance(option, type) and issubclass(option, Section):
+            kinds = {field.encode_name: field.type for field in msgspec.structs.fields(option)}
+            for key in value:
+                if key not in kinds:
+                    raise InputError(f"unknown key {_joined(where, key)}{_hint(key, list(kinds))}")
+            yield from ((_joined(where, key), item, kinds[key]) for key, item in value.items())
+
+
+def _options(kind: Any) -> list[Any]:
+    if get_origin(kind) is Annotated:
+        return _options(get_args(kind)[0])
+    if get_origin(kind) in (Union, UnionType):
+        return [option for member in get_args(kind) if member is not NoneType for option in _options(member)]
+    return [kind]
+
+
+def _hint(key: str, known: list[str]) -> str:
+    if f"{key}_env" in known:
+        return f"; a secret comes from the environment, so give its variable's name as {key}_env"
+    return suggestion(key, known) or f"; the keys here are {', '.join(known)}"
+
+
+def _explained(error: msgspec.ValidationError, value: Any, kind: Any) -> str:
+    choices = [choice for option in _options(kind) if get_origin(option) is Literal for choice in get_args(option)]
+    if choices:
+        hint = suggestion(value, map(str, choices)) if isinstance(value, str) else ""
+        return f"must be one of {', '.join(map(repr, choices))}{hint}"
+    if str(error) == "Expected `array`, got `object`":
+        return "is a list; write each of its tables under [[double brackets]]"
+    text = re.sub(r"^Object missing required field `(\w+)`", r"the key \1 is missing", str(error))
+    text = re.sub(r"`([\w |]+)`", lambda found: _in_words(found[1]), text)
+    return text.replace("Expected", "expected")
+
+
+def _in_words(kinds: str) -> str:
+    return " or ".join(_PLAIN_WORDS.get(kind, kind) for kind in kinds.split(" | ") if kind != "null")
+
+
+def _joined(where: str, key: str) -> str:
+    return f"{where}.{key if re.fullmatch(r'[A-Za-z0-9_-]+', key) else repr(key)}".removeprefix(".")

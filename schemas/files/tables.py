@@ -1,40 +1,228 @@
-"""A user's table."""
+"""A user's table, with its columns as numbers, texts, dates or times."""
 
+from collections.abc import Callable
+from copy import copy
+from math import inf, isfinite, nan
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from schemas.errors import InputError
+from schemas.files.blocks import read_blocks
+from schemas.files.cells import Cells, read_cells
+from schemas.messages.mapping import listing
+from schemas.messages.numbers import AmbiguousError, quantity
+from schemas.messages.stamps import WallClocks, epoch_s, is_local, parse_stamp, seconds, shows_day_first
+from schemas.messages.vocabulary import NO_VALUE_WORDS, squash
 from schemas.packing import Array
+
+_DAY_S = 86_400
+_SERIAL_OF_1970, _SERIAL_DAYS = 25_569, (10_000, 73_051)  # a spreadsheet's count of days, from 1927 to 2100
+_ISO_FORMATS = {"%Y-%m-%dT%H:%M:%S%.f%#z": False, "%Y-%m-%dT%H:%M:%S%.f": True, "%Y-%m-%d %H:%M:%S%.f": True}
+_DECIMAL_MARK = r"^[-+]?(\d+M(\d\d?|\d{4,})|(0|\d{4,})M\d+|\d+(G\d{3})+M\d+)([eE][-+]?\d+)?[^\d.,]*$"
 
 
 class Table:
-    def __init__(self, path: Path, cells: pl.DataFrame) -> None:
-        self.path, self._cells, self.columns = path, cells, cells.columns
+    def __init__(self, path: Path, cells: Cells) -> None:
+        self.path, self.header, self.broken, self.lines = path, cells.header, cells.broken, cells.lines
+        self.columns = [name for name in cells.header.names if name]
+        self.decimal: str | None = None  # these two are taken from the cells where they show them
+        self.day_first: bool | None = None
+        self._columns = cells.columns
+        self._places: dict[str, list[int]] = {}
+        for place, name in enumerate(cells.header.names):
+            self._places.setdefault(name, []).append(place)
+        for name in self.columns:
+            self._places.setdefault(squash(name), self._places[name])
 
     def __len__(self) -> int:
-        return self._cells.height
+        return len(self.lines)
 
     def __contains__(self, column: str) -> bool:
-        return column in self.columns
+        return self.name_of(column) is not None
+
+    def name_of(self, column: str) -> str | None:
+        """The column's name in this table, which may differ in case, spaces and punctuation."""
+        places = self._places.get(column.strip().lower()) or self._places.get(squash(column))
+        return self.header.names[places[0]] if places and column else None
+
+    def take(self, rows: Array) -> "Table":
+        """The rows where a mask is true."""
+        part = copy(self)
+        part.lines, part._columns = self.lines[rows], [column.filter(rows) for column in self._columns]
+        return part
+
+    def unit(self, column: str) -> str:
+        return self.header.units[self._place(column)]
 
     def line(self, row: int) -> int:
-        return row + 2
+        return int(self.lines[row])
+
+    def row_text(self, row: int) -> str:
+        return self.header.separator.join(column[row] or "" for column in self._columns)
+
+    def cells(self, column: str) -> pl.Series:
+        return self._columns[self._place(column)]
 
     def texts(self, column: str) -> list[str]:
-        return self._cells[column].fill_null("").to_list()
+        return self.cells(column).fill_null("").to_list()
 
     def numbers(self, column: str) -> Array:
-        return self._cells[column].cast(pl.Float64).to_numpy(writable=True)
+        """NaN where a cell is empty. A unit beside a number must be the one that ends the column's name."""
+
+        def read(text: str, decimal: str | None) -> float:
+            if text.lower() in NO_VALUE_WORDS or text.lower() == "nan":
+                return nan
+            number, unit = quantity(text, decimal)
+            if not isfinite(number) or not squash(column).endswith(unit):
+                raise ValueError("is not a number")
+            return number
+
+        return self.read_numbers(column, read)
+
+    def read_numbers(
+        self, column: str, read: Callable[[str, str | None], float], convert: Callable[[Array], Array] = np.asarray
+    ) -> Array:
+        """Bare numbers all go through `convert`, and each other distinct text through `read`."""
+        cells, decimal = self.cells(column), self.decimal
+        numbers = cells.cast(pl.Float64, strict=False)
+        if self.header.separator != "," or numbers.null_count() > cells.null_count():
+            decimal = decimal or self._decimal_mark(cells)
+        if decimal == ",":
+            numbers = cells.set(cells.str.contains(".", literal=True).fill_null(False), None)
+            numbers = numbers.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        bare = numbers.to_numpy(writable=True)
+        odd = ~np.isfinite(bare) & cells.is_not_null().to_numpy()
+        with np.errstate(all="ignore"):
+            result = convert(bare)
+        if odd.any():
+            result[odd] = self._each(column, cells, odd, lambda text: read(text, decimal))
+        return result
 
     def dates(self, column: str) -> Array:
-        return np.array(self.texts(column), "datetime64[D]")
+        """The days as written, whatever the time and offset beside them."""
+        cells = self.cells(column)
+        self._require(column, cells.is_null().to_numpy(), "is empty")
+        self._learn_order(cells)
+
+        def read(text: str) -> float:
+            stamp = parse_stamp(f"{text[:4]}-{text[4:6]}-{text[6:]}" if _is_compact(text) else text, self.day_first)
+            if not isinstance(stamp, float):
+                return seconds(stamp.replace(tzinfo=None)) // _DAY_S
+            if _SERIAL_DAYS[0] <= stamp < _SERIAL_DAYS[1]:
+                return stamp // 1 - _SERIAL_OF_1970
+            raise ValueError("is not a date")
+
+        return self._each(column, cells, np.ones(len(self), bool), read).astype(np.int64).astype("datetime64[D]")
 
     def times(self, column: str, time_zone: str = "UTC") -> Array:
-        if "T" in (self._cells[column][0] or ""):
-            return self._cells[column].str.to_datetime(time_zone="UTC").dt.epoch("us").to_numpy() / 1e6
-        return self.numbers(column)
+        """Epoch seconds, and NaN where a cell is empty. Times with no offset are in `time_zone`."""
+        time_s, local = self.stamps(column)
+        self._require(column, np.isinf(time_s), "is not a date or time")
+        wall_s = time_s[local]
+        time_s[local] = WallClocks().instants(wall_s, time_zone, wall_s * nan, np.zeros(len(wall_s)))
+        return time_s
+
+    def stamps(self, column: str, cells: pl.Series | None = None) -> tuple[Array, Array]:
+        """Seconds as the cells show them, infinite where they cannot be read; and which of them are local times."""
+        cells = self.cells(column) if cells is None else cells
+        given = cells.is_not_null().to_numpy()
+        time_s, local = cells.cast(pl.Float64, strict=False).to_numpy(writable=True), np.zeros(len(self), bool)
+        numeric = np.isfinite(time_s)
+        for form, naive in _ISO_FORMATS.items():
+            left = given & np.isnan(time_s)
+            if left.any() and _iso(cells.filter(left).head(20), form).count():
+                time_s[left] = _iso(cells.filter(left), form).to_numpy() / 1e6
+                local[left] = naive
+        if (left := given & ~np.isfinite(time_s)).any():
+            self._learn_order(cells.filter(left))
+            time_s[left], local[left], numeric[left] = self._each(column, cells, left, self._stamp).T
+        if _are_serial_days(time_s[numeric]):
+            time_s[numeric], local[numeric] = np.round((time_s[numeric] - _SERIAL_OF_1970) * _DAY_S, 2), True
+        else:
+            time_s[numeric] = np.nan_to_num(epoch_s(time_s[numeric]), nan=inf)
+        return time_s, local
+
+    def error(self, row: int | None, text: str) -> InputError:
+        """An error in a row, or with None in the header."""
+        return InputError(f"{self.path}, line {self.header.line if row is None else self.line(row)}: {text}")
+
+    def _stamp(self, text: str) -> tuple[float, bool, bool]:
+        try:
+            stamp = parse_stamp(text, self.day_first)
+        except AmbiguousError:
+            raise
+        except ValueError:
+            return nan if text.lower() in NO_VALUE_WORDS else inf, False, False
+        return seconds(stamp), is_local(stamp), isinstance(stamp, float)
+
+    def _place(self, column: str) -> int:
+        if (name := self.name_of(column)) is None:
+            raise InputError(f"{self.path} has no column {column!r}; it has {listing(self.columns)}")
+        if len(self._places[name]) > 1:
+            raise self.error(None, f"there is more than one column {name!r}")
+        return self._places[name][0]
+
+    def _each(self, column: str, cells: pl.Series, rows: Array, read: Callable[[str], Any]) -> Array:
+        """Some rows' cells, each distinct text read only once."""
+        chosen, results = cells.filter(rows), []
+        distinct = chosen.unique(maintain_order=True)
+        for text in distinct.to_list():
+            try:
+                results.append(read(text))
+            except ValueError as error:
+                row = int(np.argmax(rows & cells.eq_missing(text).to_numpy()))
+                raise self.error(row, f"{text[:60]!r} in column {column!r} {error}") from None
+        return np.array(results, np.float64)[chosen.cast(pl.Enum(distinct)).to_physical().to_numpy()]
+
+    def _require(self, column: str, wrong: Array, complaint: str) -> None:
+        for row in np.flatnonzero(wrong)[:1].tolist():
+            text = self.cells(column)[row]
+            where = f"{text[:60]!r} in column {column!r}" if text else f"column {column!r}"
+            raise self.error(row, f"{where} {complaint}")
+
+    def _decimal_mark(self, cells: pl.Series) -> str | None:
+        """The mark that this column's numbers show beyond doubt, or else another column's."""
+        for column in (cells, *self._columns):
+            marks = [mark for mark, group in (".,", ",.") if _shows(column, mark, group)]
+            if marks:
+                return marks[0] if len(marks) == 1 else None
+        return None
+
+    def _learn_order(self, cells: pl.Series) -> None:
+        if self.day_first is None:
+            days = cells.str.head(10).unique(maintain_order=True).to_list()
+            self.day_first = next((order for order in map(shows_day_first, days) if order is not None), None)
 
 
 def read_table(path: Path) -> Table:
-    return Table(path, pl.read_csv(path, infer_schema=False).rename(lambda name: name.strip().lower()))
+    """A whole table. Every row must be sound."""
+    first, *others = read_cells(path, read_blocks(path))
+    for part in (first, *others):
+        for line, reason, _ in part.broken:
+            raise InputError(f"{path}, line {line}: {reason}")
+        if part.header.names != first.header.names:
+            raise InputError(f"{path}, line {part.header.line}: a second table with other columns begins")
+    columns = [pl.concat(parts) for parts in zip(first.columns, *(part.columns for part in others), strict=True)]
+    return Table(path, Cells(first.header, columns, np.concatenate([part.lines for part in (first, *others)]), []))
+
+
+def _shows(cells: pl.Series, mark: str, group: str) -> bool:
+    pattern = _DECIMAL_MARK.replace("M", f"[{mark}]").replace("G", f"[{group}]")
+    return cells.filter(cells.str.contains(mark, literal=True)).head(2000).str.contains(pattern).any()
+
+
+def _iso(cells: pl.Series, form: str) -> pl.Series:
+    return cells.str.to_datetime(form, time_unit="us", strict=False).dt.epoch("us")
+
+
+def _is_compact(text: str) -> bool:
+    return len(text) == len("20270131") and text.isdecimal()
+
+
+def _are_serial_days(numbers: Array) -> bool:
+    """Seconds from the start of a test can be as large, but they do not stop at fractions of a millisecond."""
+    in_range = (numbers >= _SERIAL_DAYS[0]) & (numbers < _SERIAL_DAYS[1])
+    return bool(in_range.all() and (numbers != numbers.round(3)).any())

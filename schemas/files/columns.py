@@ -1,0 +1,107 @@
+"""Which of a table's columns hold the parts of a reading."""
+
+from fnmatch import fnmatch
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from schemas.channels import CHANNELS
+from schemas.config.inputs import Mapping, each
+from schemas.config.settings import Config
+from schemas.files.tables import Table
+from schemas.messages.mapping import Mapper, listing
+from schemas.messages.values import Gauge
+from schemas.messages.vocabulary import STEMS, UNKNOWN_UNIT, squash
+
+_USUAL_COLUMNS = {
+    "node": ("node", "node id", "device", "device id", "device name", "sensor", "sensor id"),
+    "site": ("site",),
+    "room": ("room",),
+    "gateway": ("gateway",),
+    "time": ("time", "timestamp", "date time", "time utc", "timestamp utc", "time s", "date"),
+    "received": ("received",),
+    "sequence": ("sequence",),
+}
+_VITAL = {"temperature_c", "smoke_pct_m", "co_ppm", "pm25_ugm3"}
+FIELD, VALUE = "_field", "_value"  # InfluxDB's long form: a row for each channel of a reading
+
+
+class Layout(msgspec.Struct):
+    mapper: Mapper
+    parts: dict[str, str]  # the column of each part that has one
+    gauges: list[tuple[str, Gauge]]  # by column, or in the long form by field
+    long: bool
+    unread: list[str]  # columns that look like a vital channel which no other column gives
+
+
+def named_for(path: Path, mapping: Mapping) -> bool:
+    return mapping.files is not None and fnmatch(path.name.lower(), mapping.files.lower())
+
+
+def find_layout(table: Table, config: Config) -> Layout:
+    long = FIELD in table.columns and VALUE in table.columns
+    fields = table.cells(FIELD).drop_nulls().unique(maintain_order=True).to_list() if long else table.columns
+    by_name = {spell(field): field for spell in (squash, str.lower) for field in fields}
+
+    def field_at(path: str) -> str | None:
+        return by_name.get(path.strip().lower()) or by_name.get(squash(path))
+
+    def fits(mapping: Mapping) -> bool:
+        """A mapping made for a topic or for other files must not rescale a column that happens to share a name."""
+        if mapping.files is not None:
+            return named_for(table.path, mapping)
+        found = [any(map(field_at, each(channel.path))) for channel in mapping.listed.values() if channel.path]
+        if mapping.topic:
+            return bool(found) and all(found)
+        return not found or any(found)
+
+    mapper = Mapper(next(filter(fits, config.mappings), Mapping()))
+    parts = {}
+    for part, usual in _USUAL_COLUMNS.items():
+        own = each(getattr(mapper.mapping.paths, part))
+        if column := next(filter(None, map(table.name_of, (*own, *usual))), None):
+            parts[part] = column
+    gauges = [
+        (field, gauge) for gauge, channel in mapper.listed for field in filter(None, map(field_at, each(channel.path)))
+    ]
+    gauges += _usual_gauges(table, mapper, fields, {gauge.channel for _, gauge in gauges})
+    if not long:
+        gauges = [(column, _with_unit_row(gauge, table.unit(column))) for column, gauge in gauges]
+        _require_enough(table, parts, gauges)
+    missing = _VITAL - {gauge.channel for _, gauge in gauges} - set(mapper.mapping.channels)
+    stems, used = {stem for channel in missing for stem in STEMS[channel]}, {*dict(gauges), *parts.values()}
+    unread = [field for field in fields if field not in used and _first_word(field) in stems]
+    return Layout(mapper, parts, gauges, long, unread)
+
+
+def _usual_gauges(table: Table, mapper: Mapper, fields: list[str], taken: set[str]) -> list[tuple[str, Gauge]]:
+    by_channel: dict[str, list[tuple[str, Gauge]]] = {}
+    for field in fields:
+        if (gauge := mapper.usual(field)) and (gauge.channel not in taken or gauge.unit == UNKNOWN_UNIT):
+            by_channel.setdefault("" if gauge.unit == UNKNOWN_UNIT else gauge.channel, []).append((field, gauge))
+    gauges = []
+    for channel, found in by_channel.items():
+        if channel in CHANNELS and channel != "device_alarm":
+            found = [pair for pair in found if squash(pair[0]) == squash(channel)] or found
+            if len(found) > 1:
+                names = listing(field for field, _ in found)
+                raise table.error(None, f"{names} could each be {channel}; keep one, or add a mapping")
+        gauges += found
+    return gauges
+
+
+def _with_unit_row(gauge: Gauge, unit: str) -> Gauge:
+    return replace(gauge, unit=unit) if unit and gauge.channel != "device_alarm" and gauge.scale == 1 else gauge
+
+
+def _require_enough(table: Table, parts: dict[str, str], gauges: list[tuple[str, Gauge]]) -> None:
+    has = f"it has {listing(table.columns)}. Rename them, or add a mapping to the settings"
+    if not gauges:
+        raise table.error(None, f"no column is a known channel, such as temperature_c or smoke_pct_m; {has}")
+    if "time" not in parts and "received" not in parts:
+        raise table.error(None, f"there is no time column; {has}")
+
+
+def _first_word(name: str) -> str:
+    return squash(name.replace("_", " ").replace("(", " ").replace("[", " ").partition(" ")[0])

@@ -1,0 +1,194 @@
+"""A table's rows as readings."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+import numpy as np
+import polars as pl
+
+from schemas.channels import CHANNELS, DEVICE_ALARM
+from schemas.config.settings import Config
+from schemas.events import Reject
+from schemas.files.blocks import Block
+from schemas.files.cells import read_cells
+from schemas.files.columns import FIELD, VALUE, Layout, find_layout
+from schemas.files.rows import PART, Catalogue, Names, Timeline, new_rows, node_of
+from schemas.files.tables import Table
+from schemas.frames import NO_SEQUENCE
+from schemas.messages.mapping import listing
+from schemas.messages.reading import MAX_SEQUENCE
+from schemas.messages.values import Gauge, alarm_bit
+from schemas.messages.vocabulary import UNKNOWN_UNIT
+from schemas.names import DEFAULT_SITE, MAX_NAME_LENGTH
+from schemas.packing import Array
+
+_NAMES = ("site", "node", "room", "gateway")
+
+
+class TableReader:
+    def __init__(self, timeline: Timeline, config: Config, catalogue: Catalogue) -> None:
+        self._timeline, self._config, self._catalogue = timeline, config, catalogue
+        self._day_first: bool | None = None
+        self._said_unread: set[str] = set()
+
+    def read(self, blocks: Iterable[Block]) -> Iterator[Array | Reject]:
+        for cells in read_cells(self._timeline.path, blocks):
+            table = Table(self._timeline.path, cells)
+            layout = find_layout(table, self._config)
+            mapping = layout.mapper.mapping
+            table.decimal = mapping.decimal
+            table.day_first = self._day_first if mapping.day_first is None else mapping.day_first
+            if len(table):
+                yield from self._rows(table, layout)
+            self._day_first = table.day_first
+            for line, reason, text in table.broken:
+                yield self._timeline.reject(line, reason, text)
+            if unread := [name for name in layout.unread if name not in self._said_unread]:
+                self._said_unread.update(unread)
+                reason = f"{listing(unread)} was left unread; give it a channel's name, or add a mapping"
+                yield self._timeline.reject(table.header.line, reason, table.header.separator.join(table.columns))
+
+    def _rows(self, table: Table, layout: Layout) -> Iterator[Array | Reject]:
+        names, sender = _senders(table, layout)
+        values = _values(table, layout)
+        no_times = np.full(len(table), np.nan)
+        received_s = self._times(table, layout, "received", no_times, names, sender)
+        stamp_s = self._times(table, layout, "time", received_s, names, sender)
+        arrival_s = self._timeline.arrivals(stamp_s, received_s)
+        too_long = np.fromiter(map(len, chain.from_iterable(names)), int).reshape(len(names), -1) > MAX_NAME_LENGTH
+        if too_long.any():
+            names = [(site, node, _if_short(room), _if_short(gateway)) for site, node, room, gateway in names]
+        blank = np.isnan(values).all(axis=1)
+        faults = {
+            "the row has no node": np.array([not key[1] for key in names])[sender],
+            f"the node's or site's name is longer than {MAX_NAME_LENGTH} characters": too_long[:, :2].any(1)[sender],
+            "the row's time is missing, or is not a date or time": np.isnan(stamp_s) & np.isnan(received_s),
+            "no known channel has a value": blank & (not layout.long),  # an export holds other fields too
+        }
+        bad = np.any(list(faults.values()), axis=0)
+        shortened = f"the room's or gateway's name is longer than {MAX_NAME_LENGTH} characters; it was left out"
+        for row in np.flatnonzero(bad | too_long.any(axis=1)[sender]).tolist():
+            reason = next((reason for reason, rows in faults.items() if rows[row]), shortened)
+            yield self._timeline.reject(table.line(row), reason, table.row_text(row), arrival_s[row])
+        rows = new_rows(arrival_s, stamp_s, self._catalogue.codes(names)[sender], values)
+        rows["sequence"] = PART if layout.long else _sequences(table, layout)
+        yield rows[~(bad | blank)] if (bad | blank).any() else rows
+
+    def _times(
+        self, table: Table, layout: Layout, part: str, arrival_s: Array, names: list[Names], sender: Array
+    ) -> Array:
+        if part not in layout.parts:
+            return np.full(len(table), np.nan)
+        column = layout.parts[part]
+        cells = table.cells(column)
+        if "date" in table and cells.head(20).str.contains(r"^\d\d?:\d\d").any():
+            cells = table.cells("date") + " " + cells
+        time_s, local = table.stamps(column, cells)
+        time_s[np.isinf(time_s)] = np.nan
+        if local.any():
+            self._timeline.learn_direction(time_s)
+            clocks = self._timeline.stamp_clocks if part == "time" else self._timeline.received_clocks
+            fixed = layout.mapper.mapping.time_zone or ("UTC" if "utc" in column else None)
+            zones = np.array([fixed or self._config.site(key[0]).time_zone for key in names])
+            nodes = np.array([hash(key[:2]) for key in names])
+            for zone in np.unique(zones).tolist():
+                rows = np.flatnonzero(local & (zones == zone)[sender])
+                time_s[rows] = clocks.instants(time_s[rows], zone, arrival_s[rows], nodes[sender[rows]])
+                if clocks.unclear is not None:
+                    row = int(rows[clocks.unclear])
+                    cause = f"{cells[row]!r} came twice in {zone}, and the rows are out of order"
+                    raise table.error(row, f"{cause}; give the times their offsets")
+        return time_s
+
+
+def _senders(table: Table, layout: Layout) -> tuple[list[Names], Array]:
+    """The distinct sites, nodes, rooms and gateways, and each row's place among them."""
+    mapping, parts = layout.mapper.mapping, layout.parts
+    if "node" not in parts:
+        _require_one_node(table, layout)
+    node = mapping.node or ("" if "node" in parts else node_of(table.path)[:MAX_NAME_LENGTH])
+    defaults = dict(zip(_NAMES, (mapping.site or DEFAULT_SITE, node, mapping.room or "", ""), strict=True))
+    given = pl.DataFrame({part: table.cells(parts[part]).fill_null(defaults[part]) for part in _NAMES if part in parts})
+    if not given.width:
+        return [(defaults["site"], node, defaults["room"], "")], np.zeros(len(table), np.int32)
+    distinct = given.unique(maintain_order=True).with_row_index()
+    sender = given.join(distinct, on=given.columns, how="left", maintain_order="left")["index"].to_numpy()
+    columns = [distinct[part].to_list() if part in parts else [defaults[part]] * len(distinct) for part in _NAMES]
+    return list(zip(*columns, strict=True)), sender
+
+
+def _if_short(name: str) -> str:
+    return name if len(name) <= MAX_NAME_LENGTH else ""
+
+
+def _require_one_node(table: Table, layout: Layout) -> None:
+    """Several nodes under a column name that is not known must not pass for one."""
+    keys = [*layout.parts.values(), *([FIELD] if layout.long else [])]
+    rows = pl.DataFrame({column: table.cells(column) for column in keys})
+    if (readings := rows.n_unique()) > len(table) * 0.75:
+        return
+    for column in table.columns:
+        if column in (*keys, *dict(layout.gauges), VALUE, "table", "date"):
+            continue
+        cells = table.cells(column)
+        if cells.n_unique() <= len(table) / readings * 2 and rows.with_columns(cells).n_unique() > len(table) * 0.9:
+            row = int(rows.select(pl.struct(pl.all()).is_first_distinct()).to_series().arg_min() or 0)
+            raise table.error(row, f"times repeat, and no column is called node; if {column!r} is, rename or map it")
+
+
+def _values(table: Table, layout: Layout) -> Array:
+    values = np.full((len(table), len(CHANNELS)), np.nan, np.float32)
+    for field, gauge in layout.gauges:
+        rows: Array | slice = slice(None)
+        part, column = table, field
+        if layout.long:
+            rows = table.cells(FIELD).eq_missing(field).to_numpy()
+            part, column = table.take(rows), VALUE
+        for channel, numbers in _channels(part, column, gauge, field, layout):
+            known = values[rows, channel]
+            with np.errstate(over="ignore"):
+                if channel == DEVICE_ALARM:
+                    values[rows, channel] = np.where((known == 1) | (numbers == 1), 1, np.fmax(known, numbers))
+                else:
+                    values[rows, channel] = np.where(np.isfinite(known) | np.isnan(numbers), known, numbers)
+    return values
+
+
+def _channels(table: Table, column: str, gauge: Gauge, name: str, layout: Layout) -> Iterator[tuple[int, Array]]:
+    """A column's numbers. Under smoke, a truth value is the device's alarm and no level."""
+    numbers = _numbers(table, column, gauge)
+    if gauge.channel == "smoke_pct_m" and np.isinf(numbers).any():
+        bits = table.read_numbers(column, _bit, lambda bare: bare * np.nan)
+        numbers[~np.isnan(bits)] = np.nan
+        yield DEVICE_ALARM, bits
+    if gauge.unit == UNKNOWN_UNIT and np.isinf(numbers).any():
+        if sum(other.channel == "smoke_pct_m" for _, other in layout.gauges) > 1:
+            return
+        bare = table.cells(column).str.contains(r"^[-+]?[\d.,]+$").fill_null(False)
+        if bare.any():
+            fix = "name it smoke_pct_m if it is in %/m, device_alarm if it is an alarm bit, or add a mapping"
+            raise table.error(int(bare.arg_max() or 0), f"{name!r} has no unit; {fix}")
+    yield CHANNELS.index(gauge.channel), numbers
+
+
+def _numbers(table: Table, column: str, gauge: Gauge) -> Array:
+    def alarms(bare: Array) -> Array:
+        distinct, which = np.unique(bare, return_inverse=True)
+        return np.array([np.nan if np.isnan(number) else gauge.read(number) for number in distinct.tolist()])[which]
+
+    def levels(bare: Array) -> Array:
+        return np.asarray(gauge.convert(bare))
+
+    return table.read_numbers(column, gauge.read, alarms if gauge.alarm else levels)
+
+
+def _bit(text: str, _: str | None) -> float:
+    bit = alarm_bit(text)
+    return np.nan if bit is None else bit
+
+
+def _sequences(table: Table, layout: Layout) -> Array | int:
+    if "sequence" not in layout.parts:
+        return NO_SEQUENCE
+    numbers = table.cells(layout.parts["sequence"]).cast(pl.Float64, strict=False).to_numpy()
+    return np.where((numbers >= 0) & (numbers <= MAX_SEQUENCE) & (numbers == numbers.round()), numbers, NO_SEQUENCE)

@@ -1,0 +1,104 @@
+"""What a file's rows become before they are put in order: fixed-size records, whatever the file's format."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from schemas.channels import CHANNELS
+from schemas.events import Reject, event_id, instant
+from schemas.frames import NO_SEQUENCE, Sender
+from schemas.messages.requests import Body
+from schemas.messages.stamps import WallClocks
+from schemas.packing import Array
+
+ROW = np.dtype(
+    [
+        ("key", np.complex128),  # arrival + 1j * place in the input: numpy orders these by the one, then the other
+        ("stamp_s", np.float64),
+        ("sequence", np.int64),
+        ("sender", np.int32),
+        ("request", np.int32),  # the row stands for this request, and holds no reading
+        ("values", np.float32, len(CHANNELS)),
+    ]
+)
+Names = tuple[str, str, str, str]  # site, node, room, gateway
+NO_REQUEST = -1
+PART = -2  # in place of a sequence: the row is one channel of a reading whose others have rows of their own
+
+_YEAR_2000_S, _YEAR_2100_S = 946_684_800, 4_102_444_800
+_QUOTED_LENGTH = 200
+
+
+class Catalogue:
+    """The senders and requests that rows refer to by number."""
+
+    def __init__(self) -> None:
+        self.senders: list[Sender] = []
+        self.sites: list[str] = []  # of each sender
+        self.requests: list[Body] = []
+        self._codes: dict[Names, int] = {}
+
+    def codes(self, names: Iterable[Names]) -> Array:
+        return np.array([self._codes[key] if key in self._codes else self._add(key) for key in names], np.int32)
+
+    def _add(self, key: Names) -> int:
+        self._codes[key] = len(self.senders)
+        self.sites.append(key[0])
+        self.senders.append(key[1:])
+        return self._codes[key]
+
+
+class Timeline:
+    """One file's times, as it is read from top to bottom."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.stamp_clocks, self.received_clocks = WallClocks(), WallClocks()
+        self.last_s: float | None = None  # the last arrival that can be believed
+        self._directed = False
+
+    def learn_direction(self, time_s: Array) -> None:
+        time_s = time_s[np.isfinite(time_s)]
+        if not self._directed and len(time_s) > 1:
+            steps = np.sign(np.diff(time_s))
+            self.stamp_clocks.newest_first = self.received_clocks.newest_first = bool(steps.sum() < 0)
+            self._directed = True
+
+    def arrivals(self, stamp_s: Array, received_s: Array) -> Array:
+        """`received`, or else the stamp. A row with neither, or with a clock decades off, came with the one before."""
+        arrival_s = np.where(_believable(received_s) | ~np.isfinite(stamp_s), received_s, stamp_s)
+        known = _believable(arrival_s)
+        if not known.any() and self.last_s is None:  # times from the start of a test, or no times at all
+            arrival_s = np.where(np.isfinite(received_s), received_s, stamp_s)
+            known = np.abs(arrival_s) < _YEAR_2000_S
+            before_s = arrival_s[known][0] if known.any() else self.path.stat().st_mtime
+            return _filled(arrival_s, known, before_s)
+        arrival_s = _filled(arrival_s, known, arrival_s[known][0] if self.last_s is None else self.last_s)
+        self.last_s = float(arrival_s[-1]) if len(arrival_s) else self.last_s
+        return arrival_s
+
+    def reject(self, line: int, reason: str, text: str, arrival_s: float | None = None) -> Reject:
+        source = f"{self.path}:{line}"
+        time = instant((self.last_s or 0.0) if arrival_s is None else arrival_s)
+        text = text.strip()[:_QUOTED_LENGTH]
+        return Reject(id=event_id(self.path.name, line, reason), time=time, reason=reason, source=source, message=text)
+
+
+def new_rows(arrival_s: Array, stamp_s: Array, sender: Array, values: Array) -> Array:
+    rows = np.empty(len(sender), ROW)
+    rows["key"], rows["stamp_s"], rows["sender"], rows["values"] = arrival_s, stamp_s, sender, values
+    rows["sequence"], rows["request"] = NO_SEQUENCE, NO_REQUEST
+    return rows
+
+
+def node_of(path: Path) -> str:
+    return Path(path.name.removesuffix(".gz")).stem
+
+
+def _believable(time_s: Array) -> Array:
+    return (time_s >= _YEAR_2000_S) & (time_s < _YEAR_2100_S)
+
+
+def _filled(time_s: Array, known: Array, before_s: float) -> Array:
+    return time_s if known.all() else np.append(before_s, time_s[known])[known.cumsum()]
