@@ -1,0 +1,101 @@
+"""A trained detector: each source's masses from the features, and their calibrated fusion."""
+
+from functools import cache
+from pathlib import Path
+from typing import ClassVar
+
+import msgspec
+import numpy as np
+
+from models.detector.features import FEATURE_NAMES
+from models.evidence import dempster
+from models.evidence.dempster import NO_FIRE, THETA
+from models.learning.scorers import Scorer
+from schemas.errors import InputError
+from schemas.packing import Array, Versioned, load
+
+SHIPPED = Path(__file__).with_name("default.model")
+_LEAST_MASS = 1e-9
+
+
+class Inputs(msgspec.Struct, frozen=True):
+    """The features that a model sees, compressed so that a blaze is not far from the fires it was trained on."""
+
+    columns: Array
+    knees: Array  # each is linear up to about here, and logarithmic beyond
+    lowest: Array
+    highest: Array
+
+    def of(self, features: Array) -> Array:
+        bounded = np.minimum(np.maximum(features.take(self.columns, axis=1), self.lowest), self.highest)
+        return np.asarray(np.arcsinh(bounded / self.knees))
+
+
+class Expert(msgspec.Struct, frozen=True):
+    """One source of evidence."""
+
+    inputs: Inputs
+    scorer: Scorer
+    error: float  # on fires that it had not seen
+
+    def masses(self, features: Array) -> Array:
+        return dempster.masses(self.scorer.outputs(self.inputs.of(features)), self.error)
+
+
+class Calibration(msgspec.Struct, frozen=True):
+    """A line in the log odds of fire. Sources that share their training data are too sure when they agree."""
+
+    slope: float
+    offset: float
+
+    def apply(self, masses: Array) -> Array:
+        calibrated = masses.T + np.float32(_LEAST_MASS)
+        fire, committed = calibrated[0] + calibrated[1], 1 - masses[:, THETA]
+        odds = np.exp(np.minimum(self.slope * np.log(fire / calibrated[NO_FIRE]) + self.offset, 50))
+        calibrated[NO_FIRE] = committed / (1 + odds)
+        calibrated[:NO_FIRE] *= calibrated[NO_FIRE] * odds / fire
+        return np.ascontiguousarray(calibrated.T)
+
+
+class Detector(Versioned):
+    FORMAT: ClassVar[str] = "detector model"
+    VERSION: ClassVar[int] = 1
+
+    version: str
+    features: tuple[str, ...]
+    experts: dict[str, Expert]
+    calibrations: dict[str, Calibration]  # for each set of sources, by `alliance`
+
+    def masses(self, source: str, features: Array) -> Array:
+        return self.experts[source].masses(features)
+
+    def fuse(self, evidence: dict[str, Array]) -> Array:
+        """Dempster's rule over any of the sources, on one scale of belief whichever they are."""
+        return self.calibrations[alliance(*evidence)].apply(dempster.combine(*evidence.values()))
+
+    def believe(self, features: Array, sources: tuple[str, ...]) -> Array:
+        return self.fuse({source: self.masses(source, features) for source in sources})
+
+
+def alliance(*sources: str) -> str:
+    return "+".join(sorted(sources))
+
+
+def log_odds(masses: Array) -> Array:
+    """Of a fire of either kind, against no fire."""
+    return np.asarray(np.log((masses[:, 0] + masses[:, 1] + 2 * _LEAST_MASS) / (masses[:, NO_FIRE] + _LEAST_MASS)))
+
+
+def load_detector(path: Path | None = None) -> Detector:
+    """The model in a file, or the shipped one."""
+    if path is None:
+        return _shipped()
+    detector = load(path, Detector)
+    if detector.features != FEATURE_NAMES:
+        raise InputError(f"{path} was trained on other features than this release computes; train it again")
+    return detector
+
+
+@cache
+def _shipped() -> Detector:
+    return load_detector(SHIPPED)

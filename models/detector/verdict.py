@@ -1,0 +1,120 @@
+"""From fused belief to each row's level and kind of fire, by the room's profile."""
+
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from models.detector.features import CO_LEVEL, HEAT_RISE, PM_SHARE, SMOKE_LEVEL
+from models.evidence import dempster
+from models.evidence.decision import FIRE_OF_UNKNOWN_KIND, decide
+from schemas.frames import ALARM, CALM, FLAMING, SMOLDERING, UNKNOWN, WARNING
+from schemas.packing import Array
+
+WARNING_BELIEF, NUISANCE_CEILING, ALARM_BELIEF = 0.5, 0.85, 0.9  # training puts the belief on this scale
+
+
+class Profile(NamedTuple):
+    warning: float = WARNING_BELIEF
+    alarm: float = ALARM_BELIEF
+    alarm_together: float = NUISANCE_CEILING  # where another node of the room is this sure too
+    confirm_s: float = 0.0
+    # Belief counts only beside a signal that the room's own work does not make: one of these must be reached.
+    heat_k: float = -np.inf
+    smoke_pct_m: float = -np.inf
+    co_ppm: float = -np.inf
+    pm_share: float = 0.9  # warns by itself
+
+
+_PROFILES = {
+    "standard": Profile(),
+    "kitchen": Profile(confirm_s=20, heat_k=30, smoke_pct_m=10, co_ppm=25, pm_share=np.inf),
+    "car-park": Profile(heat_k=8, smoke_pct_m=1.8, co_ppm=150),
+    "sensitive": Profile(warning=0.3, alarm=0.6, alarm_together=0.55, pm_share=0.3),
+}
+PROFILES = tuple(_PROFILES)
+_SETTINGS = np.array(list(_PROFILES.values()), [(name, "f8") for name in Profile._fields])
+_AGREE_WITHIN_S = 60.0
+_KIND_SHARE = 0.55  # of the belief in fire: any closer, and the kind is unknown
+_LEAST_BELIEF = 1e-4  # below this the models see no fire to name
+
+
+def new_nodes(count: int) -> Array:
+    nodes = np.zeros(count, [("sure_since_s", "f8")])
+    nodes["sure_since_s"] = np.inf
+    return nodes
+
+
+def new_rooms(count: int) -> Array:
+    """The last two different nodes of each room to be nearly sure of a fire, the later one first."""
+    rooms = np.zeros(count, [("time_s", "f8"), ("other_time_s", "f8"), ("node", "i8")])
+    rooms["time_s"] = rooms["other_time_s"] = -np.inf
+    return rooms
+
+
+def judge(
+    detector: object,
+    nodes: Array,
+    rooms: Array,
+    node: Array,
+    room: Array,
+    profile: Array,
+    steady_s: Array,
+    time_s: Array,
+    fused: Array,
+    features: Array,
+) -> tuple[Array, Array]:
+    """Each row's level, and the best guess at its kind of fire. Updates `nodes` and `rooms` in place."""
+    belief = fused[:, dempster.FLAMING] + fused[:, dempster.SMOLDERING]
+    decided = np.zeros(len(fused), np.bool_)
+    if len(likely := np.flatnonzero(belief > WARNING_BELIEF)):
+        # The profile sets the lead that the epsilon rule asks for; the rule's test of Theta holds for all.
+        verdicts = decide(fused[likely], min_lead=0)
+        decided[likely] = (verdicts <= dempster.SMOLDERING) | (verdicts == FIRE_OF_UNKNOWN_KIND)
+    level, fire = np.empty((2, len(fused)), np.int8)
+    _judge(_SETTINGS, nodes, rooms, node, room, profile, steady_s, time_s, fused, decided, features, level, fire)
+    return level, fire
+
+
+@numba.njit(cache=True)
+def _judge(
+    profiles: Array,
+    nodes: Array,
+    rooms: Array,
+    node: Array,
+    room: Array,
+    profile: Array,
+    steady_s: Array,
+    time_s: Array,
+    fused: Array,
+    decided: Array,
+    features: Array,
+    level: Array,
+    fire: Array,
+) -> None:
+    for row in range(len(node)):
+        own, shared, asked = nodes[node[row]], rooms[room[row]], profiles[profile[row]]
+        flaming, smoldering = fused[row, 0], fused[row, 1]
+        belief = flaming + smoldering
+        named = belief >= _LEAST_BELIEF and max(flaming, smoldering) >= _KIND_SHARE * belief
+        fire[row] = UNKNOWN if not named else FLAMING if flaming > smoldering else SMOLDERING
+
+        unusual = (
+            features[row, HEAT_RISE] >= asked.heat_k
+            or features[row, SMOKE_LEVEL] >= asked.smoke_pct_m
+            or features[row, CO_LEVEL] >= asked.co_ppm
+        )
+        sure = False
+        if unusual and decided[row] and belief >= asked.alarm_together:
+            if shared.node != node[row]:
+                shared.node, shared.other_time_s = node[row], shared.time_s
+            shared.time_s = time_s[row]
+            sure = belief >= asked.alarm or abs(time_s[row] - shared.other_time_s) <= _AGREE_WITHIN_S
+        own.sure_since_s = min(own.sure_since_s, steady_s[row]) if sure else np.inf
+
+        if steady_s[row] - own.sure_since_s >= asked.confirm_s:
+            level[row] = ALARM
+        elif (unusual and belief >= asked.warning) or features[row, PM_SHARE] >= asked.pm_share:
+            level[row] = WARNING
+        else:
+            level[row] = CALM
