@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable
+from math import inf
 
 from prometheus_client import CollectorRegistry, Gauge, ProcessCollector
 
@@ -10,12 +11,12 @@ class Vitals:
     def __init__(self, parts: Iterable[str]) -> None:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
-        self._started_s = time.monotonic()
-        self._progressed_s: dict[str, float | None] = dict.fromkeys(parts)
+        # Starting is no progress, or a process that crashes over and over would look well.
+        self._progressed_s = dict.fromkeys(parts, -inf)
         # An age, not a time of day, so that the alert rules do not depend on two machines' clocks.
         age = Gauge(
             "emberwatch_progress_age_seconds",
-            "Time since this part last made progress, or since it started if it has made none.",
+            "Time since this part last made progress, infinite until it has made any.",
             ["part"],
             registry=self.registry,
         )
@@ -41,10 +42,11 @@ class Vitals:
 
     def health(self, stalled_after_s: float) -> dict[str, str]:
         """Each part's state: starting, ok or stalled."""
+        ages_s = {part: self._age_s(part) for part in self._progressed_s}
         return {
-            part: "stalled" if self._age_s(part) > stalled_after_s else "starting" if last_s is None else "ok"
-            for part, last_s in self._progressed_s.items()
+            part: "starting" if age_s == inf else "stalled" if age_s > stalled_after_s else "ok"
+            for part, age_s in ages_s.items()
         }
 
     def _age_s(self, part: str) -> float:
-        return time.monotonic() - (self._progressed_s[part] or self._started_s)
+        return time.monotonic() - self._progressed_s[part]
