@@ -18,6 +18,7 @@ FaultKind = Literal[
     "quiet-site",
     "stuck-channel",
     "impossible-value",
+    "missing-channel",
     "wrong-clock",
     "low-battery",
     "drift",
@@ -25,6 +26,7 @@ FaultKind = Literal[
     "model-failed",
     "stage-failed",
 ]
+BLINDING: tuple[FaultKind, ...] = ("silent-node", "dead-gateway", "quiet-site")  # nothing is heard of their nodes
 
 
 class Masses(msgspec.Struct):
@@ -83,6 +85,7 @@ class Fault(msgspec.Struct, kw_only=True, tag_field="type", tag="fault"):
     gateway: str | None = None
     nodes: list[str] = []  # every node that it blinds in whole or in part
     rooms: list[str] = []  # and their rooms
+    maintenance: bool = False  # all of those rooms are under maintenance
 
 
 class Notice(msgspec.Struct, kw_only=True, tag_field="type", tag="notice"):

@@ -76,6 +76,14 @@ class Frame(msgspec.Struct):
     watermark_s: float = 0.0  # with this frame, all that arrived up to this time has been given
 
 
+class Finding(msgspec.Struct):
+    """A fault's place in its frame."""
+
+    before_row: int
+    arrival_s: float
+    fault: Fault
+
+
 class Observed(msgspec.Struct):
     """A frame after checking: copies are gone, bad values are NaN, and each row has its features."""
 
@@ -92,7 +100,7 @@ class Observed(msgspec.Struct):
     floor: Array  # int8: the fixed limit that the row has reached, or 0
     backlog: Array  # bool: older than a reading that came before it, so scored apart from the live ones
     late: Array  # bool
-    faults: list[Fault]
+    faults: list[Finding]
     requests: list[Request]
     retired: list[str]  # the nodes that those requests have retired
     watermark_s: float

@@ -1,0 +1,159 @@
+"""What an operator can do from a terminal."""
+
+import getpass
+import re
+import uuid
+from datetime import UTC, datetime, timedelta
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from emberwatch.commands import AsJson, ConfigFile, Prefix, Servers, app, settings
+from schemas.errors import InputError
+
+if TYPE_CHECKING:
+    from schemas.config.broker import Broker
+
+ANSWER_S = 30
+
+IncidentId = Annotated[str, typer.Argument(metavar="INCIDENT", help="As `emberwatch incidents` shows it.")]
+Site = Annotated[str, typer.Option("--site")]
+By = Annotated[str | None, typer.Option("--by", help="Who asks; your login name where not given.")]
+Why = Annotated[str, typer.Option("--why", help="The reason, for the record.")]
+
+
+class Verdict(StrEnum):
+    fire = "fire"
+    nuisance = "nuisance"
+    test = "test"
+
+
+@app.command()
+def incidents(
+    broker: Servers = None, prefix: Prefix = None, as_json: AsJson = False, config_file: ConfigFile = None
+) -> None:
+    """List the open incidents, alarms first."""
+    import asyncio
+
+    from emberwatch.asking import latest_events
+    from emberwatch.printing import show
+
+    latest = asyncio.run(latest_events(settings(config_file, broker, prefix).broker)).values()
+    still_open = sorted((event for event in latest if event.change != "closed"), key=lambda e: (e.level, e.raised))
+    for event in still_open:
+        show(event, as_json)
+    if not still_open:
+        typer.echo("No incident is open. This says nothing of faults, or of whether a worker runs.", err=True)
+
+
+def _on_incident(name: str, summary: str) -> None:
+    @app.command(name, help=summary)
+    def command(
+        incident: IncidentId,
+        by: By = None,
+        why: Why = "",
+        broker: Servers = None,
+        prefix: Prefix = None,
+        as_json: AsJson = False,
+        config_file: ConfigFile = None,
+    ) -> None:
+        _ask(settings(config_file, broker, prefix).broker, as_json, name, by, why, incident=incident)
+
+
+def _on_named(name: str, subject: str, summary: str) -> None:
+    @app.command(name, help=summary)
+    def command(
+        target: Annotated[str, typer.Argument(metavar=subject.upper())],
+        site: Site = "default",
+        by: By = None,
+        why: Why = "",
+        broker: Servers = None,
+        prefix: Prefix = None,
+        as_json: AsJson = False,
+        config_file: ConfigFile = None,
+    ) -> None:
+        _ask(settings(config_file, broker, prefix).broker, as_json, name, by, why, site=site, **{subject: target})
+
+
+_on_incident("acknowledge", "Say that a person has seen an incident, which stops its reminders.")
+_on_incident("withdraw", "Take back what a wrong verdict on an incident has taught.")
+_on_named("retire", "node", "Forget a node that is gone for good.")
+_on_named("inspect", "room", "Show what a room has learned.")
+_on_named("reset", "room", "Forget all that a room has learned.")
+
+
+@app.command()
+def close(
+    incident: IncidentId,
+    verdict: Annotated[Verdict, typer.Option("--as", help="What it turned out to be.")],
+    cause: Annotated[str, typer.Option("--cause", help="Of a nuisance: steam, cooking, dust...")] = "",
+    by: By = None,
+    why: Why = "",
+    broker: Servers = None,
+    prefix: Prefix = None,
+    as_json: AsJson = False,
+    config_file: ConfigFile = None,
+) -> None:
+    """End an incident with a verdict."""
+    fields = {"incident": incident, "verdict": verdict.value, "cause": cause}
+    _ask(settings(config_file, broker, prefix).broker, as_json, "close", by, why, **fields)
+
+
+@app.command()
+def maintenance(
+    room: str,
+    until: Annotated[str, typer.Option("--until", help="A time in the site's zone, a span such as 90m or 2h, or now.")],
+    site: Site = "default",
+    by: By = None,
+    why: Why = "",
+    broker: Servers = None,
+    prefix: Prefix = None,
+    as_json: AsJson = False,
+    config_file: ConfigFile = None,
+) -> None:
+    """Mark a room's events as maintenance until a time."""
+    config = settings(config_file, broker, prefix)
+    end = _moment(until, config.site(site).time_zone).isoformat()
+    _ask(config.broker, as_json, "maintenance", by, why, site=site, room=room, until=end)
+
+
+def _moment(text: str, time_zone: str) -> datetime:
+    """
+    >>> _moment("2027-07-01 18:00", "Europe/Berlin").isoformat()
+    '2027-07-01T18:00:00+02:00'
+    """
+    from zoneinfo import ZoneInfo
+
+    if text == "now":
+        return datetime.fromtimestamp(0, UTC)  # in the past by any clock
+    if span := re.fullmatch(r"(\d{1,5}(?:\.\d+)?) ?(m|min|h|d)", text):
+        return datetime.now(UTC) + timedelta(minutes=float(span[1]) * {"h": 60, "d": 1440}.get(span[2], 1))
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise InputError(f"--until {text!r} is neither a span such as 2h nor a time such as 2027-01-02T18:00") from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(time_zone))
+
+
+def _ask(broker: "Broker", as_json: bool, name: str, by: str | None, why: str, **fields: str) -> None:
+    import asyncio
+
+    import msgspec
+
+    from emberwatch.asking import ask, latest_events
+    from emberwatch.printing import show
+    from schemas.commands import Command
+
+    if incident := fields.get("incident"):
+        if (event := asyncio.run(latest_events(broker)).get(incident)) is None:
+            raise InputError(f"there is no incident {incident!r}; `emberwatch incidents` lists the open ones")
+        fields["site"] = event.site
+    try:
+        signed = {"command": name, "id": uuid.uuid4().hex, "by": by or getpass.getuser(), "why": why}
+        command = msgspec.convert(signed | fields, Command)
+    except msgspec.ValidationError as error:
+        raise InputError(f"the command cannot be sent: {error}") from error
+    notice = asyncio.run(ask(broker, command, ANSWER_S))
+    show(notice, as_json)
+    raise typer.Exit(0 if notice.applied else 1)

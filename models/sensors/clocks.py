@@ -1,0 +1,197 @@
+"""Whether a reading is new, a copy or old, and what time it really has."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import njit
+
+from schemas.frames import NO_SEQUENCE, Readings
+from schemas.packing import Array
+
+LIVE, DELAYED, BACKLOG, COPY = range(4)  # DELAYED is old but in order, as when a gateway empties its buffer
+GOOD, TOO_EARLY, AHEAD, STUCK, SET_BACK, UNSTAMPED = range(6)
+CLOCK_TROUBLES = {
+    TOO_EARLY: "stamps its readings before the year 2000, so their arrival time is used",
+    AHEAD: "stamps its readings in the future, so their arrival time is used",
+    STUCK: "keeps sending the same stamp, so arrival time is used",
+    SET_BACK: "had its clock set back; the new time is followed",
+}
+
+YEAR_2000_S = 946_684_800.0
+SKEW_S = 60.0  # a stamp may be this far ahead of its arrival
+SHUFFLE_S = 30.0  # a reading only this much older than the newest still counts as live
+DELAY_S = 600.0  # more lag than usual by this much makes a reading late; gateways that batch stay under it
+TOGETHER_S = 0.5  # readings that arrive closer than this came in one burst
+SPREAD_S = 5.0  # the same stamp again after this long is no longer one uplink by two ways
+RESEND_S = 120.0  # a frame count that stands still for longer must not silence its node
+LONGEST_STEP_S = 300.0
+GOOD_STAMPS_TO_CLEAR = 10
+REMEMBERED = 8
+
+CLOCK = np.dtype(
+    [
+        ("arrival_s", "f8"),  # of the last live reading
+        ("steady_s", "f8"),
+        ("newest_s", "f8"),  # the newest good stamp
+        ("shift_s", "f8"),  # from a good stamp to the steady clock
+        ("lag_s", "f8"),  # the usual time from stamp to arrival
+        ("last_stamp_s", "f8"),  # of the last reading of any kind
+        ("last_arrival_s", "f8"),  # when that stamp first came, or was last repeated
+        ("backlog_stamp_s", "f8"),
+        ("backlog_steady_s", "f8"),
+        ("step_s", "f4"),  # between the last two live arrivals
+        ("fingerprints", "i4", (REMEMBERED,)),
+        ("next_fingerprint", "u1"),
+        ("repeats", "u1"),
+        ("last_verdict", "u1"),
+        ("trouble", "u1"),
+        ("good_stamps", "u1"),
+    ],
+)
+
+
+class Timed(NamedTuple):
+    kind: Array
+    time_s: Array
+    steady_s: Array
+    trouble: Array  # what is wrong with the node's clock as of this row, or GOOD
+
+
+def new_nodes(count: int) -> Array:
+    nodes = np.zeros(count, CLOCK)
+    for field in ("arrival_s", "newest_s", "last_stamp_s", "backlog_stamp_s"):
+        nodes[field] = np.nan
+    nodes["lag_s"] = np.inf
+    nodes["fingerprints"] = -1
+    return nodes
+
+
+def place_in_time(nodes: Array, node: Array, readings: Readings) -> Timed:
+    rows = len(node)
+    timed = Timed(np.empty(rows, np.int8), np.empty(rows), np.empty(rows), np.empty(rows, np.uint8))
+    bits = readings.values.view(np.int32)
+    _place(nodes, node, readings.stamp_s, readings.arrival_s, readings.sequence, bits, *timed)
+    return timed
+
+
+@njit(cache=True)
+def _place(
+    nodes: Array,
+    node: Array,
+    stamps_s: Array,
+    arrivals_s: Array,
+    sequences: Array,
+    bits: Array,
+    kind: Array,
+    time_s: Array,
+    steady_s: Array,
+    trouble: Array,
+) -> None:
+    for row in range(len(node)):
+        clock, stamp_s, arrival_s = nodes[node[row]], stamps_s[row], arrivals_s[row]
+        if _is_copy(clock, stamp_s, arrival_s, sequences[row], bits[row]):
+            kind[row] = COPY
+            continue
+        verdict = _judge_stamp(clock, stamp_s, arrival_s)
+        if verdict == GOOD and clock["newest_s"] - stamp_s > SHUFFLE_S:
+            # Some devices send their history newest first; time passes either way.
+            if not np.isnan(clock["backlog_stamp_s"]):
+                clock["backlog_steady_s"] += abs(stamp_s - clock["backlog_stamp_s"])
+            clock["backlog_stamp_s"] = stamp_s
+            kind[row], time_s[row], steady_s[row] = BACKLOG, stamp_s, clock["backlog_steady_s"]
+        else:
+            kind[row], time_s[row] = _advance(clock, verdict, stamp_s, arrival_s)
+            steady_s[row] = clock["steady_s"]
+        if stamp_s != clock["last_stamp_s"]:
+            clock["last_stamp_s"], clock["last_arrival_s"], clock["repeats"] = stamp_s, arrival_s, 0
+
+        if verdict in (GOOD, UNSTAMPED):
+            clock["good_stamps"] = min(clock["good_stamps"] + 1, GOOD_STAMPS_TO_CLEAR)
+            if clock["good_stamps"] == GOOD_STAMPS_TO_CLEAR:
+                clock["trouble"] = GOOD
+        else:
+            clock["good_stamps"], clock["trouble"] = 0, clock["trouble"] or verdict
+        trouble[row] = clock["trouble"]
+
+
+@njit(cache=True)
+def _is_copy(clock: Any, stamp_s: float, arrival_s: float, sequence: int, bits: Array) -> bool:
+    counted, stamped = sequence != NO_SEQUENCE, not np.isnan(stamp_s)
+    fingerprint = sequence if counted else int(stamp_s * 1000) if stamped else 0
+    for channel_bits in bits:
+        fingerprint = (fingerprint ^ channel_bits) * 1_099_511_628_211
+        fingerprint ^= fingerprint >> 29
+    fingerprint &= 0x7FFF_FFFF
+    for remembered in clock["fingerprints"]:
+        if remembered == fingerprint:
+            break
+    else:
+        clock["fingerprints"][clock["next_fingerprint"]] = fingerprint
+        clock["next_fingerprint"] = (clock["next_fingerprint"] + 1) % REMEMBERED
+        return False
+
+    waited_s = arrival_s - clock["arrival_s"]
+    if counted:
+        return bool(waited_s < RESEND_S or stamp_s <= clock["newest_s"])
+    if not stamped or (stamp_s == clock["last_stamp_s"] and clock["last_verdict"] in (STUCK, TOO_EARLY)):
+        return bool(waited_s < TOGETHER_S)
+    if stamp_s == clock["last_stamp_s"] and arrival_s - clock["last_arrival_s"] >= SPREAD_S:
+        clock["repeats"] += 1
+        if clock["repeats"] >= 2:  # the third of its kind
+            return False
+        clock["last_arrival_s"] = arrival_s
+    return True
+
+
+@njit(cache=True)
+def _judge_stamp(clock: Any, stamp_s: float, arrival_s: float) -> int:
+    if np.isnan(stamp_s):
+        return UNSTAMPED
+    if stamp_s < YEAR_2000_S <= arrival_s:
+        return TOO_EARLY
+    if stamp_s > arrival_s + SKEW_S:
+        return AHEAD
+    if stamp_s == clock["last_stamp_s"] and arrival_s - clock["last_arrival_s"] >= SPREAD_S:
+        return STUCK
+    # Old stamps that keep pace with their arrival, while no newer one comes, are the node's new time.
+    old = stamp_s < clock["newest_s"] and clock["last_stamp_s"] < clock["newest_s"]
+    if old and _keeps_pace(clock, stamp_s, arrival_s):
+        shuffled = clock["newest_s"] - stamp_s <= SHUFFLE_S
+        if shuffled or arrival_s - clock["arrival_s"] >= 1.5 * clock["step_s"]:
+            return SET_BACK
+    return GOOD
+
+
+@njit(cache=True)
+def _keeps_pace(clock: Any, stamp_s: float, arrival_s: float) -> bool:
+    waited_s = arrival_s - clock["last_arrival_s"]
+    return bool(waited_s >= TOGETHER_S and abs(stamp_s - clock["last_stamp_s"] - waited_s) <= waited_s / 2)
+
+
+@njit(cache=True)
+def _advance(clock: Any, verdict: int, stamp_s: float, arrival_s: float) -> tuple[int, float]:
+    """Move the steady clock on to a live reading, and give the reading's kind and time."""
+    trusted = verdict in (GOOD, SET_BACK)
+    waited_s = max(arrival_s - clock["arrival_s"], 0.0)
+    stamp_step_s = stamp_s - clock["last_stamp_s"]
+    if np.isnan(clock["arrival_s"]):
+        clock["steady_s"] = stamp_s if trusted else arrival_s
+    elif verdict == GOOD and not np.isnan(clock["newest_s"]):
+        least_step_s = 0.0 if clock["last_verdict"] in (GOOD, SET_BACK) else waited_s
+        clock["steady_s"] = max(clock["steady_s"] + least_step_s, stamp_s + clock["shift_s"])
+    elif waited_s < TOGETHER_S and 0 < stamp_step_s <= LONGEST_STEP_S:
+        clock["steady_s"] += stamp_step_s  # in a burst, even a wrong clock knows the spacing better than arrival does
+    else:
+        clock["steady_s"] += waited_s
+    if waited_s >= TOGETHER_S:
+        clock["step_s"] = waited_s
+    clock["arrival_s"], clock["last_verdict"] = arrival_s, verdict
+    if not trusted:
+        return LIVE, arrival_s
+
+    if verdict == SET_BACK or not stamp_s < clock["newest_s"]:
+        clock["newest_s"], clock["shift_s"] = stamp_s, clock["steady_s"] - stamp_s
+    lag_s = arrival_s - stamp_s
+    if lag_s < clock["lag_s"] or _keeps_pace(clock, stamp_s, arrival_s):
+        clock["lag_s"] = lag_s
+    return DELAYED if lag_s > clock["lag_s"] + DELAY_S else LIVE, clock["newest_s"]

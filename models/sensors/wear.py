@@ -1,0 +1,37 @@
+"""When a node's clock goes wrong or a baseline nears its bound, and when they are right again."""
+
+import numpy as np
+from numba import njit
+
+from schemas.packing import Array
+
+SIGNALS = 4
+CLOCK = -1  # in place of a signal
+NEAR_BOUND, WELL_WITHIN = 0.9, 0.7
+
+WEAR = np.dtype([("clock_trouble", "u1"), ("drifted", "u1", (SIGNALS,))])
+
+
+def new_nodes(count: int) -> Array:
+    return np.zeros(count, WEAR)
+
+
+@njit(cache=True)
+def changes(
+    nodes: Array, node: Array, backlog: Array, trouble: Array, bound_used: Array
+) -> list[tuple[int, int, bool]]:
+    """Every (row, signal or CLOCK, whether it is now faulty) at which that changes."""
+    changed = []
+    for row in range(len(node)):
+        if backlog[row]:
+            continue
+        wear = nodes[node[row]]
+        if trouble[row] != wear["clock_trouble"]:
+            wear["clock_trouble"] = trouble[row]
+            changed.append((row, CLOCK, trouble[row] != 0))
+        for signal in range(SIGNALS):
+            drifted = bound_used[row, signal] > (WELL_WITHIN if wear["drifted"][signal] else NEAR_BOUND)
+            if drifted != wear["drifted"][signal]:
+                wear["drifted"][signal] = drifted
+                changed.append((row, signal, drifted))
+    return changed

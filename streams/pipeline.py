@@ -1,0 +1,34 @@
+"""All the stages in one process, for replay, the demo and evaluation."""
+
+from typing import NamedTuple
+
+from models.detector.model import Detector, load_detector
+from schemas.config.settings import Config
+from schemas.events import Event
+from schemas.frames import Beliefs, Frame
+from streams.stages.daily import Daily
+from streams.stages.decide import Decide
+from streams.stages.score import score
+from streams.stages.watch import Watch
+
+
+class Stages(NamedTuple):
+    watch: Watch
+    decide: Decide
+    daily: Daily
+
+
+class Pipeline:
+    def __init__(self, config: Config, detector: Detector | None = None) -> None:
+        self._config, self.detector = config, detector or load_detector(config.detection.model)
+        self.sites: dict[str, Stages] = {}
+
+    def step(self, frame: Frame) -> tuple[list[Event], Beliefs]:
+        site, config, detector = frame.site, self._config, self.detector
+        if site not in self.sites:
+            self.sites[site] = Stages(Watch(site, config), Decide(site, config, detector), Daily(site, config))
+        watch, decide, daily = self.sites[site]
+        observed = watch.step(frame)
+        evidence = {str(source): score(detector, source, observed) for source in config.detection.evidence}
+        events, beliefs = decide.step(observed, evidence)
+        return events + daily.step(observed, events), beliefs

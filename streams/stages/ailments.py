@@ -1,0 +1,73 @@
+"""Faults of one node that still reports: its channels, battery, clock and drift."""
+
+import math
+
+from models.detector import features
+from models.sensors import clocks, health, wear
+from schemas.channels import CHANNELS
+from schemas.events import FaultKind
+from schemas.frames import Finding, Observed
+from schemas.packing import Array
+from streams.stages.faults import OpenFaults
+from streams.stages.nodes import Nodes
+from streams.stages.wording import SIGNALS, duration
+
+Complaint = tuple[FaultKind, str]  # and what the node does, to follow its name
+
+
+class Ailments:
+    def __init__(self, nodes: Nodes, faults: OpenFaults) -> None:
+        self._nodes, self._faults = nodes, faults
+
+    def report(
+        self, observed: Observed, slot: Array, sent: Array, conditions: list[tuple[int, int, int]], trouble: Array
+    ) -> list[Finding]:
+        found = []
+        for row, channel, condition in conditions:
+            if not observed.backlog[row]:
+                complaint = _channel_complaint(CHANNELS[channel], condition, float(sent[row, channel]))
+                found += self._tell(observed, row, "value", CHANNELS[channel], complaint)
+
+        bound_used = features.drift(observed.baselines)
+        for row, signal, faulty in wear.changes(
+            self._nodes.roster["wear"], slot, observed.backlog, trouble, bound_used
+        ):
+            if signal == wear.CLOCK:
+                complaint = ("wrong-clock", clocks.CLOCK_TROUBLES[trouble[row]]) if faulty else None
+                found += self._tell(observed, row, "clock", None, complaint)
+            else:
+                name, baseline = CHANNELS[SIGNALS[signal]], observed.baselines[row, signal]
+                rests = f"rests at {name} {baseline:.3g}, near the most that can be compensated; clean or replace it"
+                found += self._tell(observed, row, "baseline", name, ("drift", rests) if faulty else None)
+        return found
+
+    def _tell(
+        self, observed: Observed, row: int, aspect: str, channel: str | None, complaint: Complaint | None
+    ) -> list[Finding]:
+        node, room = observed.nodes[observed.node[row]], observed.rooms[observed.node[row]]
+        subject, time_s = f"{aspect}\0{channel or ''}\0{node}", observed.time_s[row]
+        part = f"{channel} {aspect}" if channel else aspect
+        outcome = "has another fault now" if complaint else "is sound again"
+        faults = self._faults.clear(subject, time_s, f"The {part} of node {node} {outcome}")
+        if complaint:
+            kind, does = complaint
+            where = {"node": node, "room": room, "channel": channel, "nodes": [node], "rooms": [room]}
+            faults += self._faults.raise_fault(subject, kind, time_s, f"Node {node} {does}", **where)
+        return [Finding(row, float(observed.arrival_s[row]), fault) for fault in faults]
+
+
+def _channel_complaint(channel: str, condition: int, value: float) -> Complaint | None:
+    match condition:
+        case health.IMPOSSIBLE:
+            example = f"{value:g}" if math.isfinite(value) else "text that is no number"
+            return "impossible-value", f"keeps sending impossible values of {channel}, such as {example}"
+        case health.STUCK:
+            return (
+                "stuck-channel",
+                f"has sent {channel} {value:g} and nothing else for {duration(health.STUCK_AFTER_S)}",
+            )
+        case health.MISSING:
+            return "missing-channel", f"still reports, but without {channel} for {duration(health.MISSING_AFTER_S)}"
+        case health.LOW_BATTERY:
+            return "low-battery", f"has {value:.0f}% of its battery left"
+    return None

@@ -1,0 +1,37 @@
+"""The faults that stand at one site. Each is raised once and cleared once."""
+
+from typing import Any
+
+import msgspec
+
+from schemas.events import Fault, FaultKind, event_id, instant
+
+
+class OpenFaults(msgspec.Struct):
+    site: str
+    by_subject: dict[str, Fault] = {}
+
+    def raise_fault(self, subject: str, kind: FaultKind, time_s: float, reason: str, **where: Any) -> list[Fault]:
+        """The event that raises it, or none if the subject has a fault already."""
+        if subject in self.by_subject:
+            return []
+        name = event_id(self.site, subject, kind, instant(time_s))
+        fault = Fault(
+            id=event_id(name, "raised"),
+            fault=name,
+            change="raised",
+            kind=kind,
+            site=self.site,
+            time=instant(time_s),
+            reason=reason,
+            **where,
+        )
+        self.by_subject[subject] = fault
+        return [fault]
+
+    def clear(self, subject: str, time_s: float, reason: str) -> list[Fault]:
+        """The event that clears it, or none if the subject has no fault."""
+        if (fault := self.by_subject.pop(subject, None)) is None:
+            return []
+        cleared = {"id": event_id(fault.fault, "cleared"), "change": "cleared", "time": instant(time_s)}
+        return [msgspec.structs.replace(fault, **cleared, reason=reason)]

@@ -1,0 +1,72 @@
+"""Fixed-size records by name, in arrays that the models update in place."""
+
+from collections.abc import Iterable
+from typing import Self
+
+import msgspec
+import numpy as np
+
+from schemas.packing import Array
+
+
+def backlog_of(node: str) -> str:
+    """A node's old readings are followed under a name of their own, so that they leave the live state alone."""
+    return f"{node}\0backlog"
+
+
+class Roster(msgspec.Struct, dict=True):
+    """Each name has one slot, the same in every table. Tables are replaced as they grow: look them up anew.
+
+    >>> roster = Roster.of(visits=np.zeros(1, int))
+    >>> slots = roster.slots(["a", "b", "a"])
+    >>> np.add.at(roster["visits"], slots, 1)
+    >>> roster.remove("b")
+    >>> roster.names, roster["visits"].tolist()
+    (['a'], [2])
+    """
+
+    blanks: dict[str, Array]  # one new record for each table
+    tables: dict[str, Array]  # longer than `names`, so that they seldom have to grow
+    names: list[str]
+
+    def __post_init__(self) -> None:
+        self._slots = {name: slot for slot, name in enumerate(self.names)}
+        self._in_use = {key: table[: len(self.names)] for key, table in self.tables.items()}
+
+    @classmethod
+    def of(cls, **blanks: Array) -> Self:
+        return cls(blanks, {key: blank[:0] for key, blank in blanks.items()}, [])
+
+    def __getitem__(self, table: str) -> Array:
+        return self._in_use[table]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._slots
+
+    def slot(self, name: str) -> int:
+        return self._slots[name]
+
+    def slots(self, names: list[str]) -> Array:
+        """The slot of each name; a new name gets blank records."""
+        try:
+            return np.fromiter(map(self._slots.__getitem__, names), np.int32, len(names))
+        except KeyError:
+            self._add(name for name in dict.fromkeys(names) if name not in self._slots)
+            return self.slots(names)
+
+    def remove(self, name: str) -> None:
+        """Forget a name. Later names move up a slot."""
+        if name in self._slots:
+            self.tables = {key: np.delete(table, self._slots[name], axis=0) for key, table in self.tables.items()}
+            self.names.remove(name)
+            self.__post_init__()
+
+    def _add(self, names: Iterable[str]) -> None:
+        for name in names:
+            self._slots[name] = len(self.names)
+            self.names.append(name)
+        for key, table in self.tables.items():
+            if len(table) < len(self.names):
+                spare = self.blanks[key].repeat(len(self.names) + len(table) // 8 - len(table), axis=0)
+                self.tables[key] = table = np.concatenate([table, spare], dtype=table.dtype)
+            self._in_use[key] = table[: len(self.names)]

@@ -1,0 +1,69 @@
+"""What a node shows, in the terms of an incident event."""
+
+import math
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from models.material.model import MaterialModel, load_material
+from models.sensors.floor import LIMIT_NAMES
+from schemas.channels import CHANNELS
+from schemas.errors import InputError
+from schemas.events import Fire, Masses
+from schemas.frames import ALARM, FLAMING, SMOLDERING, UNKNOWN, Beliefs, Observed
+from schemas.packing import Array
+from streams.stages import wording
+from streams.stages.episodes import fresh_values
+from streams.stages.incidents import Sighting
+
+FIRES: dict[int, Fire] = {UNKNOWN: "unknown", FLAMING: "flaming", SMOLDERING: "smoldering"}
+
+
+def measured(episode: np.void) -> str:
+    above_normal_s = float(episode["steady_s"] - episode["normal_s"])
+    return wording.measured(fresh_values(episode).tolist(), episode["baselines"].tolist(), above_normal_s)
+
+
+def sighting(
+    observed: Observed, beliefs: Beliefs, row: int, episode: np.void, version: str, material: MaterialModel | None
+) -> Sighting:
+    values = zip(CHANNELS, fresh_values(episode).tolist(), strict=True)
+    readings = {channel: float(f"{value:.6g}") for channel, value in values if not math.isnan(value)}
+    limit = LIMIT_NAMES.get(observed.floor[row], "")
+    details: dict[str, Any] = {
+        "floor": bool(limit),
+        "late": bool(observed.late[row]),
+        "masses": _masses(beliefs.fused[row]),
+        "evidence": {source: _masses(masses[row]) for source, masses in beliefs.evidence.items()},
+        "readings": readings,
+        "model": version,
+    }
+    if material:
+        details["material"], details["material_confidence"] = material.name_material(readings)
+    return Sighting(
+        room=observed.rooms[observed.node[row]],
+        node=observed.nodes[observed.node[row]],
+        level="alarm" if episode["level"] == ALARM else "warning",
+        fire=FIRES[int(episode["fire"])],
+        time_s=float(observed.time_s[row]),
+        arrival_s=float(observed.arrival_s[row]),
+        backlog=bool(observed.backlog[row]),
+        measured="; ".join(filter(None, [measured(episode), limit])),
+        details=details,
+    )
+
+
+@cache
+def material_model(path: Path | None) -> MaterialModel | None:
+    if path is None:
+        return None
+    model = load_material(path)
+    if strangers := [column for column in model.columns if column not in CHANNELS]:
+        raise InputError(f"{path} cannot name materials on the stream: its column {strangers[0]!r} is not a channel")
+    return model
+
+
+def _masses(masses: Array) -> Masses:
+    return Masses(*(round(mass, 3) for mass in masses.tolist()))

@@ -1,0 +1,125 @@
+"""The features stage: checks each reading, gives it its features, and says where we are blind."""
+
+from operator import attrgetter
+from typing import ClassVar
+
+import msgspec
+import numpy as np
+
+from models.detector import features
+from models.sensors import clocks, floor, health
+from schemas.commands import Retire
+from schemas.config.settings import Config
+from schemas.events import BLINDING
+from schemas.frames import Finding, Frame, Observed, Readings, Request
+from schemas.packing import Array, Versioned
+from streams.stages.ailments import Ailments
+from streams.stages.faults import OpenFaults
+from streams.stages.nodes import REFUSED, Nodes
+from streams.stages.silence import Silence, Vigil
+
+CROWDED = "crowded"
+
+
+class WatchState(Versioned):
+    FORMAT: ClassVar[str] = "features state"
+    VERSION: ClassVar[int] = 1
+
+    faults: OpenFaults
+    nodes: Nodes = msgspec.field(default_factory=Nodes.none)
+    vigil: Vigil = msgspec.field(default_factory=Vigil)
+
+
+class Watch:
+    def __init__(self, site: str, config: Config, state: WatchState | None = None) -> None:
+        self.state = state or WatchState(OpenFaults(site))
+        self._site, self._settings, self._most_nodes = site, config.site(site), config.limits.nodes_per_site
+        self._nodes, self._faults = self.state.nodes, self.state.faults
+        self._silence = Silence(self._nodes, self._faults, self.state.vigil)
+        self._ailments = Ailments(self._nodes, self._faults)
+        self._unheard = [node for node in self._settings.nodes if node not in self._nodes.room_of]
+
+    def step(self, frame: Frame) -> Observed:
+        readings, roster = frame.readings, self._nodes.roster
+        self._expect_listed_nodes(frame)
+        slots, rooms = self._nodes.admit(readings.senders, self._settings, self._most_nodes)
+        found = []
+        if REFUSED in slots:
+            refused = slots[readings.sender] == REFUSED
+            found += self._refuse(readings, refused)
+            readings = readings.take(~refused)
+            slots, rooms = self._nodes.admit(readings.senders, self._settings, self._most_nodes)
+
+        sender, arrival_s, sent = readings.sender, readings.arrival_s, readings.values
+        timed = clocks.place_in_time(roster["clock"], slots[sender], readings)
+        if clocks.COPY in timed.kind:
+            new = timed.kind != clocks.COPY
+            sender, arrival_s, sent = sender[new], arrival_s[new], sent[new]
+            timed = clocks.Timed(*(column[new] for column in timed))
+        slot = track = slots[sender]
+        backlog, live_steady_s = timed.kind == clocks.BACKLOG, timed.steady_s
+        if backlog.any():
+            track, live_steady_s = slot.copy(), np.where(backlog, np.nan, timed.steady_s)
+            track[backlog] = self._nodes.backlog_slots(slot[backlog], self._settings)
+
+        values, conditions = health.screen(roster["health"], track, timed.steady_s, sent)
+        extracted, baselines = features.extract(roster["features"], track, timed.steady_s, values)
+        observed = Observed(
+            site=self._site,
+            nodes=[node for node, _, _ in readings.senders],
+            rooms=rooms,
+            node=sender,
+            time_s=timed.time_s,
+            steady_s=timed.steady_s,
+            arrival_s=arrival_s,
+            values=values,
+            baselines=baselines,
+            features=extracted,
+            floor=floor.reached(roster["floor"], track, timed.steady_s, values, baselines),
+            backlog=backlog,
+            late=timed.kind != clocks.LIVE,
+            faults=found,
+            requests=frame.requests,
+            retired=[],
+            watermark_s=frame.watermark_s,
+        )
+        found += self._silence.listen(slot, arrival_s, live_steady_s, frame.watermark_s)
+        found += self._ailments.report(observed, slot, sent, conditions, timed.trouble)
+        found.sort(key=attrgetter("before_row"))
+        for request in frame.requests:
+            self._retire(request, observed)
+        return observed
+
+    def _expect_listed_nodes(self, frame: Frame) -> None:
+        """A node that the configuration names is missed even if it has never been heard."""
+        if self._unheard and frame.watermark_s:
+            senders = [(node, "", "") for node in self._unheard if node not in self._nodes.room_of]
+            slots, _ = self._nodes.admit(senders, self._settings, self._most_nodes)
+            self._silence.expect(slots, float(frame.readings.arrival_s.min(initial=frame.watermark_s)))
+            self._unheard = []
+
+    def _refuse(self, readings: Readings, refused: Array) -> list[Finding]:
+        row = int(refused.argmax())
+        node, now_s = readings.senders[readings.sender[row]][0], float(readings.arrival_s[row])
+        reason = (
+            f"Node {node} and all further new ones are not watched, because the site has {self._most_nodes} nodes; "
+            "retire some, or raise limits.nodes_per_site"
+        )
+        return [
+            Finding(0, now_s, fault) for fault in self._faults.raise_fault(CROWDED, "too-many-nodes", now_s, reason)
+        ]
+
+    def _retire(self, request: Request, observed: Observed) -> None:
+        if not isinstance(request.body, Retire) or request.body.node not in self._nodes.room_of:
+            return
+        node, now_s = request.body.node, request.arrival_s
+        self._nodes.forget(node)
+        cleared = self._faults.clear(CROWDED, now_s, "There is room for a new node")
+        for subject, fault in list(self._faults.by_subject.items()):
+            if node in fault.nodes:
+                cleared += self._faults.clear(subject, now_s, f"Node {node} is retired")
+                if fault.kind in BLINDING:  # the others get a fault of their own if they stay silent
+                    others = [other for other in fault.nodes if other != node]
+                    self._silence.expect(self._nodes.roster.slots(others), now_s)
+        observed.faults += [Finding(len(observed), now_s, fault) for fault in cleared]
+        observed.retired.append(node)

@@ -1,0 +1,96 @@
+"""Wrong clocks, copies and old readings."""
+
+import pytest
+
+from tests.streams.stages.story import FIRE, START, Story, at, calm_before, series
+
+GROWING = {"smoke_pct_m": [0.5 * k for k in range(30)], "co_ppm": [3 * k for k in range(30)]}
+
+
+def stamped(readings, stamp):
+    return [{**reading, "time": stamp(reading["time"])} for reading in readings]
+
+
+def alarm_s_with_a_right_clock():
+    return at(Story().hear(calm_before(), series(0, 30, **GROWING)).alarms[0])
+
+
+@pytest.mark.parametrize(
+    "stamp",
+    [lambda t: 0, lambda t: t - START + 700, lambda t: START - 900, lambda t: t + 7200],
+    ids=["0", "1970", "stuck", "ahead"],
+)
+def test_a_broken_clock_gives_a_fault_and_the_alarm_comes_by_arrival(stamp):
+    story = Story().hear(stamped(calm_before() + series(0, 30, **GROWING), stamp))
+    assert story.fault_changes() == [("wrong-clock", "raised")]
+    assert at(story.alarms[0]) == alarm_s_with_a_right_clock()
+
+
+def test_identical_readings_under_a_stuck_clock_still_alarm():
+    story = Story().hear(stamped(series(0, 12, smoke_pct_m=12, co_ppm=60), lambda t: START))
+    assert story.alarms and story.fault_changes() == [("wrong-clock", "raised")]
+
+
+def test_a_steady_offset_is_trusted_however_large():
+    year_s = 365 * 86_400
+    story = Story().hear(stamped(calm_before() + series(0, 30, **GROWING), lambda t: t - year_s))
+    assert at(story.alarms[0]) + year_s == alarm_s_with_a_right_clock()
+    assert not story.faults and not story.alarms[0].late
+
+
+def test_a_clock_set_back_is_taken_up():
+    story = Story().hear(series(-1200, 60), stamped(calm_before() + series(0, 30, **GROWING), lambda t: t - 3600))
+    assert at(story.alarms[0]) + 3600 == alarm_s_with_a_right_clock()
+    assert not story.alarms[0].late
+    assert story.fault_changes() == [("wrong-clock", "raised"), ("wrong-clock", "cleared")]
+
+
+@pytest.mark.parametrize("ahead_s", [25, 50, 1800])
+def test_one_reading_from_the_future_does_not_hold_back_a_fire(ahead_s):
+    calm = calm_before()
+    calm[-1]["time"] += ahead_s
+    alarm = Story().hear(calm, series(0, 30, **GROWING)).alarms[0]
+    assert abs(at(alarm) - alarm_s_with_a_right_clock()) <= 20 and not alarm.late
+
+
+@pytest.mark.parametrize("sequence", [{}, {"sequence": 7}])
+@pytest.mark.parametrize("again_s", [0.05, 48])
+def test_a_copy_confirms_nothing(sequence, again_s):
+    spike = series(0, 1, every_s=60, smoke_pct_m=20, **sequence)
+    copy = [{**spike[0], "received": START + again_s, "gateway": "other"}]
+    story = Story().hear(series(-600, 10, every_s=60), spike, copy, series(60, 5, every_s=60))
+    assert not story.events and len(story.beliefs) == 16
+
+
+def test_a_frame_count_that_stands_still_does_not_silence_the_node():
+    assert Story().hear(series(0, 30, base=FIRE, sequence=0)).alarms
+
+
+def test_readings_with_no_stamp_are_each_new():
+    story = Story().hear(stamped(series(0, 2, base=FIRE), lambda t: None))
+    assert at(story.alarms[0]) == 10 and not story.faults
+
+
+def backlog(every_s):
+    old = series(-9000, 400) + series(-5000, 30, **GROWING) + series(-4700, 290)
+    return [{**reading, "received": START + 1 + k * every_s} for k, reading in enumerate(old)]
+
+
+@pytest.mark.parametrize("every_s", [0.001, 0.5, 10], ids=["burst", "quick", "trickle"])
+def test_a_backlog_gives_one_late_alarm_and_leaves_the_live_readings_alone(every_s):
+    live = calm_before() + series(0, 800)
+    story = Story().hear(live, backlog(every_s))
+    assert [alarm.late for alarm in story.alarms] == [True] and -5000 < at(story.alarms[0]) < -4700
+    assert "subsided" in story.changes_after_alarm() and not story.faults
+    is_live = story.beliefs.time_s >= START - 600
+    assert story.beliefs.fused[is_live] == pytest.approx(Story().hear(live).beliefs.fused, abs=1e-3)
+
+
+def test_a_live_fire_is_announced_although_a_late_alarm_is_open():
+    story = Story().hear(calm_before(), series(0, 3), backlog(0.001), series(30, 6, base=FIRE))
+    assert [event.late for event in story.incidents if event.change == "reminded"] == [False]
+
+
+def test_a_gateway_that_empties_its_buffer_in_order_gives_a_late_alarm():
+    buffered = [{**r, "received": START + 7200} for r in series(0, 30, **GROWING)]
+    assert Story().hear(calm_before(), buffered).alarms[0].late

@@ -1,0 +1,159 @@
+"""An incident's life, and what people can do about it."""
+
+import pytest
+
+from models.detector.model import Detector
+from tests.streams.stages.story import FIRE, Story, at, calm_before, iso, series
+
+HAZE = {"pm25_ugm3": 1000.0}  # warns, and never alarms
+
+
+def burning(**settings):
+    return Story(**settings).hear(calm_before(), series(0, 6, base=FIRE))
+
+
+def warned():
+    story = Story().hear(calm_before(base={"pm25_ugm3": 10}), series(0, 30, base=HAZE))
+    assert [(event.level, event.change) for event in story.incidents] == [("warning", "raised")]
+    return story
+
+
+def test_an_alarm_says_why_with_the_measured_values():
+    alarm = burning().alarms[0]
+    assert "Smoke at 18.0 %/m" in alarm.reason and "CO at 60 ppm" in alarm.reason
+    assert alarm.readings == FIRE and set(alarm.evidence) >= {"ga-bpnn", "pso-lssvm"} and alarm.model
+
+
+def test_one_incident_names_every_node_of_the_room():
+    nodes = [
+        calm_before(node, room="shop") + series(0, 9, node, room="shop", smoke_pct_m=[0] * k + [20])
+        for k, node in ((0, "a"), (5, "b"))
+    ]
+    story = Story().hear(*nodes)
+    assert len({event.incident for event in story.incidents}) == 1
+    assert story.incidents[-1].nodes == ["a", "b"] and any("spread to node b" in e.reason for e in story.incidents)
+
+
+def test_an_incident_is_updated_when_it_bursts_into_flame():
+    smoulder = {"smoke_pct_m": [k / 10 for k in range(120)], "co_ppm": [k / 2 for k in range(120)]}
+    flames = {"smoke_pct_m": 20, "co_ppm": 80, "temperature_c": [30 + 9 * k for k in range(12)]}
+    story = Story().hear(calm_before(), series(0, 120, **smoulder), series(1200, 12, **flames))
+    assert story.alarms[0].fire == "smoldering"
+    assert [event.fire for event in story.incidents if event.change == "updated" and at(event) > 1200] == ["flaming"]
+
+
+def test_wavering_at_a_limit_is_one_incident():
+    story = Story().hear(calm_before(), series(0, 180, smoke_pct_m=[16, 16, 16, 0, 0, 0] * 30))
+    assert [event.change for event in story.incidents].count("raised") == 1 and len(story.alarms) == 1
+
+
+def test_a_warning_closes_by_itself_and_can_still_get_a_verdict():
+    story = warned().hear(series(300, 200, base={"pm25_ugm3": 10}))
+    assert [event.change for event in story.incidents] == ["raised", "closed"]
+    assert story.command("close", incident=story.incidents[0].incident, verdict="nuisance", cause="dust").applied
+    assert story.incidents[-1].cause == "dust"
+
+
+def test_an_alarm_outlasts_calm_silence_and_a_restart():
+    story = burning().hear(series(60, 300)).restart().wait_until(86_400)
+    changes = story.changes_after_alarm()
+    assert changes.count("subsided") == 1 and "closed" not in changes
+    assert story.command("close", incident=story.alarms[0].incident, verdict="fire").applied
+
+
+def test_silence_in_a_fire_keeps_the_alarm_and_says_so():
+    story = Story().hear(calm_before(), series(0, 4, smoke_pct_m=[3, 9, 20, 30])).wait_until(1000)
+    assert set(story.changes_after_alarm()) == {"updated", "reminded"}
+    assert "lost" in story.incidents[-1].reason and story.incidents[-1].level == "alarm"
+
+
+def test_a_sensor_that_burns_out_is_not_taken_for_calm():
+    story = burning().hear(series(60, 300, smoke_pct_m=65535, co_ppm=65535))
+    assert "subsided" not in story.changes_after_alarm()
+
+
+def test_an_alarm_is_announced_again_until_it_is_acknowledged():
+    story = burning().restart().hear(series(60, 60, base=FIRE))
+    alarm = story.alarms[0]
+    assert [at(event) - at(alarm) for event in story.incidents if event.change == "reminded"] == [300, 600]
+    assert story.command("acknowledge", incident=alarm.incident, why="guard sent").applied
+    story.restart().hear(series(670, 100, base=FIRE))
+    assert (story.incidents[-1].change, story.incidents[-1].by) == ("acknowledged", "operator")
+    assert "guard sent" in story.incidents[-1].reason
+
+
+def test_a_forgotten_alarm_is_announced_at_least_daily():
+    reminders = [at(e) for e in burning().wait_until(30 * 86_400).incidents if e.change == "reminded"]
+    assert len(reminders) < 60 and reminders[-1] - reminders[-2] == 86_400
+
+
+def test_a_flare_up_calls_for_attention_again():
+    story = burning().hear(series(60, 300))
+    story.command("acknowledge", incident=story.alarms[0].incident)
+    flare = [e for e in story.hear(series(3060, 6, base=FIRE)).incidents if "flared" in e.reason]
+    assert [(e.change, e.acknowledged, e.subsided) for e in flare] == [("reminded", False, False)]
+
+
+def test_closing_an_alarm_that_still_burns_raises_it_again():
+    story = burning()
+    story.command("close", incident=story.alarms[0].incident, verdict="test")
+    first, second = story.hear(series(60, 1, base=FIRE)).alarms
+    assert first.incident != second.incident and at(second) == 60
+
+
+def test_a_closed_warning_that_lingers_stays_closed():
+    story = warned()
+    story.command("close", incident=story.incidents[0].incident, verdict="nuisance", cause="fog machine")
+    assert story.hear(series(310, 30, base=HAZE)).incidents[-1].change == "closed"
+
+
+@pytest.mark.parametrize(
+    ("name", "fields", "reason"),
+    [
+        ("acknowledge", {"incident": "nothing"}, "no open incident"),
+        ("close", {"incident": "nothing", "verdict": "nuisance"}, "needs its cause"),
+        ("maintenance", {"room": "nowhere", "until": iso(900)}, "no room nowhere"),
+        ("maintenance", {"room": "n", "until": iso(8 * 86_400)}, "7 days at most"),
+        ("maintenance", {"room": "n", "until": iso(-60)}, "has passed"),
+    ],
+)
+def test_the_sender_learns_why_a_command_was_not_applied(name, fields, reason):
+    notice = burning().command(name, id="c1", **fields)
+    assert (notice.applied, notice.command_id) == (False, "c1") and reason in notice.reason
+
+
+def test_a_repeated_command_is_applied_once():
+    story = burning()
+    closing = {"incident": story.alarms[0].incident, "verdict": "fire", "id": "c1"}
+    assert story.command("close", **closing) == story.restart().command("close", **closing)
+    assert story.changes_after_alarm().count("closed") == 1
+
+
+def test_maintenance_marks_events_and_expires():
+    story = Story().hear(calm_before())
+    assert story.command("maintenance", room="n", until=iso(200)).applied
+    story.restart().hear(series(0, 25, base=FIRE, battery_pct=5))
+    assert story.alarms[0].maintenance and story.faults[0].maintenance
+    assert (story.notices[-1].kind, at(story.notices[-1])) == ("maintenance-ended", 200)
+    assert (story.incidents[-1].change, story.incidents[-1].maintenance) == ("reminded", False)
+
+
+def test_a_new_configuration_applies_to_known_nodes_and_keeps_incidents():
+    story = Story().hear(calm_before(), calm_before("oven"), series(0, 6, base=FIRE), series(0, 6, "oven"))
+    story.restart(sites={"default": {"rooms": {"oven": {"floor": {"temperature_c": 21}}}}})
+    assert story.hear(series(60, 2, "oven")).alarms[-1].room == "oven"
+    assert story.command("acknowledge", incident=story.alarms[0].incident).applied
+
+
+def test_an_outdoor_node_has_only_the_floor():
+    story = Story(sites={"default": {"nodes": {"n": {"outdoor": True}}}})
+    assert not story.hear(calm_before(), series(0, 60, smoke_pct_m=6, co_ppm=60)).incidents
+    assert story.hear(series(600, 2, base=FIRE)).alarms
+
+
+def test_failed_models_give_a_fault_and_the_floor_still_alarms(monkeypatch):
+    monkeypatch.setattr(Detector, "masses", lambda *_: 1 / 0)
+    story = burning()
+    assert story.alarms[0].floor and story.fault_changes() == [("model-failed", "raised")] * 2
+    monkeypatch.undo()
+    assert story.hear(series(60, 1)).fault_changes()[2:] == [("model-failed", "cleared")] * 2

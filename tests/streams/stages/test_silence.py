@@ -1,0 +1,76 @@
+"""Knowing when we are blind."""
+
+import pytest
+
+from tests.streams.stages.story import START, Story, at, calm_before, series
+
+
+def crowd(name, count, last_s, **fields):
+    rows = (last_s + 600) // 30
+    return [r for k in range(count) for r in series(-600 + k % 30, rows, f"{name}{k}", every_s=30, **fields)]
+
+
+@pytest.mark.parametrize("every_s", [1, 10, 60])
+def test_a_silent_node_is_found_within_200_s_and_cleared_when_it_returns(every_s):
+    story = Story().hear(series(-10 * every_s, 11, every_s=every_s), series(-600, 200, "other"), series(900, 1))
+    assert story.fault_changes()[:2] == [("silent-node", "raised"), ("silent-node", "cleared")]
+    assert story.faults[0].node == "n" and 3 * every_s < at(story.faults[0]) <= 200
+
+
+def test_slow_uneven_and_batching_nodes_are_not_called_silent():
+    slow = series(0, 30, "slow", every_s=300)
+    lossy = [reading for k, reading in enumerate(series(0, 150, "lossy", every_s=60)) if k % 7 not in (3, 5)]
+    apart = [r for offset_s in (0, 20, 40) for r in series(offset_s, 60, "apart", every_s=150)]
+    batching = [{**r, "received": START + (r["time"] - START) // 100 * 100 + 100} for r in series(0, 880, "batching")]
+    assert not Story().hear(slow, lossy, apart, batching).faults
+
+
+def test_an_outage_does_not_teach_a_longer_interval():
+    story = Story().hear(calm_before(), series(4000, 3)).wait_until(4220)
+    assert [change for _, change in story.fault_changes()] == ["raised", "cleared", "raised"]
+
+
+def test_a_configured_node_is_missed_even_if_never_heard():
+    story = Story(sites={"default": {"nodes": {"ghost": {"interval_s": 20}}}}).hear(series(0, 30))
+    assert [(fault.node, at(fault)) for fault in story.faults] == [("ghost", 65)]
+
+
+@pytest.mark.parametrize("others", [0, 5])
+def test_a_dead_gateway_is_one_fault(others):
+    story = Story().hear(crowd("a", 80, 0, gateway="gw1"), crowd("b", others, 600, gateway="gw2")).wait_until(600)
+    assert [(fault.kind, fault.gateway, len(fault.nodes)) for fault in story.faults] == [("dead-gateway", "gw1", 80)]
+
+
+def test_a_node_that_stays_silent_when_its_gateway_returns_gets_its_own_fault():
+    back = [r for k in range(2) for r in series(600, 20, f"a{k}", every_s=30, gateway="gw1")]
+    story = Story().hear(crowd("a", 3, 0, gateway="gw1"), back)
+    assert story.fault_changes() == [("dead-gateway", "raised"), ("dead-gateway", "cleared"), ("silent-node", "raised")]
+    assert story.faults[-1].node == "a2"
+
+
+def test_a_site_that_goes_wholly_quiet_is_one_fault():
+    story = Story().hear(crowd("a", 9, 0, gateway="gw1"), crowd("b", 9, 0)).wait_until(3600)
+    assert story.fault_changes() == [("quiet-site", "raised")] and at(story.faults[0]) <= 200
+
+
+def test_a_site_that_has_never_spoken_is_a_fault_until_it_does():
+    story = Story().wait_until(0).wait_until(190).hear(series(200, 1))
+    assert story.fault_changes() == [("quiet-site", "raised"), ("quiet-site", "cleared")]
+
+
+def test_a_retired_node_is_no_longer_missed():
+    story = Story().hear(calm_before(), series(-600, 100, "other"))
+    assert not story.command("retire", node="nobody").applied
+    assert story.command("retire", node="n").applied
+    story.restart().hear(series(400, 100, "other"))
+    assert story.fault_changes() == [("silent-node", "raised"), ("silent-node", "cleared")]
+
+
+def test_past_the_node_limit_known_nodes_are_still_watched():
+    story = Story(limits={"nodes_per_site": 2}).hear(
+        calm_before("a"), series(-599, 60, "b"), series(-598, 60, "c"), series(0, 2, "a", smoke_pct_m=20)
+    )
+    assert story.fault_changes() == [("too-many-nodes", "raised")] and "Node c " in story.faults[0].reason
+    assert story.alarms[0].node == "a"
+    story.command("retire", node="b")
+    assert story.hear(series(20, 2, "c", smoke_pct_m=20)).alarms[-1].node == "c"
