@@ -28,7 +28,8 @@ class Driver(msgspec.Struct):
     factor: str
     value: float | str
     unit: str
-    effect: float  # on the score, against the same day with this factor at its usual value
+    effect: float  # roughly in grades, against a day of usual values
+    usual: float | None = None  # none for a category
 
 
 class RoomWarnings(msgspec.Struct):

@@ -70,6 +70,7 @@ class Network(NamedTuple):
         """The objective and its gradient, by back-propagation.
 
         The objective is each example's loss times its share, plus `decay` / 2 times the squared weights but biases.
+        `shares` broadcasts against the outputs: (members, 1, examples) gives each member its own.
         """
         layers, gradient = self.layers(weights), np.empty_like(weights)
         activations = layers.activations(rows)
@@ -83,7 +84,7 @@ class Network(NamedTuple):
         slopes.output[:] = slope @ activations.mT + decay * layers.output
         slopes.output_bias[:] = slope.sum(axis=-1, keepdims=True)
         squares = (layers.hidden**2).sum(axis=(-2, -1)) + (layers.output**2).sum(axis=(-2, -1))
-        return (losses * shares).sum(axis=-1) + decay / 2 * squares, gradient
+        return (losses[..., None, :] * shares).sum(axis=(-2, -1)) + decay / 2 * squares, gradient
 
 
 def softmax(outputs: Array) -> Array:

@@ -1,0 +1,157 @@
+"""Puts what a frame holds, and the midnights within it, in order of time."""
+
+import datetime as dt
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from operator import itemgetter
+from typing import ClassVar
+from zoneinfo import ZoneInfo
+
+import msgspec
+import numpy as np
+
+from models.risk.grading import end_of
+from models.risk.model import load_model
+from schemas.channels import HUMIDITY, TEMPERATURE
+from schemas.commands import Retire
+from schemas.config.settings import Config
+from schemas.events import Event, Fault, IncidentEvent, Notice, event_id, instant
+from schemas.frames import Observed
+from schemas.packing import Versioned
+from schemas.risk import SiteFactors
+from streams.stages.daily.book import Book, Bookkeeper
+from streams.stages.daily.operations import Overseer, Tally, as_factors
+from streams.stages.daily.outdoors import Outdoors
+
+_DAY = dt.timedelta(days=1)
+_MOST_DAYS_AT_ONCE = 366  # the rest of a longer leap in time gets no grades
+_Happening = tuple[float, Callable[[], list[Event] | None]]  # when it arrived, and how to take it in
+
+
+class DailyState(Versioned):
+    FORMAT: ClassVar[str] = "daily state"
+    VERSION: ClassVar[int] = 1
+
+    today: dt.date | None = None
+    book: Book = msgspec.field(default_factory=Book)
+    tally: Tally = msgspec.field(default_factory=Tally)
+    outdoors: Outdoors = msgspec.field(default_factory=Outdoors)
+
+
+class Daily:
+    def __init__(self, site: str, config: Config, state: DailyState | None = None) -> None:
+        self.state = state = state or DailyState()
+        settings = config.site(site)
+        self._site, self._zone = site, ZoneInfo(settings.time_zone)
+        self._outdoor = {name for name, node in settings.nodes.items() if node.outdoor}
+        self._overseer = Overseer(state.tally, self._outdoor)
+        self._bookkeeper = Bookkeeper(state.book, site, load_model(config.risk.model), settings.factors)
+        self._midnight_s = end_of(state.today, self._zone).timestamp() if state.today else math.inf
+
+    def step(self, observed: Observed, events: list[Event]) -> list[Event]:
+        happenings: list[_Happening] = []
+        if not self.state.tally.nodes.issuperset(observed.nodes):
+            happenings += self._strangers(observed)
+        if events or observed.requests:
+            happenings += self._news(observed, events)
+        if self.state.today is None:
+            first_s = min([observed.watermark_s or math.inf, *(arrival_s for arrival_s, _ in happenings)])
+            if first_s == math.inf:
+                return []
+            self._begin(self._date_at(first_s))
+        published: list[Event] = []
+        for arrival_s, take_in in sorted(happenings, key=itemgetter(0)):
+            published += self._pass_time(min(arrival_s, observed.watermark_s))
+            published += take_in() or []
+        return published + self._pass_time(observed.watermark_s)
+
+    def _strangers(self, observed: Observed) -> Iterator[_Happening]:
+        """The first reading of each new indoor node, and every reading of an outdoor one."""
+        names, strangers = observed.nodes, set(observed.nodes) - self.state.tally.nodes
+        if new := strangers - self._outdoor:
+            places, rows = np.unique(observed.node, return_index=True)
+            for place, arrival_s in zip(places.tolist(), observed.arrival_s[rows].tolist(), strict=True):
+                if names[place] in new:
+                    yield arrival_s, partial(self._overseer.join, min(arrival_s, observed.watermark_s), names[place])
+        if strangers & self._outdoor:
+            rows = np.flatnonzero(np.array([name in self._outdoor for name in names])[observed.node])
+            arrivals_s, values = observed.arrival_s[rows], observed.values[rows]
+            times_s = np.where(observed.late[rows], observed.time_s[rows], arrivals_s)
+            for reading in np.array([arrivals_s, times_s, values[:, TEMPERATURE], values[:, HUMIDITY]]).T.tolist():
+                yield reading[0], partial(self.state.outdoors.add, *reading)
+
+    def _news(self, observed: Observed, events: list[Event]) -> Iterator[_Happening]:
+        overseer, found_s = self._overseer, {finding.fault.id: finding.arrival_s for finding in observed.faults}
+        for event in events:
+            match event:
+                case Fault():
+                    arrival_s = found_s.get(event.id) or _arrival_s(observed, event)
+                    yield arrival_s, partial(overseer.fault, min(arrival_s, observed.watermark_s), event)
+                case IncidentEvent(change="raised" | "escalated", maintenance=False):
+                    yield _arrival_s(observed, event), partial(overseer.incident, event)
+                case Notice(command="maintenance", applied=True, room=str(room), until=dt.datetime() as until):
+                    yield event.time.timestamp(), partial(overseer.maintain, room, until.timestamp())
+        for request in observed.requests:
+            match request.body:
+                case SiteFactors() as factors:
+                    yield request.arrival_s, partial(self._enter, factors, request.arrival_s)
+                case Retire(node=node) if node in observed.retired:
+                    yield (
+                        request.arrival_s,
+                        partial(overseer.retire, min(request.arrival_s, observed.watermark_s), node),
+                    )
+
+    def _enter(self, factors: SiteFactors, arrival_s: float) -> list[Event]:
+        assert self.state.today
+        time = instant(arrival_s)
+        if refusal := self._bookkeeper.refusal(factors.date, self.state.today):
+            reason = f"The factors of {factors.date} are not used: {refusal}"
+            return [
+                Notice(
+                    id=event_id(factors, time),
+                    kind="command",
+                    site=self._site,
+                    time=time,
+                    reason=reason,
+                    command="factors",
+                    applied=False,
+                )
+            ]
+        self._bookkeeper.enter(factors)
+        return [*self._bookkeeper.publish(factors.date, self.state.today, time)]
+
+    def _pass_time(self, now_s: float) -> list[Event]:
+        if now_s < self._midnight_s:
+            return []
+        grades: list[Event] = []
+        for _ in range(_MOST_DAYS_AT_ONCE):
+            grades += self._end_day()
+            if now_s < self._midnight_s:
+                return grades
+        self._begin(self._date_at(now_s) - _DAY)
+        self._overseer.end_day(0, self._midnight_s - _DAY.total_seconds())
+        return grades + self._end_day()
+
+    def _end_day(self) -> list[Event]:
+        date = self.state.today
+        assert date
+        span_s = end_of(date - _DAY, self._zone).timestamp(), self._midnight_s
+        operations = self._overseer.end_day(*span_s)
+        self._bookkeeper.end_day(date, self.state.outdoors.end_day(*span_s) | as_factors(operations), operations)
+        self._begin(date + _DAY)
+        return [*self._bookkeeper.publish(date, date + _DAY, instant(span_s[1]))]
+
+    def _begin(self, date: dt.date) -> None:
+        self.state.today, self._midnight_s = date, end_of(date, self._zone).timestamp()
+
+    def _date_at(self, time_s: float) -> dt.date:
+        return dt.datetime.fromtimestamp(time_s, self._zone).date()
+
+
+def _arrival_s(observed: Observed, event: Fault | IncidentEvent) -> float:
+    """When the reading behind an event arrived. The event's own time is by that node's clock, which may be off."""
+    time_s = event.time.timestamp()
+    rows = np.flatnonzero(np.abs(observed.time_s - time_s) < 1e-3).tolist()
+    own = (row for row in rows if event.node in (None, observed.nodes[observed.node[row]]))
+    return next((float(observed.arrival_s[row]) for row in own), time_s)
