@@ -22,6 +22,7 @@ PULSE = np.dtype(
         ("report_arrival_s", "f8"),
         ("report_steady_s", "f8"),
         ("configured_s", "f4"),
+        ("guess_s", "f4"),
         ("interval_s", "f4"),
         ("patience_s", "f4"),
         ("gaps_s", "f4", (GAPS,)),
@@ -33,7 +34,7 @@ PULSE = np.dtype(
 
 def new_nodes(count: int) -> Array:
     nodes = np.zeros(count, PULSE)
-    nodes["heard_s"], nodes["due_s"] = -np.inf, np.inf
+    nodes["heard_s"], nodes["due_s"], nodes["guess_s"] = -np.inf, np.inf, UNKNOWN_INTERVAL_S
     nodes["report_arrival_s"] = nodes["report_steady_s"] = np.nan
     configure(nodes, np.arange(count), 0)
     return nodes
@@ -64,14 +65,7 @@ def listen(
         if row == len(node) or nodes[node[row]]["silent"]:
             break
         pulse = nodes[node[row]]
-        # Stamps tell the interval of readings that come in bulk, and arrivals that of a gateway that batches.
-        gap_s = np.fmax(arrival_s[row] - pulse["report_arrival_s"], steady_s[row] - pulse["report_steady_s"])
-        if not gap_s < BURST_S:
-            pulse["report_arrival_s"], pulse["report_steady_s"] = arrival_s[row], steady_s[row]
-        if gap_s >= BURST_S:
-            pulse["gaps_s"][pulse["next_gap"]] = gap_s
-            pulse["next_gap"] = (pulse["next_gap"] + 1) % GAPS
-            _reconsider(pulse)
+        _learn_interval(pulse, arrival_s[row], steady_s[row])
         pulse["heard_s"] = max(pulse["heard_s"], arrival_s[row])
         pulse["due_s"] = next_check(pulse["heard_s"] + pulse["patience_s"])
         check_s = min(check_s, pulse["due_s"])
@@ -82,6 +76,20 @@ def listen(
 def next_check(time_s: Any) -> Any:
     """Nodes fall due on a beat, so that many which stop together are looked at once."""
     return np.ceil(time_s / CHECK_EVERY_S) * CHECK_EVERY_S
+
+
+@njit(cache=True)
+def _learn_interval(pulse: Any, arrival_s: float, steady_s: float) -> None:
+    gap_s, stamp_gap_s = arrival_s - pulse["report_arrival_s"], steady_s - pulse["report_steady_s"]
+    if np.isnan(gap_s):
+        pulse["report_arrival_s"], pulse["report_steady_s"] = arrival_s, steady_s
+    elif gap_s >= BURST_S:
+        pulse["report_arrival_s"], pulse["gaps_s"][pulse["next_gap"]] = arrival_s, gap_s
+        pulse["next_gap"] = (pulse["next_gap"] + 1) % GAPS
+        _reconsider(pulse)
+    elif stamp_gap_s >= BURST_S and not pulse["gaps_s"][0]:  # all has come in one burst, so only stamps can tell
+        pulse["report_steady_s"], pulse["guess_s"] = steady_s, stamp_gap_s
+        _reconsider(pulse)
 
 
 @njit(cache=True)
@@ -103,5 +111,5 @@ def _reconsider(pulse: Any) -> None:
         third_s = max(third_s, min(second_s, gap_s))
         second_s = max(second_s, min(first_s, gap_s))
         first_s = max(first_s, gap_s)
-    pulse["interval_s"] = third_s if known > 6 else second_s if known > 3 else first_s or UNKNOWN_INTERVAL_S
+    pulse["interval_s"] = third_s if known > 6 else second_s if known > 3 else first_s or pulse["guess_s"]
     pulse["patience_s"] = max(MISSED_REPORTS * pulse["interval_s"] + SLACK_S, LEAST_LEARNED_PATIENCE_S)

@@ -25,6 +25,11 @@ def test_slow_uneven_and_batching_nodes_are_not_called_silent():
     assert not Story().hear(slow, lossy, apart, batching).faults
 
 
+def test_a_node_heard_only_in_one_burst_is_awaited_by_its_stamps():
+    story = Story().hear([{**reading, "received": START} for reading in calm_before()]).wait_until(200)
+    assert story.fault_changes() == [("silent-node", "raised")]
+
+
 def test_an_outage_does_not_teach_a_longer_interval():
     story = Story().hear(calm_before(), series(4000, 3)).wait_until(4220)
     assert [change for _, change in story.fault_changes()] == ["raised", "cleared", "raised"]
