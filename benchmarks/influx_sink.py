@@ -23,10 +23,10 @@ from schemas.packing import seal
 from streams.kafka.bundles import BeliefBundle
 from streams.kafka.clients import safe_producer
 from streams.kafka.topics import BELIEFS, ensure_topics
-from tests.kafka.cluster import Cluster
+from tests.kafka.cluster import Cluster, free_port
 from tests.kafka.fixtures import delete_topics
 from tests.streams.sinks.samples import beliefs
-from tests.streams.sinks.servers import VictoriaMetrics, eventually, fetch, free_port, running
+from tests.streams.sinks.servers import VictoriaMetrics, eventually, fetch, running
 
 NODES = 10_000
 CASES = ((500, 500_000), (50, 250_000), (5, 100_000))  # readings in a message, and in all

@@ -12,8 +12,9 @@ from schemas.errors import InputError
 from schemas.events import Notice, Reject
 from streams.monitoring.metrics import Metrics
 from streams.monitoring.server import serve
+from tests.kafka.cluster import free_port
 from tests.streams.sinks.samples import START, beliefs, fault, grade, incident
-from tests.streams.sinks.servers import fetch, free_port, program
+from tests.streams.sinks.servers import fetch, program
 
 
 def value(metrics, name, **labels):

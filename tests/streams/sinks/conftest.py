@@ -18,8 +18,9 @@ from schemas.packing import seal
 from streams.kafka.bundles import BeliefBundle
 from streams.kafka.clients import safe_producer
 from streams.kafka.topics import BELIEFS, ensure_topics
+from tests.kafka.cluster import free_port
 from tests.streams.sinks.samples import SECRET
-from tests.streams.sinks.servers import InfluxDB, Scripted, VictoriaMetrics, fetch, free_port
+from tests.streams.sinks.servers import InfluxDB, Scripted, VictoriaMetrics, fetch
 
 
 @pytest.fixture(scope="package")

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import socket
 import subprocess
 import threading
 import time
@@ -15,16 +14,13 @@ from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
+from tests.kafka.cluster import free_port
+
 
 def program(name, package):
     if not shutil.which(name):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {name}, from Debian's package {package}")
     return name
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def fetch(url, body=None):

@@ -9,8 +9,8 @@ from standardwebhooks.webhooks import WebhookVerificationError
 from schemas.config.outputs import Influx, Webhook
 from schemas.errors import InputError
 from streams.sinks.webhook.receiver import Receiver
+from tests.kafka.cluster import free_port
 from tests.streams.sinks.samples import SECRET
-from tests.streams.sinks.servers import free_port
 
 OTHER_SECRET = "whsec_" + "A" * 32
 

@@ -7,8 +7,9 @@ import msgspec
 import pytest
 from standardwebhooks.webhooks import Webhook as Verifier
 
+from tests.kafka.cluster import free_port
 from tests.streams.sinks.samples import SECRET, fault, grade, incident
-from tests.streams.sinks.servers import eventually, free_port
+from tests.streams.sinks.servers import eventually
 
 
 def ids(server):
