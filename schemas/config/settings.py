@@ -3,10 +3,12 @@
 from schemas.config.broker import Broker
 from schemas.config.detection import Detection, Incidents
 from schemas.config.inputs import Limits, Mapping
-from schemas.config.outputs import Influx, Monitoring, Webhook
+from schemas.config.outputs import Influx, Monitoring, Webhook, check_webhook_names
 from schemas.config.risk import Risk
-from schemas.config.section import Section
+from schemas.config.section import Section, check_time_zone
 from schemas.config.sites import Site
+from schemas.errors import InputError
+from schemas.events import TOPIC_OF
 
 
 class Config(Section, frozen=True):
@@ -20,6 +22,18 @@ class Config(Section, frozen=True):
     influx: Influx | None = None
     webhooks: tuple[Webhook, ...] = ()
     monitoring: Monitoring = Monitoring()
+
+    def __post_init__(self) -> None:
+        check_webhook_names(self.webhooks)
+        for name, site in self.sites.items():
+            try:
+                check_time_zone(site.time_zone)
+            except InputError as error:
+                raise InputError(f"sites.{name}.time_zone: {error}") from None
+        own_topics = {self.broker.topic(name) for name in ("commands", "site-factors", *TOPIC_OF.values())}
+        for mapping in self.mappings:
+            if mapping.topic in own_topics:
+                raise InputError(f"a mapping cannot take readings from {mapping.topic}, which has another use")
 
     def site(self, name: str) -> Site:
         return self.sites.get(name, _ANY_SITE)

@@ -58,16 +58,18 @@ class TableReader:
         too_long = np.fromiter(map(len, chain.from_iterable(names)), int).reshape(len(names), -1) > MAX_NAME_LENGTH
         if too_long.any():
             names = [(site, node, _if_short(room), _if_short(gateway)) for site, node, room, gateway in names]
-        blank = np.isnan(values).all(axis=1)
-        faults = {
+        blank = np.asarray(np.isnan(values).all(axis=1))
+        faults: dict[str, Array] = {
             "the row has no node": np.array([not key[1] for key in names])[sender],
-            f"the node's or site's name is longer than {MAX_NAME_LENGTH} characters": too_long[:, :2].any(1)[sender],
+            f"the node's or site's name is longer than {MAX_NAME_LENGTH} characters": (too_long[:, 0] | too_long[:, 1])[
+                sender
+            ],
             "the row's time is missing, or is not a date or time": np.isnan(stamp_s) & np.isnan(received_s),
             "no known channel has a value": blank & (not layout.long),  # an export holds other fields too
         }
         bad = np.any(list(faults.values()), axis=0)
         shortened = f"the room's or gateway's name is longer than {MAX_NAME_LENGTH} characters; it was left out"
-        for row in np.flatnonzero(bad | too_long.any(axis=1)[sender]).tolist():
+        for row in np.flatnonzero(bad | (too_long[:, 2] | too_long[:, 3])[sender]).tolist():
             reason = next((reason for reason, rows in faults.items() if rows[row]), shortened)
             yield self._timeline.reject(table.line(row), reason, table.row_text(row), arrival_s[row])
         rows = new_rows(arrival_s, stamp_s, self._catalogue.codes(names)[sender], values)

@@ -88,7 +88,7 @@ class JsonReader:
         stamp_s = instants([row.time for row in rows], rows, received_s, self._config, timeline.stamp_clocks)
         arrival_s = timeline.arrivals(stamp_s, received_s)
         for place, reason in sorted(refused):
-            near_s = arrival_s[max(np.searchsorted(batch.place, place, side="right") - 1, 0)] if rows else None
+            near_s = arrival_s[max(int(np.searchsorted(batch.place, place, side="right")) - 1, 0)] if rows else None
             yield timeline.reject(int(lines[place]), reason, payloads[place][:1000].decode(errors="replace"), near_s)
         names, sender = coded([(row.site, row.node, row.room, row.gateway) for row in rows], len(rows))
         records = new_rows(arrival_s, stamp_s, self._catalogue.codes(names)[sender], batch.values)

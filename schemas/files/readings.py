@@ -85,7 +85,7 @@ def _with_parts_joined(rows: Array) -> Array:
     with np.errstate(invalid="ignore"):
         np.fmax.at(values, (group[row], channel), rows["values"][parts[row], channel])
     rows["values"][parts[firsts]], rows["sequence"][parts[firsts]] = values, NO_SEQUENCE
-    return rows[rows["sequence"] != PART]
+    return rows.compress(rows["sequence"] != PART)
 
 
 def _frames(site: str, rows: Array, catalogue: Catalogue, watermark_s: float) -> Iterator[Frame]:

@@ -175,7 +175,7 @@ class Table:
             except ValueError as error:
                 row = int(np.argmax(rows & cells.eq_missing(text).to_numpy()))
                 raise self.error(row, f"{text[:60]!r} in column {column!r} {error}") from None
-        return np.array(results, np.float64)[chosen.cast(pl.Enum(distinct)).to_physical().to_numpy()]
+        return np.array(results, np.float64).take(chosen.cast(pl.Enum(distinct)).to_physical().to_numpy(), axis=0)
 
     def _require(self, column: str, wrong: Array, complaint: str) -> None:
         for row in np.flatnonzero(wrong)[:1].tolist():

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
-from itertools import islice
+from itertools import chain, islice
 from math import inf, isnan, nan
 from typing import Any
 
@@ -38,6 +38,7 @@ class Outcome(msgspec.Struct):
 
     readings: list[Reading] = []
     complaints: list[str] = []
+    read: list[tuple["Mapper", dict[str, Any]]] = []  # each part of it, with the mapper that took it
 
     @property
     def reason(self) -> str:
@@ -52,9 +53,10 @@ class Mapper:
         self.paths = {name: each(paths) for name, paths in asdict(self.mapping.paths).items()}
         self.listed = [(_gauge(name, channel), channel) for name, channel in mapping.listed.items()]
         self._plain = plain
-        inner = tuple(f"{path}." for path in self.paths["values"])
-        listed_paths = [path for _, channel in self.listed for path in each(channel.path)]
-        self._claimed = {squash(path.removeprefix(start)) for path in listed_paths for start in ("", *inner)}
+        starts = ["", *(f"{path}." for path in self.paths["values"])]
+        paths = [path for _, channel in self.listed for path in each(channel.path) + each(channel.unit_path)]
+        self._listed_paths = {path.removeprefix(start) for path in paths for start in starts}
+        self._claimed = set(map(squash, self._listed_paths))
 
     def usual(self, key: str) -> Gauge | None:
         """How to read a key or column that the mapping does not list, if it has one of a channel's usual names."""
@@ -90,9 +92,7 @@ class Mapper:
         for path, value in self.mapping.refuse.items():
             if spelled(find(message, (path,))) == spelled(value):
                 raise InputError(f"the message from {node!r} is not used, because {path} is {spelled(value)}")
-        fields = find(message, self.paths["values"]) if self.paths["values"] else message
-        if not isinstance(fields, dict):
-            fields = {}
+        fields = self._fields(message)
         head = MappedReading(
             node,
             as_name("site", find(message, self.paths["site"])) or self.mapping.site or DEFAULT_SITE,
@@ -115,6 +115,22 @@ class Mapper:
         if len(outcome.readings) == before:
             where = f" in {self.paths['values'][0]!r}" if self.paths["values"] else ""
             raise InputError(f"no known channel has a value{where}; it has {listing(fields or message)}")
+
+    def unread(self, message: dict[str, Any]) -> list[str]:
+        """The keys among the message's values that the mapping takes nothing from."""
+        fields = self._fields(message)
+        paths = [*chain(*self.paths.values()), *self._listed_paths, "TempUnit"]
+        taken = set(paths) | {path.partition(".")[0] for path in paths}
+        return [key for key in fields if key not in taken and not self.usual(key)]
+
+    def unfound(self, message: dict[str, Any]) -> list[str]:
+        """The listed channels' paths at which the message has nothing."""
+        paths = [each(channel.path) for _, channel in self.listed if channel.path]
+        return [options[0] for options in paths if _beside(self._fields(message), message, options) is None]
+
+    def _fields(self, message: dict[str, Any]) -> dict[str, Any]:
+        fields = find(message, self.paths["values"]) if self.paths["values"] else message
+        return fields if isinstance(fields, dict) else {}
 
     def stamp(self, value: Any) -> datetime | float | None:
         with suppress(ValueError, OverflowError):
@@ -187,7 +203,9 @@ def read_message(document: Any, mappers: Sequence[Mapper], headers: Headers = No
             if not isinstance(message, dict):
                 raise InputError("a reading must be a JSON object")
             if willing := [mapper for mapper in mappers if mapper.wants(message, headers)]:
-                next((mapper for mapper in willing[:-1] if mapper.knows(message)), willing[-1]).read(message, outcome)
+                mapper = next((mapper for mapper in willing[:-1] if mapper.knows(message)), willing[-1])
+                mapper.read(message, outcome)
+                outcome.read.append((mapper, message))
         except InputError as error:
             outcome.complaints.append(f"item {place}: {error}" if len(messages) > 1 else str(error))
     return outcome

@@ -1,0 +1,40 @@
+"""`emberwatch check`: try the settings file, and a sample of input under it, with no broker."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from emberwatch.commands import ConfigFile, app, settings
+
+
+@app.command()
+def check(
+    file: Annotated[Path | None, typer.Argument(metavar="CONFIG", help="The TOML settings file.")] = None,
+    sample: Annotated[
+        list[Path] | None, typer.Option(help="A message (.json) or a file of readings; shows what it becomes.")
+    ] = None,
+    topic: Annotated[str | None, typer.Option(help="The sample's topic; else the one that reads it best.")] = None,
+    header: Annotated[list[str] | None, typer.Option(help="A Kafka header of the sample, as NAME=VALUE.")] = None,
+    config: ConfigFile = None,
+) -> None:
+    """Validate the settings, and show what a sample message becomes."""
+    from emberwatch.checking import check_models, describe_file, describe_message, describe_settings
+    from emberwatch.printing import printable
+    from schemas.errors import InputError
+
+    path = file or config
+    if not (path or sample):
+        raise InputError("name the settings file to check, or give a --sample")
+    configured = settings(path)
+    check_models(configured)
+    if path:
+        typer.echo("\n".join(map(printable, [f"{path} is valid.", *describe_settings(configured)])))
+    headers = [(name, value.encode()) for name, _, value in (text.partition("=") for text in header or ())]
+    for each in sample or ():
+        if topic or each.suffix.lower() == ".json":
+            lines = describe_message(each, configured, topic, headers)
+        else:
+            lines = describe_file(each, configured)
+        for line in lines:
+            typer.echo(printable(line))
