@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -13,6 +12,7 @@ from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import KafkaError
 
 from schemas.config.broker import Broker
+from schemas.config.section import secret
 from schemas.errors import InputError
 
 CONNECT_TIMEOUT_S = 20
@@ -24,14 +24,11 @@ def client_options(broker: Broker) -> dict[str, Any]:
     if broker.uses_tls:
         options |= {"security_protocol": "SSL", "ssl_context": _tls_context(broker)}
     if broker.username:
-        password = os.environ.get(broker.password_env)
-        if not password:
-            raise InputError("the broker's user has no password: set the environment variable named by password_env")
         options |= {
             "security_protocol": f"SASL_{options['security_protocol']}",
             "sasl_mechanism": broker.sasl_mechanism,
             "sasl_plain_username": broker.username,
-            "sasl_plain_password": password,
+            "sasl_plain_password": secret(broker.password_env),
         }
     return options
 

@@ -11,10 +11,9 @@ from schemas.config.settings import Config
 from schemas.errors import InputError
 from streams.kafka.clients import CONNECT_TIMEOUT_S, admin_client
 
-MAX_MESSAGE_BYTES = 1_000_000  # under Kafka's default limit, so that no broker needs a setting changed
+MAX_MESSAGE_BYTES = 1_000_000  # under Kafka's default limit, with room for a key and headers
 _HOUR_MS = 3_600_000
 
-INPUTS = ("readings", "commands", "site-factors")
 LOG, FEATURES, STATE, BELIEFS = "site-log", "features", "state-changelog", "beliefs"
 
 
@@ -29,14 +28,15 @@ def _kept(hours: int) -> dict[str, str]:
 
 _INPUT = _kept(7 * 24) | {"message.timestamp.type": "LogAppendTime"}
 _FOR_GOOD = {"cleanup.policy": "delete", "retention.ms": "-1"}  # what is open now may have been raised long ago
-_COMPACTED = {"cleanup.policy": "compact", "segment.bytes": str(32 << 20), "segment.ms": str(_HOUR_MS // 6)}
+_PASSING = _kept(1) | {"segment.bytes": str(128 << 20)}  # read at once, and never again
+_SNAPSHOTS = _FOR_GOOD | {"segment.bytes": str(64 << 20)}  # a worker deletes the old ones when a new one is whole
 
 # A site lives in the same partition of each of these, so they must all have the same number.
 BY_SITE = {
-    LOG: _kept(72),
-    FEATURES: _kept(72),
-    **{evidence_topic(source): _kept(72) for source in get_args(Source)},
-    STATE: _COMPACTED,
+    LOG: _kept(72) | {"message.timestamp.type": "LogAppendTime"},
+    FEATURES: _PASSING,
+    **{evidence_topic(source): _PASSING for source in get_args(Source)},
+    STATE: _SNAPSHOTS,
     BELIEFS: _kept(24),
 }
 _SINGLE = {
@@ -48,6 +48,7 @@ _SINGLE = {
     "risk-grades": _FOR_GOOD,
     "rejects": _kept(7 * 24),
 }
+_SAFETY = {"retention.bytes": "-1", "unclean.leader.election.enable": "false", "max.message.bytes": "1048588"}
 
 
 async def ensure_topics(config: Config) -> dict[str, int]:
@@ -57,14 +58,16 @@ async def ensure_topics(config: Config) -> dict[str, int]:
         try:
             counts = await partition_counts(admin)
             replicas = broker.replicas or min(3, len((await admin.describe_cluster())["brokers"]))
-            safety = {"min.insync.replicas": str(min(2, max(1, replicas - 1))), "retention.bytes": "-1"}
+            safety = _SAFETY | {"min.insync.replicas": str(min(2, max(1, replicas - 1)))}
             by_site = counts.get(broker.topic(LOG), broker.partitions)
-            plans = (({"readings": _INPUT}, broker.partitions), (_SINGLE, 1), (BY_SITE, by_site))
+            plans = {mapping.topic: (broker.partitions, _INPUT) for mapping in config.mappings if mapping.topic}
+            plans |= {broker.topic("readings"): (broker.partitions, _INPUT)}
+            plans |= {broker.topic(name): (1, settings) for name, settings in _SINGLE.items()}
+            plans |= {broker.topic(name): (by_site, settings) for name, settings in BY_SITE.items()}
             missing = [
-                NewTopic(broker.topic(name), partitions, replicas, topic_configs=settings | safety)
-                for topics, partitions in plans
-                for name, settings in topics.items()
-                if broker.topic(name) not in counts
+                NewTopic(topic, partitions, replicas, topic_configs=settings | safety)
+                for topic, (partitions, settings) in plans.items()
+                if topic not in counts
             ]
             return await _create(admin, missing) if missing else counts
         except (KafkaError, TimeoutError) as error:

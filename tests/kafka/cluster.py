@@ -122,6 +122,7 @@ class Cluster:
             "node.id": node,
             "controller.quorum.voters": ",".join(voters),
             "controller.listener.names": "CONTROLLER",
+            "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL",
             "listeners": ",".join(f"{name}://127.0.0.1:{port}" for name, port in self.ports[node].items()),
             "log.dirs": self.folder / f"data-{node}",
             "auto.create.topics.enable": "false",

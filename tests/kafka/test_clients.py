@@ -67,7 +67,7 @@ async def test_certificates_are_checked_both_ways(cluster):
 
 
 def test_a_password_travels_under_tls_unless_that_is_turned_off(monkeypatch):
-    with pytest.raises(InputError, match="has no password"):
+    with pytest.raises(InputError, match="EMBERWATCH_KAFKA_PASSWORD is not set"):
         client_options(Broker(username="ops"))
     monkeypatch.setenv("EMBERWATCH_KAFKA_PASSWORD", "secret")
     assert client_options(Broker(username="ops"))["security_protocol"] == "SASL_SSL"

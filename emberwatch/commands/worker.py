@@ -1,0 +1,24 @@
+"""`emberwatch worker`: the service."""
+
+from typing import Annotated
+
+import typer
+
+from emberwatch.commands import ConfigFile, Prefix, Servers, app, settings
+
+MetricsPort = Annotated[int | None, typer.Option(min=1, max=65535, help="Serve /metrics and /health on this port.")]
+
+
+@app.command()
+def worker(
+    broker: Servers = None, prefix: Prefix = None, config: ConfigFile = None, metrics_port: MetricsPort = None
+) -> None:
+    """Read readings from Kafka and publish alarms. Start more to share the work."""
+    from msgspec.structs import replace
+
+    chosen = settings(config, broker, prefix)
+    chosen = replace(chosen, monitoring=replace(chosen.monitoring, port=metrics_port or chosen.monitoring.port))
+
+    from streams.host.process import run_worker
+
+    run_worker(chosen)

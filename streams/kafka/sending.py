@@ -1,0 +1,105 @@
+"""Putting a file's readings, commands and factors on the input topics."""
+
+import asyncio
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from aiokafka import AIOKafkaProducer
+from aiokafka.errors import KafkaError
+from msgspec.structs import replace
+
+from schemas.commands import Command, Maintain
+from schemas.config.settings import Config
+from schemas.errors import InputError
+from schemas.events import instant
+from schemas.frames import Frame, Readings
+from schemas.messages.encoding import as_messages
+from schemas.risk import SiteFactors
+from streams.kafka.clients import safe_producer
+from streams.kafka.topics import ensure_topics
+
+PATIENCE_S = 60
+ROWS_AT_ONCE = 5000
+APART_S = 0.002  # only append times order two topics, so a request gets a millisecond to itself
+
+
+@dataclass
+class Sent:
+    readings: int = 0
+    requests: int = 0
+
+
+class _Step(NamedTuple):
+    arrival_s: float
+    site: str
+    content: Readings | Command | SiteFactors
+
+
+async def send_frames(config: Config, frames: Iterable[Frame], live: bool = False) -> Sent:
+    """Keyed by site, which keeps their order. Live, they go at their own pace, with their times moved to now."""
+    await ensure_topics(config)
+    producer, topic, sent = safe_producer(config.broker, max_batch_size=1 << 18), config.broker.topic, Sent()
+    shift_s = 0.0
+    try:
+        await producer.start()
+        for arrival_s, site, content in _in_time(frames) if live else _at_once(frames):
+            if live:
+                shift_s = shift_s or time.time() - arrival_s
+                await asyncio.sleep(arrival_s + shift_s - time.time())
+            if isinstance(content, Readings):
+                messages = as_messages(site, replace(content, stamp_s=content.stamp_s + shift_s))
+                await _write(producer, topic("readings"), site, messages)
+                sent.readings += len(content)
+            else:
+                if live and isinstance(content, Maintain):
+                    content = replace(content, until=instant(content.until.timestamp() + shift_s))
+                name = "site-factors" if isinstance(content, SiteFactors) else "commands"
+                await asyncio.sleep(APART_S)
+                await _write(producer, topic(name), site, [msgspec.json.encode(content)])
+                await asyncio.sleep(APART_S)
+                sent.requests += 1
+    except (KafkaError, TimeoutError) as error:
+        raise InputError(f"Kafka stopped taking messages after {sent.readings:,} readings ({error!r})") from error
+    finally:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(producer.stop(), 2)
+    return sent
+
+
+async def _write(producer: AIOKafkaProducer, topic: str, site: str, messages: list[bytes]) -> None:
+    async with asyncio.timeout(PATIENCE_S):
+        key = site.encode()
+        partition = (await producer.send_and_wait(topic, messages[0], key)).partition  # hashing each key is slow
+        await asyncio.gather(*[await producer.send(topic, message, key, partition) for message in messages[1:]])
+
+
+def _at_once(frames: Iterable[Frame]) -> Iterator[_Step]:
+    for frame in frames:
+        yield from _steps(frame, list(range(0, len(frame.readings), ROWS_AT_ONCE)))
+
+
+def _in_time(frames: Iterable[Frame]) -> Iterator[_Step]:
+    """A file is read a stretch of time at once, site after site. A site's last frame in it has no requests."""
+    steps: list[_Step] = []
+    finished: set[str] = set()
+    for frame in frames:
+        if frame.site in finished:
+            yield from sorted(steps, key=attrgetter("arrival_s"))
+            steps, finished = [], set()
+        steps += _steps(frame, np.flatnonzero(np.diff(frame.readings.arrival_s, prepend=-np.inf)).tolist())
+        if not frame.requests:
+            finished.add(frame.site)
+    yield from sorted(steps, key=attrgetter("arrival_s"))
+
+
+def _steps(frame: Frame, starts: list[int]) -> Iterator[_Step]:
+    for start, stop in zip(starts, [*starts[1:], None], strict=False):
+        yield _Step(float(frame.readings.arrival_s[start]), frame.site, frame.readings.take(slice(start, stop)))
+    for request in frame.requests:
+        yield _Step(request.arrival_s, frame.site, request.body)
