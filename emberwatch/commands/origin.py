@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from emberwatch.commands import AsJson, ConfigFile, Seed, app, evaluate, settings, train
-from emberwatch.results import check_output, check_picture
+from emberwatch.reports.output import check_output, check_plot
 
 Corners = Annotated[
     str | None,
@@ -54,7 +54,7 @@ def locate(
     settings(config)
     paths = left, central, right
     if plot:
-        check_picture(plot, paths)
+        check_plot(plot, paths)
     scene = read_scene(paths, parse_room(room, door), (left_corners, central_corners, right_corners))
     loaded = load_origin_model(model)
     estimate, caveats = loaded.locate(scene, method), loaded.caveats(scene.room)
@@ -120,7 +120,7 @@ def evaluate_command(
 
     settings(config)
     if plot:
-        check_picture(plot, ())
+        check_plot(plot, ())
     with progress_bars() as report:
         cases = read_cases(folder, placements or (), report)
         if model:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from emberwatch.printing import printable
 from emberwatch.reports.origin.estimate import decimals
-from emberwatch.results import aligned
+from emberwatch.reports.output import aligned
 from models.origin.evaluation import Score
 from models.origin.model import METHODS, OriginModel
 from models.origin.rooms import Room
