@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from emberwatch.commands import AsJson, ConfigFile, Seed, app, evaluate, settings, train
-from emberwatch.results import check_output, check_picture
+from emberwatch.reports.output import check_output, check_plot
 from schemas.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,7 +25,9 @@ Grades = Annotated[
 def grade(
     files: Files,
     model: Annotated[Path | None, typer.Option(help="From `train risk`. By default, the configured one.")] = None,
-    calendar: Annotated[Path | None, typer.Option(help="Draw the grades to this .png, .svg or .pdf file.")] = None,
+    calendar: Annotated[
+        Path | None, typer.Option("--calendar", "--plot", help="Draw the grades to this .png, .svg or .pdf file.")
+    ] = None,
     as_json: AsJson = False,
     config: ConfigFile = None,
 ) -> None:
@@ -40,7 +42,7 @@ def grade(
 
     configured = settings(config)
     if calendar:
-        check_picture(calendar, files)
+        check_plot(calendar, files)
     loaded, tables = load_model(model or configured.risk.model), [read_table(file) for file in files]
     grades = grade_tables(tables, loaded, configured)
     if calendar:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from emberwatch.printing import printable
-from emberwatch.results import aligned
+from emberwatch.reports.output import aligned
 from models.risk.history import History
 from models.risk.model import RiskModel
 from schemas.errors import InputError

@@ -113,7 +113,7 @@ class Grading:
         ]
 
     def _effects(self, rows: Array) -> tuple[Array, Array]:
-        """Effects in grades, and usual values. Where a grade is a place in the site's past year, usual is that year's."""
+        """Effects in grades, and usual values. Where a grade is a place in the past year, usual is that year's."""
         model, usual, grades_per_output = self.model, np.tile(self.model.scaling.mean, (len(rows), 1)), 1.0
         if model.target == "fires":
             offsets = np.nan_to_num(self._scaled[: rows[-1]] - usual[0])
