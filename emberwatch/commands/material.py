@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from emberwatch.commands import AsJson, ConfigFile, Seed, app, evaluate, settings, train
+from emberwatch.reports.output import check_output, check_plot
 from schemas.errors import InputError
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ def train_command(
     """Learn to tell what is burning from a labelled table."""
     settings(config)
     paths = [adapt] if adapt else []
-    _check_output(out, [source, *paths])
+    check_output(out, [source, *paths])
     columns, samples, targets = _read(source, paths, label, column, ignore)
 
     from emberwatch.progress import progress_bars
@@ -64,6 +65,7 @@ def classify(
     """Name the burning material in each row of a table."""
     import json
 
+    from emberwatch.printing import printable
     from models.material.model import load_material
     from models.material.samples import read_rows
     from schemas.files.tables import read_table
@@ -74,7 +76,7 @@ def classify(
         raise InputError("no material model is shipped: make one with `emberwatch train material`, and give --model")
     loaded, table = load_material(path), read_table(file)
     materials, confidences = loaded.classify(read_rows(table, dict(zip(loaded.columns, loaded.headings, strict=True))))
-    shown = {name: json.dumps(name) if as_json else repr(name)[1:-1] for name in set(materials)}
+    shown = {name: json.dumps(name) if as_json else printable(name) for name in set(materials)}
     if not as_json:
         print("   line  confidence  material")
     for row, (material, confidence) in enumerate(zip(materials, confidences.tolist(), strict=True)):
@@ -107,9 +109,7 @@ def evaluate_command(
     """Measure how well a few labelled rows carry a material model into a new room."""
     settings(config)
     if plot:
-        _check_output(plot, [source, *targets])
-        if plot.suffix.lower() not in (".png", ".svg", ".pdf"):
-            raise InputError(f"--plot takes a .png, .svg or .pdf file, not {plot}")
+        check_plot(plot, [source, *targets])
     if not all(share >= 0 for share in percent or ()):
         raise InputError("--percent takes a number from 0 to 90")
     _, samples, places = _read(source, targets, label, column, ignore, position)
@@ -153,10 +153,3 @@ def _read(
         if left_out := len(table) - len(read[-1]):
             typer.echo(f"{table.path}: left out {left_out} ignored, unlabelled or incomplete rows", err=True)
     return columns, read[0], read[1:]
-
-
-def _check_output(path: Path, inputs: Sequence[Path]) -> None:
-    if path.resolve() in [given.resolve() for given in inputs]:
-        raise InputError(f"{path} is one of the input tables; write to another file")
-    if not path.parent.is_dir():
-        raise InputError(f"cannot write {path}: there is no folder {path.parent}")

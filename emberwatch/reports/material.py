@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from emberwatch.printing import printable
+from emberwatch.reports.output import aligned
 from models.material.evaluation import METHODS, Result
 from models.material.model import UNKNOWN, MaterialModel
 from models.material.samples import Samples
@@ -42,12 +44,12 @@ def describe_sweep(results: list[Result]) -> Iterator[str]:
             yield f"{title}: accuracy (kappa)"
             percents = sorted({percent for percent, _ in cells})
             rows = [[f"{percent:g}%", *(cells.get((percent, name), "-") for name in METHODS)] for percent in percents]
-            yield from _aligned([["labelled", *METHODS], *rows])
+            yield from aligned([["labelled", *METHODS], *rows])
     for result in _featured(results):
         yield f"{TITLES[result.where]}, default at {result.percent:g}%: true material by row, named by column"
-        names = [_plain(material) for material in result.materials]
+        names = [printable(material) for material in result.materials]
         rows = [[name, *map(str, counts)] for name, counts in zip(names, result.confusion, strict=True)]
-        yield from _aligned([["", *names, UNKNOWN], *rows])
+        yield from aligned([["", *names, UNKNOWN], *rows])
 
 
 def plot_sweep(results: list[Result], pick: str, path: Path) -> None:
@@ -86,7 +88,7 @@ def _draw_confusion(axes: "Axes", result: Result) -> None:
     for row, column in np.argwhere(counts):
         colour = "white" if shares[row, column] > 0.5 else "black"
         axes.text(column, row, str(counts[row, column]), ha="center", va="center", color=colour, fontsize=9)
-    names = [_plain(material)[:24] for material in result.materials]
+    names = [printable(material)[:24] for material in result.materials]
     axes.set_xticks(range(len(names) + 1), [*names, UNKNOWN], rotation=30, ha="right")
     axes.set_yticks(range(len(names)), names)
     axes.set(title=f"Default at {result.percent:g}%, rows counted", xlabel="Named", ylabel="True")
@@ -98,17 +100,5 @@ def _featured(results: list[Result]) -> list[Result]:
     return [result for result in results if result.method == "default" and result.percent == percent]
 
 
-def _aligned(rows: list[list[str]]) -> Iterator[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield "  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True))
-    yield ""
-
-
 def _listed(names: Sequence[str], most: int = 16) -> str:
-    return ", ".join(map(_plain, names[:most])) + (f" and {len(names) - most} more" if len(names) > most else "")
-
-
-def _plain(text: str) -> str:
-    """With control characters spelled out, so that a label cannot drive the terminal."""
-    return repr(text)[1:-1]
+    return ", ".join(map(printable, names[:most])) + (f" and {len(names) - most} more" if len(names) > most else "")

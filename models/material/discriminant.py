@@ -8,11 +8,12 @@ from schemas.packing import Array
 KNEE_SHARE = 0.1  # of a column's typical size, so that its unit does not matter
 
 
-def fit_scaling(rows: Array) -> Scaling:
+def fit_scaling(rows: Array, widest: float = np.inf) -> Scaling:
+    """Columns whose spread is over `widest` after asinh keep their proportions to each other."""
     knee = KNEE_SHARE * np.array([np.median(np.abs(column[column != 0])) if column.any() else 1 for column in rows.T])
     compressed = np.arcsinh(rows / knee)
     varies = np.ptp(compressed, axis=0) > 1e-9
-    return Scaling(knee, compressed.mean(axis=0), np.where(varies, compressed.std(axis=0), 1))
+    return Scaling(knee, compressed.mean(axis=0), np.where(varies, np.minimum(compressed.std(axis=0), widest), 1))
 
 
 def whiten_classes(points: Array, classes: Array, weights: Array, shrinkage: float) -> tuple[Array, Array]:

@@ -14,6 +14,9 @@ from models.material.discriminant import discriminant_axes, fit_scaling
 from models.material.scorers import Svm
 from schemas.packing import Array
 
+# Logarithms already share a unit. Only columns that vary by under 10% are stretched, lest shrinkage drown them.
+WIDEST_SPREAD = 0.1
+
 
 class LdaSvmClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """An RBF support vector machine on the discriminant axes of asinh-scaled columns.
@@ -32,7 +35,7 @@ class LdaSvmClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         "shrinkage": [Interval(Real, 0, 1, closed="both")],
     }
 
-    def __init__(self, C: float = 150.0, gamma: float = 0.5, shrinkage: float = 0.005) -> None:
+    def __init__(self, C: float = 150.0, gamma: float = 0.5, shrinkage: float = 0.003) -> None:
         self.C = C
         self.gamma = gamma
         self.shrinkage = shrinkage
@@ -46,7 +49,7 @@ class LdaSvmClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.classes_, classes = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError("one class is not enough to learn from")
-        scaling = fit_scaling(X)
+        scaling = fit_scaling(X, WIDEST_SPREAD)
         scaled = scaling.apply(X)
         projection = discriminant_axes(scaled, classes, weights, self.shrinkage)
         points = scaled @ projection

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from models.material.model import UNKNOWN
+from schemas.channels import CHANNELS
 from schemas.errors import InputError
+from schemas.messages.vocabulary import squash
 from schemas.packing import Array
 
 if TYPE_CHECKING:
@@ -21,6 +23,7 @@ _BOOKKEEPING = re.compile(
     r"|unnamed.*|index|row|(.*[ _])?(id|label|number)|time(stamp|_m?s)?|date(time)?|received|sequence"
     r"|node|site|room|gateway|position|batch|experiment|battery_pct|device_alarm"
 )
+_CHANNEL_OF = {squash(channel): channel for channel in CHANNELS}
 _NUMERAL = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?", re.IGNORECASE)
 
 
@@ -53,25 +56,28 @@ def join(*parts: Samples) -> Samples:
 
 def choose_columns(table: "Table", choices: Sequence[str], besides: Sequence[str | None]) -> dict[str, str]:
     """The model's name for each column that it uses, and its heading: from HEADING[=NAME], or every measurement."""
-    reserved = {_tidy(heading) for heading in besides if heading}
+    reserved = {table.name_of(heading) for heading in besides if heading}
     pairs = [(_tidy(heading), _tidy(name or heading)) for heading, _, name in (c.partition("=") for c in choices)]
     pairs = pairs or [(name, name) for name in table.columns if name not in reserved and _is_measurement(table, name)]
-    columns = {name: heading for heading, name in pairs}
+    columns = {_CHANNEL_OF.get(squash(name), name): heading for heading, name in pairs}
+    if not len(table):
+        raise InputError(f"{table.path} has no rows")
     if not columns:
         raise InputError(f"{table.path} has no column of measurements; name them with --column")
     if len(columns) < len(pairs):
         raise InputError("two --column options give the same name")
     if len(columns) > MOST_COLUMNS:
         raise InputError(f"{table.path} has {len(columns)} columns of numbers; choose at most {MOST_COLUMNS}")
-    if clash := reserved & set(columns.values()):
-        raise InputError(f"{min(clash)!r} holds labels or positions, so it cannot be a --column as well")
+    for heading in columns.values():
+        if heading in table and table.name_of(heading) in reserved:
+            raise InputError(f"{heading!r} holds labels or positions, so it cannot be a --column as well")
     return columns
 
 
 def read_rows(table: "Table", columns: dict[str, str]) -> Array:
     """Each column under its heading or the model's name for it, with NaN for empty cells."""
     found = [name if name in table and heading not in table else heading for name, heading in columns.items()]
-    return np.column_stack([table.numbers(_require(table, heading)) for heading in found])
+    return np.column_stack([table.numbers(heading) for heading in found])
 
 
 def read_samples(
@@ -86,9 +92,9 @@ def read_samples(
     """The complete, labelled rows. Labels that differ only in case are one, spelled as `known` or as first seen."""
     spelling = {material.casefold(): material for material in (*known, UNKNOWN)}
     spelling |= {text.strip().casefold(): "" for text in ignore}
-    texts = map(str.strip, table.texts(_require(table, label)))
+    texts = map(str.strip, table.texts(label))
     labels = np.array([spelling.setdefault(text.casefold(), text) for text in texts], object)
-    positions = table.texts(_require(table, position)) if position else [str(table.path)] * len(table)
+    positions = table.texts(position) if position else [str(table.path)] * len(table)
     rows = read_rows(table, columns)
     usable = (labels != "") & (np.abs(rows) < LARGEST_VALUE).all(axis=1)
     if not usable.any():
@@ -105,13 +111,6 @@ def _is_measurement(table: "Table", heading: str) -> bool:
     except InputError:
         cells = [cell.strip() for cell in table.texts(heading) if cell.strip()]
         return 2 * sum(bool(_NUMERAL.fullmatch(cell)) for cell in cells) > len(cells)
-
-
-def _require(table: "Table", heading: str) -> str:
-    if _tidy(heading) not in table:
-        listed = ", ".join(table.columns[:12]) + (", ..." if len(table.columns) > 12 else "")
-        raise InputError(f"{table.path} has no column {heading!r}; it has {listed}")
-    return _tidy(heading)
 
 
 def _tidy(heading: str) -> str:

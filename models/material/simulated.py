@@ -20,7 +20,7 @@ RISE_PER_CO_PPM = {
     "cotton": (1, 0.28, 45, 220, 50),
     "candle": (1, 0.05, 30, 2600, 90),
 }
-CO_RISE_RANGE_PPM = (1, 500)
+MOST_CO_RISE_PPM = 500
 SCATTER = 0.2  # of each value's logarithm
 
 
@@ -36,7 +36,7 @@ def material_readings(material: str, co_rise_ppm: float) -> dict[str, float]:
 def simulate(rows_each: int = 120, seed: int = 0, gain: Array | float = 1.0) -> Samples:
     """A table over `COLUMNS` whose labels say that they are simulated. `gain`, by column, makes it another room's."""
     random = np.random.default_rng(seed)
-    rises = np.exp(random.uniform(*np.log(CO_RISE_RANGE_PPM), (len(RISE_PER_CO_PPM), rows_each)))
+    rises = np.exp(random.uniform(0, np.log(MOST_CO_RISE_PPM), (len(RISE_PER_CO_PPM), rows_each)))
     rows = np.concatenate([_levels(material, rise) for material, rise in zip(RISE_PER_CO_PPM, rises, strict=True)])
     labels = np.repeat([f"{material} (simulated)" for material in RISE_PER_CO_PPM], rows_each).astype(object)
     return Samples(rows * gain * random.lognormal(0, SCATTER, rows.shape), labels, np.full(len(rows), "simulated"))

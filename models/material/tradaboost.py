@@ -12,6 +12,8 @@ from sklearn.utils.validation import _check_sample_weight, check_consistent_leng
 from models.material.lda_svm import LdaSvmClassifier
 from schemas.packing import Array
 
+BARELY = 1 + 1e-6  # the least gain, so that votes never sum to nothing
+
 
 class TrAdaBoostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Each round, misjudged target rows gain weight and misjudged source rows lose it. The later half votes.
@@ -48,17 +50,18 @@ class TrAdaBoostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
             member = clone(LdaSvmClassifier() if self.estimator is None else self.estimator)
             wrong = member.fit(X, y, sample_weight=weights).predict(X) != y
             error = np.average(wrong[target], weights=weights[target]) if weights[target].any() else 0
-            guessing = error >= rivals / (rivals + 1)
-            if error == 0 or (guessing and not members):
+            if error == 0:
                 members, votes = [member], [1.0]
-            if error == 0 or guessing:
                 break
             gain = rivals * (1 - error) / error
             members.append(member)
-            votes.append(float(np.log(gain)))
-            # The target's total grows by this factor. Without it, even source rows that are right would fade away.
-            growth = (rivals + 1) * (1 - error)
-            weights = weights * np.where(target, gain**wrong, growth * fading**wrong)
+            votes.append(float(np.log(max(gain, BARELY))))
+            if gain < BARELY:  # no better than guessing: the source still drowns the target, so all of it fades
+                weights = weights * np.where(target, 1, fading)
+            else:
+                # The target's total grows by this factor. Without it, even source rows that are right would fade.
+                growth = (rivals + 1) * (1 - error)
+                weights = weights * np.where(target, gain**wrong, growth * fading**wrong)
         self.estimators_, self.votes_ = members[len(members) // 2 :], votes[len(members) // 2 :]
         return self
 

@@ -14,6 +14,7 @@ from models.material.tradaboost import TrAdaBoostClassifier, target_mask
 from schemas.packing import Array
 
 Method = Literal["weighted", "boosted", "source-only", "pooled", "target-only"]
+Trial = tuple[Array, Array]  # for each held-out row, whether it was named rightly, and with what margin
 CANDIDATES: tuple[Method, ...] = ("weighted", "boosted", "source-only")
 FOLDS = 4
 MOST_ROWS = 500  # of one class from one room: the SVM's time grows with the square of the rows
@@ -57,9 +58,10 @@ class TransferClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         trials = {method: _hold_out(method, rows, classes, target, fold) for method in candidates}
         self.validation_ = {method: float(right.mean()) for method, (right, _) in trials.items() if len(right)}
         best = candidates[0]
-        for method in candidates[1:]:
-            if clearly_better(trials[method][0], trials[best][0]):
-                best = method
+        if adapting and _no_worse(trials["source-only"], trials[best]):
+            best = "source-only"
+        if adapting and clearly_better(trials["boosted"][0], trials[best][0]):
+            best = "boosted"
         self.slope_ = _calibrate(*trials[best])
         return best
 
@@ -70,11 +72,21 @@ def clearly_better(right: Array, rival_right: Array) -> bool:
     return bool(wins - losses > 1.64 * np.sqrt(wins + losses))
 
 
+def _no_worse(trial: Trial, rival: Trial) -> bool:
+    """Right as often, and more firmly. A few rows are often all right either way, but their margins still differ."""
+    hinge, rival_hinge = (np.maximum(1 - np.where(right, m, -np.abs(m)), 0).sum() for right, m in (trial, rival))
+    return bool(trial[0].sum() >= rival[0].sum() and hinge < rival_hinge)
+
+
 def balanced_weights(classes: Array, target: Array) -> Array:
-    """Every class counts the same, and within a class the target's few rows count as much as the source's many."""
-    weights = np.zeros(len(classes))
+    """Every class counts the same, and within a class the target's few rows count as much as the source's many.
+
+    They count less where they leave classes out, because the change of room would pass for a trait of those present.
+    """
+    coverage = len(np.unique(classes[target])) / len(np.unique(classes))
+    weights = np.where(target, coverage**2, 1.0)
     for rows in _groups(classes, target):
-        weights[rows] = 1 / len(rows)
+        weights[rows] /= len(rows)
     shares: Array = weights / np.bincount(classes, weights)[classes]
     return shares
 
@@ -97,8 +109,7 @@ def _fit(method: Method, rows: Array, classes: Array, target: Array) -> tuple[Co
     return Committee([single.scorer_], [1.0]), single.classes_
 
 
-def _hold_out(method: Method, rows: Array, classes: Array, target: Array, fold: Array) -> tuple[Array, Array]:
-    """For each held-out row, whether it was named rightly, and with what margin."""
+def _hold_out(method: Method, rows: Array, classes: Array, target: Array, fold: Array) -> Trial:
     right, margins = np.zeros(len(rows), bool), np.zeros(len(rows))
     for number in np.unique(fold[fold >= 0]):
         held = fold == number
