@@ -1,0 +1,107 @@
+"""All that the console knows. It is fed events and beliefs, and cannot tell Kafka from the embedded stages."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from emberwatch.console.bounded import remember
+from emberwatch.console.incidents import Incident, IncidentLog, Summary
+from emberwatch.console.liveness import Liveness
+from emberwatch.console.signals import AFTER_S, NODES_TRACED, RING_ROWS, TRACES_KEPT, Signals, as_rows
+from emberwatch.console.sites import SiteView
+from schemas.config.settings import Config
+from schemas.events import Event, Fault, IncidentEvent, Notice
+from schemas.frames import Beliefs
+from schemas.packing import Array
+from schemas.risk import RiskGrade
+
+NOTICES_KEPT = 2000
+
+
+class Board:
+    def __init__(self, config: Config, liveness: Liveness | None = None, ring_rows: int = RING_ROWS) -> None:
+        self.liveness = liveness or Liveness()
+        self.incidents = IncidentLog()
+        self.signals = Signals(ring_rows)
+        self.sites = {name: SiteView(site, self.signals) for name, site in config.sites.items()}
+        self.notices: dict[str, Notice] = {}
+        self.unreadable = 0
+        self.listeners: list[Callable[[Event], None]] = []  # told of each live event
+        self.changed = asyncio.Event()  # set and replaced at each change
+        self._config = config
+        self._tracing: dict[str, Incident] = {}
+        self._traced_at_lap = 0.0
+
+    def site(self, name: str) -> SiteView:
+        if name not in self.sites:
+            self.sites[name] = SiteView(self._config.site(name), self.signals)
+        return self.sites[name]
+
+    def take_event(self, event: Event, published_s: float) -> None:
+        match event:
+            case IncidentEvent():
+                self.site(event.site)
+                self._tracing[event.incident] = self.incidents.take(event, published_s)
+                if len(self._tracing) > len(self.incidents.open) + 2 * TRACES_KEPT:
+                    self._keep_traces()
+            case Fault():
+                self.site(event.site).take_fault(event)
+            case RiskGrade():
+                self.site(event.site).take_grade(event)
+            case Notice() if event.id not in self.notices:  # a repeat must not bring back maintenance that has ended
+                remember(self.notices, event.id, event, NOTICES_KEPT)
+                if event.applied is not False:
+                    self.site(event.site).take_notice(event)
+                if event.applied and event.command == "withdraw":
+                    self.incidents.take_withdrawal(event)
+        if self.liveness.loaded:
+            for listener in self.listeners:
+                listener(event)
+            self.changed.set()
+            self.changed = asyncio.Event()
+
+    def take_beliefs(self, frames: list[Beliefs], partition: int = 0) -> None:
+        """Live beliefs, which are also their worker's sign of life."""
+        self.liveness.worker_spoke(partition, {beliefs.site: beliefs.watermark_s for beliefs in frames})
+        for beliefs in frames:
+            self.take_past(beliefs)
+
+    def take_past(self, beliefs: Beliefs) -> None:
+        site = self.site(beliefs.site)
+        if len(beliefs):
+            site.take_beliefs(beliefs)
+        if self.signals.laps - self._traced_at_lap > 1 / 3:
+            self._keep_traces()
+
+    def take_recalled(self, incident: Summary, beliefs: Beliefs) -> None:
+        """Old beliefs that were read again for one incident's chart."""
+        for node in set(incident.nodes[:NODES_TRACED]).intersection(beliefs.nodes):
+            rows = as_rows(beliefs, np.flatnonzero(beliefs.node == beliefs.nodes.index(node)))
+            self.signals.trace(incident, self.site(incident.site).slot(node), rows)
+
+    def trace(self, incident: Summary, node: str) -> Array:
+        slot = self.site(incident.site).slot(node)
+        return self.signals.trace(incident, slot, self.signals.recent([slot])[slot])
+
+    def answer(self, command_id: str) -> Notice | None:
+        return next((notice for notice in reversed(self.notices.values()) if notice.command_id == command_id), None)
+
+    def _keep_traces(self) -> None:
+        """Copy what incidents need out of the ring, before it is overwritten."""
+        self._traced_at_lap = self.signals.laps
+        wanted = [(incident.summary, slot) for incident in self._tracing.values() for slot in self._slots(incident)]
+        recent = self.signals.recent(list({slot for _, slot in wanted})) if wanted else {}
+        for summary, slot in wanted:
+            if len(recent[slot]):
+                self.signals.trace(summary, slot, recent[slot])
+        ended_s = self.liveness.now_s() - AFTER_S
+        unfinished = [
+            (name, incident)
+            for name, incident in self._tracing.items()
+            if incident.summary.closed and incident.summary.closed.timestamp() > ended_s
+        ]
+        self._tracing = dict(unfinished[-TRACES_KEPT:]) | self.incidents.open
+
+    def _slots(self, incident: Incident) -> Iterable[int]:
+        return map(self.site(incident.summary.site).slot, incident.summary.nodes[:NODES_TRACED])

@@ -1,0 +1,183 @@
+"""The feed from Kafka. It joins no consumer group: every console reads everything, and commits nothing."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
+
+import msgspec
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
+from aiokafka.errors import KafkaError
+
+from emberwatch.console.board import Board
+from emberwatch.console.bounded import remember
+from emberwatch.console.incidents import Incident
+from emberwatch.console.liveness import BROKER_SILENCE_S
+from emberwatch.console.signals import AFTER_S, BEFORE_S, NODES_TRACED, TRACES_KEPT
+from schemas.commands import Command
+from schemas.config.broker import Broker
+from schemas.errors import InputError
+from schemas.events import TOPIC_OF, Event, Reject
+from schemas.frames import Beliefs
+from schemas.packing import unseal
+from streams.kafka.bundles import BeliefBundle
+from streams.kafka.clients import client_options, safe_producer
+from streams.kafka.topics import BELIEFS
+
+EVENT_TOPICS = [topic for kind, topic in TOPIC_OF.items() if kind is not Reject]
+RECALLED_AT_START = 10  # the most urgent incidents; the others are recalled when someone looks
+_EVENTS: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
+
+log = logging.getLogger(__name__)
+
+
+class KafkaFeed:
+    def __init__(self, board: Board, broker: Broker, partitions: dict[str, int]) -> None:
+        """`partitions` is the number that each topic has."""
+        self._board, self._broker = board, broker
+        self._event_partitions = _partitions(partitions, map(broker.topic, EVENT_TOPICS))
+        self._belief_partitions = _partitions(partitions, [broker.topic(BELIEFS)])
+        self._partition_of: dict[str, TopicPartition] = {}
+        self._producer: AIOKafkaProducer | None = None
+        self._started_s = time.time()
+        self._recalled: dict[str, bool] = {}  # false while it waits
+        self._to_recall: asyncio.LifoQueue[Incident] = asyncio.LifoQueue()
+
+    async def run(self) -> None:
+        async with (
+            self._reading(self._event_partitions, "earliest") as events,
+            self._reading(self._belief_partitions, "latest") as beliefs,
+            safe_producer(self._broker) as self._producer,
+            asyncio.TaskGroup() as tasks,
+        ):
+            for work in (self._follow_events(events), self._probe(events), self._follow_beliefs(beliefs)):
+                tasks.create_task(work)
+            tasks.create_task(self._recall_rooms())
+            tasks.create_task(self._recall_incidents())
+
+    async def send(self, command: Command) -> None:
+        await self.publish("commands", command.site, [msgspec.json.encode(command)])
+
+    async def publish(self, topic: str, site: str, messages: list[bytes]) -> None:
+        if self._producer is None or not self._board.liveness.broker_answers:
+            raise ConnectionError("Not sent: the broker is unreachable.")
+        try:
+            async with asyncio.timeout(BROKER_SILENCE_S):
+                sent = [await self._producer.send(self._broker.topic(topic), each, site.encode()) for each in messages]
+                await asyncio.gather(*sent)
+        except (KafkaError, TimeoutError) as error:
+            raise ConnectionError("The broker has not confirmed it. It may still be applied later.") from error
+
+    def recall(self, incident: Incident) -> bool:
+        name = incident.summary.incident
+        if name not in self._recalled and incident.published_s < self._started_s:
+            remember(self._recalled, name, False, TRACES_KEPT // NODES_TRACED)
+            self._to_recall.put_nowait(incident)
+        return self._recalled.get(name) is False
+
+    @asynccontextmanager
+    async def _reading(self, partitions: list[TopicPartition], start: str) -> AsyncIterator[AIOKafkaConsumer]:
+        consumer = AIOKafkaConsumer(**client_options(self._broker), auto_offset_reset=start, enable_auto_commit=False)
+        try:
+            await consumer.start()
+            consumer.assign(partitions)
+            yield consumer
+        finally:
+            await consumer.stop()
+
+    async def _follow_events(self, consumer: AIOKafkaConsumer) -> None:
+        while True:
+            for record in await _poll(consumer, 500):
+                try:
+                    event = _EVENTS.decode(record.value or b"")
+                except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+                    self._skip(record, error)
+                else:
+                    self._board.take_event(event, record.timestamp / 1000)
+
+    async def _probe(self, events: AIOKafkaConsumer) -> None:
+        """The broker counts as there only while its newest events reach us."""
+        liveness = self._board.liveness
+        while True:
+            with suppress(KafkaError, TimeoutError):
+                async with asyncio.timeout(BROKER_SILENCE_S / 2):
+                    ends = await events.end_offsets(self._event_partitions)
+                    if not liveness.loaded:
+                        liveness.broker_answered(each.partition for each in self._belief_partitions)
+                    while await _unread(events, ends):
+                        await asyncio.sleep(0.02)
+                liveness.broker_answered([])
+                if not liveness.loaded:
+                    liveness.loaded = True
+                    for urgent in reversed(self._board.incidents.by_urgency()[:RECALLED_AT_START]):
+                        self.recall(self._board.incidents.open[urgent.incident])
+            await asyncio.sleep(1)
+
+    async def _follow_beliefs(self, consumer: AIOKafkaConsumer) -> None:
+        while True:
+            for record in await _poll(consumer, 20):
+                if (frames := self._frames(record)) is not None:
+                    self._board.take_beliefs(frames, record.partition)
+                    place = TopicPartition(record.topic, record.partition)
+                    self._partition_of |= {beliefs.site: place for beliefs in frames}
+
+    async def _recall_rooms(self) -> None:
+        """Slow nodes would be missing for minutes, and the next incident would lack its past."""
+        with suppress(KafkaError):
+            async for beliefs in self._past(self._belief_partitions, self._started_s - BEFORE_S, time.time()):
+                self._board.take_past(beliefs)
+
+    async def _recall_incidents(self) -> None:
+        while True:
+            incident = await self._to_recall.get()
+            summary = incident.summary
+            place = self._partition_of.get(summary.site)
+            lasted_s = (summary.closed - summary.raised).total_seconds() if summary.closed else float("inf")
+            start_s, end_s = incident.published_s - BEFORE_S, incident.published_s + lasted_s + AFTER_S
+            try:
+                async for beliefs in self._past([place] if place else self._belief_partitions, start_s, end_s):
+                    if beliefs.site == summary.site:
+                        self._board.take_recalled(summary, beliefs)
+                remember(self._recalled, summary.incident, True, TRACES_KEPT // NODES_TRACED)
+            except KafkaError:
+                self._recalled.pop(summary.incident, None)  # the next look tries again
+
+    async def _past(self, partitions: list[TopicPartition], start_s: float, end_s: float) -> AsyncIterator[Beliefs]:
+        async with self._reading(partitions, "earliest") as consumer:
+            ends = await consumer.end_offsets(partitions)
+            firsts = await consumer.offsets_for_times(dict.fromkeys(partitions, max(0, int(start_s * 1000))))
+            lasts = await consumer.offsets_for_times(dict.fromkeys(partitions, int(min(end_s, time.time()) * 1000)))
+            for partition in partitions:
+                consumer.seek(partition, firsts[partition].offset if firsts[partition] else ends[partition])
+                ends[partition] = lasts[partition].offset if lasts[partition] else ends[partition]
+            while unread := await _unread(consumer, ends):
+                consumer.pause(*set(partitions).difference(unread))
+                for record in await _poll(consumer, 20):
+                    for beliefs in self._frames(record) or ():
+                        yield beliefs
+
+    def _frames(self, record: ConsumerRecord) -> list[Beliefs] | None:
+        try:
+            return unseal(record.value or b"", BeliefBundle, "it").frames
+        except InputError as error:
+            self._skip(record, error)
+            return None
+
+    def _skip(self, record: ConsumerRecord, error: Exception) -> None:
+        self._board.unreadable += 1
+        log.warning("skipped message %s:%d:%d: %s", record.topic, record.partition, record.offset, error)
+
+
+def _partitions(counts: dict[str, int], topics: Iterable[str]) -> list[TopicPartition]:
+    return [TopicPartition(topic, number) for topic in topics for number in range(counts[topic])]
+
+
+async def _poll(consumer: AIOKafkaConsumer, most: int) -> list[ConsumerRecord]:
+    await asyncio.sleep(0)  # with records at hand the consumer never yields, and pages would wait
+    batches = await consumer.getmany(timeout_ms=500, max_records=most)
+    return [record for records in batches.values() for record in records]
+
+
+async def _unread(consumer: AIOKafkaConsumer, ends: dict[TopicPartition, int]) -> list[TopicPartition]:
+    return [partition for partition, end in ends.items() if await consumer.position(partition) < end]

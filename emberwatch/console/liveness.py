@@ -1,0 +1,84 @@
+"""Whether what the console shows can be believed. Nothing counts as working until it has shown that it does."""
+
+import time
+from collections.abc import Callable, Iterable
+from typing import Literal
+
+import msgspec
+
+BROKER_SILENCE_S = 6.0
+WORKER_SILENCE_S = 10.0  # five signs of life
+BEHIND_S = 30.0
+
+
+class Problem(msgspec.Struct):
+    kind: Literal["broker", "loading", "workers", "behind", "no-readings"]
+    title: str
+    detail: str
+    partial: bool = False  # each site's own state tells whether it is watched
+
+
+class Liveness:
+    """`now_s` is the clock of the events, which in the demo is simulated; silence is timed on `steady_s`."""
+
+    def __init__(self, now_s: Callable[[], float] = time.time, steady_s: Callable[[], float] = time.monotonic) -> None:
+        self.now_s = now_s
+        self.loaded = False
+        self._steady_s = steady_s
+        self._started_s = self._broker_s = steady_s()
+        self._partition_s: dict[int, float] = {}
+        self._sites: dict[str, tuple[float, float]] = {}  # when each was last heard of, and how far behind it was
+
+    def broker_answered(self, partitions: Iterable[int]) -> None:
+        self._broker_s = self._steady_s()
+        for partition in partitions:
+            self._partition_s.setdefault(partition, -float("inf"))
+
+    def worker_spoke(self, partition: int, watermarks_s: dict[str, float]) -> None:
+        self._partition_s[partition] = heard_s = self._steady_s()
+        now_s = self.now_s()
+        self._sites |= {site: (heard_s, now_s - watermark_s) for site, watermark_s in watermarks_s.items()}
+
+    @property
+    def broker_answers(self) -> bool:
+        return self._steady_s() - self._broker_s < BROKER_SILENCE_S
+
+    def watches(self, site: str) -> bool:
+        heard_s, behind_s = self._sites.get(site, (-float("inf"), 0.0))
+        fresh = self._steady_s() - heard_s < WORKER_SILENCE_S and behind_s < BEHIND_S
+        return fresh and self.loaded and self.broker_answers
+
+    def problem(self) -> Problem | None:
+        """The first link of the chain that is broken."""
+        steady_s = self._steady_s()
+        if not self.broker_answers:
+            detail = f"Kafka has not answered for {_span(steady_s - self._broker_s)}. New alarms cannot arrive."
+            return Problem("broker", "The broker is unreachable", detail)
+        stopped = [heard_s for heard_s in self._partition_s.values() if steady_s - heard_s >= WORKER_SILENCE_S]
+        if not self.loaded or (stopped and steady_s - self._started_s < WORKER_SILENCE_S):
+            return Problem(
+                "loading", "Starting", "Reading past events and waiting for a sign of life from the workers."
+            )
+        unwatched = [site for site in self._sites if not self.watches(site)]
+        if stopped:
+            silence = f"No sign of life for {_span(steady_s - max(*stopped, self._started_s))}"
+            if len(stopped) == len(self._partition_s):
+                return Problem("workers", "The workers have stopped", f"{silence}. No room is being watched.")
+            detail = f"{silence} on {len(stopped)} of {len(self._partition_s)} partitions.{_naming(unwatched)}"
+            return Problem("workers", "A worker has stopped", detail, partial=True)
+        if unwatched:
+            behind_s = max(steady_s - self._sites[site][0] + self._sites[site][1] for site in unwatched)
+            detail = f"Readings are judged {_span(behind_s)} late, and so would an alarm be.{_naming(unwatched)}"
+            return Problem("behind", "The workers are behind", detail, partial=True)
+        if not self._sites:
+            return Problem("no-readings", "No readings", "The workers are running, but no sensor has reported.")
+        return None
+
+
+def _span(seconds: float) -> str:
+    return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
+
+
+def _naming(sites: list[str]) -> str:
+    more = f" and {len(sites) - 5} more" if len(sites) > 5 else ""
+    return f" Affected: {', '.join(sites[:5])}{more}." if sites else ""

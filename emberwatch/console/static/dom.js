@@ -1,0 +1,59 @@
+// Views are plain descriptions of elements, and `patch` makes the page match them, so that focus and scrolling last.
+// Strings only ever become text nodes and attribute values: nothing from a sensor is parsed as markup.
+
+const SVG = "http://www.w3.org/2000/svg";
+
+/** h("a.button.quiet", {href}, "text", otherElements). The attributes may be left out. */
+export function h(selector, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const first = children[0];
+  const attributes = first?.constructor === Object && !first.tag ? { ...children.shift() } : {};
+  attributes.class = [...classes, attributes.class].filter(Boolean).join(" ") || null;
+  return { tag, attributes, children: present(children) };
+}
+
+/** Children that are absent keep their place, so that their siblings stay the same elements. */
+function present(children) {
+  return children.flat(Infinity).map((child) => (child?.tag ? child : child || child === 0 ? String(child) : ""));
+}
+
+export function patch(parent, ...views) {
+  const children = present(views);
+  const nodes = [...parent.childNodes];
+  children.forEach((view, place) => {
+    let node = nodes[place];
+    if (!fits(node, view)) {
+      const fresh = create(view, parent);
+      node ? node.replaceWith(fresh) : parent.append(fresh);
+      node = fresh;
+    }
+    if (view.tag) update(node, view);
+    else if (node.data !== view) node.data = view;
+  });
+  nodes.slice(children.length).forEach((node) => node.remove());
+}
+
+/** An element with another key is replaced, so a press that began on one incident never lands on another. */
+function fits(node, view) {
+  return view.tag ? node?.localName === view.tag && node.given.key === view.attributes.key : node instanceof Text;
+}
+
+function create(view, parent) {
+  if (!view.tag) return document.createTextNode(view);
+  const drawn = view.tag === "svg" || parent.namespaceURI === SVG;
+  const node = drawn ? document.createElementNS(SVG, view.tag) : document.createElement(view.tag);
+  node.given = {};
+  return node;
+}
+
+function update(node, { attributes, children }) {
+  for (const name of Object.keys({ ...node.given, ...attributes })) {
+    const value = attributes[name];
+    if (value === node.given[name] || name === "key") continue;
+    if (name.startsWith("on")) node[name] = value;
+    else if (value == null || value === false) node.removeAttribute(name);
+    else node.setAttribute(name, value === true ? "" : value);
+  }
+  node.given = attributes;
+  patch(node, children);
+}

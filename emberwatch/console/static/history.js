@@ -1,0 +1,37 @@
+// Searching past and open incidents.
+
+import { refine, withQuery } from "./api.js";
+import { field } from "./commands.js";
+import { h } from "./dom.js";
+import { empty, incidentTable, panel } from "./parts.js";
+import { VERDICTS, count } from "./words.js";
+
+/** The start of a day in the browser's zone, in which the page shows its times. */
+function midnight(date, daysLater) {
+  const time = new Date(`${date}T00:00`);
+  time.setDate(time.getDate() + daysLater);
+  return time.toJSON();
+}
+
+const search = ({ text, level, outcome, from, to }) => ({ text, level, outcome, since: midnight(from, 0), before: midnight(to, 1) });
+
+export const historyPage = {
+  source: (values) => ["api/history", search(values)],
+  subject: () => "",
+  draw({ incidents, found }, values) {
+    const oninput = ({ target }) => refine({ [target.name]: target.value });
+    const input = (name, type, placeholder) => h("input", { name, type, placeholder, value: values[name], oninput });
+    const select = (name, options) => h("select", { name, oninput }, Object.entries({ "": "Any", ...options })
+      .map(([value, label]) => h("option", { value, selected: value === values[name] }, label)));
+    const save = h("a.button", { href: withQuery("api/history.csv", search(values)), download: true }, "Save as CSV");
+    return h("main", panel("history", count(found, "incident"), save,
+      h("div.filters",
+        field("Search", input("text", "search", "Room, site, node, person or cause")),
+        field("Level", select("level", { alarm: "Alarm", warning: "Warning" })),
+        field("Outcome", select("outcome", { open: "Still open", ...VERDICTS })),
+        field("From", input("from", "date")),
+        field("To", input("to", "date"))),
+      found ? incidentTable(incidents) : empty("No incident matches."),
+      found > incidents.length && empty(`These are the newest ${incidents.length}. The CSV file has them all.`)));
+  },
+};
