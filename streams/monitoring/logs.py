@@ -7,12 +7,14 @@ from datetime import UTC, datetime
 from schemas.config.outputs import Monitoring
 
 OUR_PACKAGES = ("emberwatch", "streams", "models", "schemas")
+REPEAT_AFTER_S = 30
 
 
 def configure_logs(settings: Monitoring) -> None:
     """Libraries only get to warn: below that they are noisy, and may print what they send, credentials included."""
     handler = logging.StreamHandler()
     handler.setFormatter(_Json() if settings.log_format == "json" else _Text())
+    handler.addFilter(_NoEcho())
     level = logging.getLevelNamesMapping()[settings.log_level.upper()]
     logging.basicConfig(handlers=[handler], level=max(level, logging.WARNING), force=True)
     logging.captureWarnings(True)
@@ -22,6 +24,23 @@ def configure_logs(settings: Monitoring) -> None:
 
 def _time(record: logging.LogRecord) -> str:
     return datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+
+
+class _NoEcho(logging.Filter):
+    """While a broker is away, its client says the same few things 60 times a second."""
+
+    def __init__(self) -> None:
+        self._period = 0.0
+        self._said: set[str] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if not record.name.startswith("aiokafka"):
+            return True
+        if (period := record.created // REPEAT_AFTER_S) != self._period:
+            self._period, self._said = period, set()
+        new = record.getMessage() not in self._said
+        self._said.add(record.getMessage())
+        return new
 
 
 class _Text(logging.Formatter):

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import logging
 import subprocess
 import sys
 
@@ -10,6 +11,7 @@ from models.evidence.dempster import conflict
 from schemas.config.outputs import Monitoring
 from schemas.errors import InputError
 from schemas.events import Notice, Reject
+from streams.monitoring.logs import _NoEcho
 from streams.monitoring.metrics import Metrics
 from streams.monitoring.server import serve
 from tests.kafka.cluster import free_port
@@ -94,3 +96,11 @@ def test_a_log_entry_is_one_line_and_libraries_keep_their_details():
     entry = json.loads(logged("json"))
     assert (entry["level"], entry["logger"], entry["message"]) == ("debug", "streams.x", "node a\n\x1b[2J")
     assert logged("text").split(" ", 1)[1] == "debug streams.x: node a\\n\\x1b[2J\n"
+
+
+def test_the_kafka_clients_repeats_are_thinned_out():
+    echo = _NoEcho()
+    records = [{"name": "aiokafka", "msg": "no broker", "created": tenth / 10} for tenth in range(600)]
+    records += [{"name": "aiokafka", "msg": "news", "created": 59}, *[{"name": "streams", "msg": "ours"}] * 2]
+    passed = [record["msg"] for record in records if echo.filter(logging.makeLogRecord(record))]
+    assert passed == ["no broker", "no broker", "news", "ours", "ours"]
