@@ -28,9 +28,9 @@ def check_models(config: Config) -> None:
 
         load_detector(config.detection.model)
     if config.detection.material_model:
-        from models.material.model import load_material
+        from streams.stages.sightings import material_model
 
-        load_material(config.detection.material_model)
+        material_model(config.detection.material_model)
     if config.risk.model or any(site.factors for site in config.sites.values()):
         from models.risk.model import load_model
 

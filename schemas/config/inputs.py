@@ -68,6 +68,8 @@ class Mapping(Section, frozen=True):
     def __post_init__(self) -> None:
         if self.topic is not None and not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", self.topic):
             raise InputError("topic must be a Kafka topic's name: letters, digits, dots, dashes and '_'")
+        if self.preset and not (self.topic or self.files):
+            raise InputError("a preset needs the topic that its messages come on, or the files that hold them")
         if self.time_zone is not None:
             check_time_zone(self.time_zone)
         for name, channel in self.listed.items():

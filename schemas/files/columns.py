@@ -12,7 +12,7 @@ from schemas.config.settings import Config
 from schemas.files.tables import Table
 from schemas.messages.mapping import Mapper, listing
 from schemas.messages.values import Gauge
-from schemas.messages.vocabulary import STEMS, UNKNOWN_UNIT, squash
+from schemas.messages.vocabulary import CONVERSIONS, STEMS, UNKNOWN_UNIT, squash
 
 _USUAL_COLUMNS = {
     "node": ("node", "node id", "device", "device id", "device name", "sensor", "sensor id"),
@@ -67,7 +67,7 @@ def find_layout(table: Table, config: Config) -> Layout:
     ]
     gauges += _usual_gauges(table, mapper, fields, {gauge.channel for _, gauge in gauges})
     if not long:
-        gauges = [(column, _with_unit_row(gauge, table.unit(column))) for column, gauge in gauges]
+        gauges = [(column, _with_unit_row(table, column, gauge)) for column, gauge in gauges]
         _require_enough(table, parts, gauges)
     missing = _VITAL - {gauge.channel for _, gauge in gauges} - set(mapper.mapping.channels)
     stems, used = {stem for channel in missing for stem in STEMS[channel]}, {*dict(gauges), *parts.values()}
@@ -91,8 +91,13 @@ def _usual_gauges(table: Table, mapper: Mapper, fields: list[str], taken: set[st
     return gauges
 
 
-def _with_unit_row(gauge: Gauge, unit: str) -> Gauge:
-    return replace(gauge, unit=unit) if unit and gauge.channel != "device_alarm" and gauge.scale == 1 else gauge
+def _with_unit_row(table: Table, column: str, gauge: Gauge) -> Gauge:
+    unit = table.unit(column)
+    if not unit or gauge.channel == "device_alarm" or (gauge.scale, gauge.offset) != (1, 0):
+        return gauge
+    if not gauge.conversion(unit):
+        raise table.error(None, f"{column!r} cannot be read from the unit below it; map it with a scale")
+    return replace(gauge, unit=unit) if unit in CONVERSIONS[gauge.channel] else gauge
 
 
 def _require_enough(table: Table, parts: dict[str, str], gauges: list[tuple[str, Gauge]]) -> None:

@@ -17,6 +17,7 @@ from schemas.files.tables import Table
 from schemas.frames import NO_SEQUENCE
 from schemas.messages.mapping import listing
 from schemas.messages.reading import MAX_SEQUENCE
+from schemas.messages.stamps import RepeatedHourError
 from schemas.messages.values import Gauge, alarm_bit
 from schemas.messages.vocabulary import UNKNOWN_UNIT
 from schemas.names import DEFAULT_SITE, MAX_NAME_LENGTH
@@ -88,18 +89,16 @@ class TableReader:
         time_s, local = table.stamps(column, cells)
         time_s[np.isinf(time_s)] = np.nan
         if local.any():
-            self._timeline.learn_direction(time_s)
             clocks = self._timeline.stamp_clocks if part == "time" else self._timeline.received_clocks
             fixed = layout.mapper.mapping.time_zone or ("UTC" if "utc" in column else None)
             zones = np.array([fixed or self._config.site(key[0]).time_zone for key in names])
             nodes = np.array([hash(key[:2]) for key in names])
             for zone in np.unique(zones).tolist():
                 rows = np.flatnonzero(local & (zones == zone)[sender])
-                time_s[rows] = clocks.instants(time_s[rows], zone, arrival_s[rows], nodes[sender[rows]])
-                if clocks.unclear is not None:
-                    row = int(rows[clocks.unclear])
-                    cause = f"{cells[row]!r} came twice in {zone}, and the rows are out of order"
-                    raise table.error(row, f"{cause}; give the times their offsets")
+                try:
+                    time_s[rows] = clocks.instants(time_s[rows], zone, arrival_s[rows], nodes[sender[rows]])
+                except RepeatedHourError as error:
+                    raise table.error(rows[error.row], str(error)) from None
         return time_s
 
 

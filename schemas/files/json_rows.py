@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from math import nan
 from typing import Any
 
 import msgspec
@@ -20,6 +21,7 @@ from schemas.messages.documents import parse
 from schemas.messages.mapping import Mapper, Outcome, read_message
 from schemas.messages.reading import Reading
 from schemas.messages.requests import Body, read_command, read_factors
+from schemas.messages.stamps import RepeatedHourError
 from schemas.packing import Array
 
 
@@ -83,9 +85,12 @@ class JsonReader:
 
         batch = read_batch(payloads, read_slowly, self._config.limits.message_bytes, self._all_plain)
         rows, timeline = batch.rows, self._timeline
-        no_times = np.full(len(rows), np.nan)
-        received_s = instants([row.received for row in rows], rows, no_times, self._config, timeline.received_clocks)
-        stamp_s = instants([row.time for row in rows], rows, received_s, self._config, timeline.stamp_clocks)
+        received, stamps, no_times = [row.received for row in rows], [row.time for row in rows], np.full(len(rows), nan)
+        try:
+            received_s = instants(received, rows, no_times, self._config, timeline.received_clocks)
+            stamp_s = instants(stamps, rows, received_s, self._config, timeline.stamp_clocks)
+        except RepeatedHourError as error:
+            raise InputError(f"{timeline.path}, line {lines[batch.place[error.row]]}: {error}") from None
         arrival_s = timeline.arrivals(stamp_s, received_s)
         for place, reason in sorted(refused):
             near_s = arrival_s[max(int(np.searchsorted(batch.place, place, side="right")) - 1, 0)] if rows else None

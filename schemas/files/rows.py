@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from schemas.events import Reject, event_id, instant
 from schemas.frames import NO_SEQUENCE, Sender
 from schemas.messages.requests import Body
 from schemas.messages.stamps import WallClocks
+from schemas.names import DEFAULT_SITE
 from schemas.packing import Array
 
 ROW = np.dtype(
@@ -43,10 +45,14 @@ class Catalogue:
         return np.array([self._codes[key] if key in self._codes else self._add(key) for key in names], np.int32)
 
     def _add(self, key: Names) -> int:
-        self._codes[key] = len(self.senders)
-        self.sites.append(key[0])
-        self.senders.append(key[1:])
-        return self._codes[key]
+        # A file may have been through an editor, so spaces around a name and the form of its accents do not count.
+        site, node, room, gateway = (normalize("NFC", name.strip()) for name in key)
+        tidy = site or DEFAULT_SITE, node or key[1], room, gateway
+        if tidy not in self._codes:
+            self._codes[tidy] = len(self.senders)
+            self.sites.append(tidy[0])
+            self.senders.append(tidy[1:])
+        return self._codes.setdefault(key, self._codes[tidy])
 
 
 class Timeline:
@@ -54,16 +60,8 @@ class Timeline:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.stamp_clocks, self.received_clocks = WallClocks(), WallClocks()
+        self.stamp_clocks, self.received_clocks = WallClocks(in_file=True), WallClocks(in_file=True)
         self.last_s: float | None = None  # the last arrival that can be believed
-        self._directed = False
-
-    def learn_direction(self, time_s: Array) -> None:
-        time_s = time_s[np.isfinite(time_s)]
-        if not self._directed and len(time_s) > 1:
-            steps = np.sign(np.diff(time_s))
-            self.stamp_clocks.newest_first = self.received_clocks.newest_first = bool(steps.sum() < 0)
-            self._directed = True
 
     def arrivals(self, stamp_s: Array, received_s: Array) -> Array:
         """`received`, or else the stamp. A row with neither, or with a clock decades off, came with the one before."""

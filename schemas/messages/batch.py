@@ -14,7 +14,7 @@ from schemas.channels import CHANNELS
 from schemas.config.settings import Config
 from schemas.messages.documents import MAX_NESTING, past_limits
 from schemas.messages.reading import ALARM_KEYS, Reading
-from schemas.messages.stamps import WallClocks, epoch_s, is_local, seconds
+from schemas.messages.stamps import RepeatedHourError, WallClocks, epoch_s, is_local, seconds
 from schemas.packing import Array
 
 K = TypeVar("K", bound=Hashable)
@@ -93,5 +93,8 @@ def instants(stamps: list[Any], rows: list[Reading], arrival_s: Array, config: C
         by_zone[getattr(rows[row], "time_zone", None) or config.site(rows[row].site).time_zone].append(row)
     for zone, local in by_zone.items():
         nodes = np.array([hash((rows[row].site, rows[row].node)) for row in local])
-        stamp_s[local] = clocks.instants(stamp_s[local], zone, arrival_s[local], nodes)
+        try:
+            stamp_s[local] = clocks.instants(stamp_s[local], zone, arrival_s[local], nodes)
+        except RepeatedHourError as error:
+            raise RepeatedHourError(local[error.row], zone) from None
     return stamp_s

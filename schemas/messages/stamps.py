@@ -99,6 +99,12 @@ def epoch_s(numbers: Array) -> Array:
     return np.where(step == 0, numbers, microseconds / 1e6)
 
 
+class RepeatedHourError(ValueError):
+    def __init__(self, row: int, zone: str) -> None:
+        super().__init__(f"this local time came twice in {zone}, and the rows are out of order; add offsets from UTC")
+        self.row = row
+
+
 class WallClocks:
     """Turns local times into instants.
 
@@ -106,14 +112,15 @@ class WallClocks:
     tells nothing, it is the earlier one until its node's clock steps back, and the later one from then on.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, in_file: bool = False) -> None:
+        """A file may also run from newest to oldest, and is refused where its order does not tell."""
+        self._in_file, self._trend = in_file, 0.0
         self._seen: dict[tuple[int, float], tuple[float, int]] = {}  # by node and day: last time, steps back
-        self.newest_first = False
-        self.unclear: int | None = None  # a row of the last call whose node had already stepped back
 
     def instants(self, wall_s: Array, zone: str, arrival_s: Array, node: Array) -> Array:
         """`node` is any number that tells the rows' nodes apart."""
-        self.unclear = None
+        if self._in_file:
+            self._trend += np.nansum(np.sign(np.diff(wall_s)))
         quarters, quarter = np.unique(np.nan_to_num(wall_s) // 900, return_inverse=True)
         offsets = np.array([_offsets_s(zone, start) for start in (quarters * 900).tolist()]).reshape(-1, 2)
         earlier, later = wall_s - offsets[quarter, 0], wall_s - offsets[quarter, 1]
@@ -123,9 +130,9 @@ class WallClocks:
                 repeated = lead_s > gap_s / 2
             else:
                 steps = self._steps_back(int(node[row]), wall_s[row], gap_s)
-                repeated = bool(steps) != self.newest_first
-                if steps > 1 and self.unclear is None:
-                    self.unclear = row
+                repeated = bool(steps) != (self._trend < 0)
+                if steps > 1 and self._in_file:
+                    raise RepeatedHourError(row, zone)
             if repeated:
                 earlier[row] = later[row]
         return np.asarray(earlier)
@@ -135,7 +142,7 @@ class WallClocks:
             self._seen.clear()
         key = node, wall_s // 86_400
         last_s, steps = self._seen.get(key, (wall_s, 0))
-        steps += (wall_s - last_s if self.newest_first else last_s - wall_s) >= gap_s / 2
+        steps += (wall_s - last_s if self._trend < 0 else last_s - wall_s) >= gap_s / 2
         self._seen[key] = wall_s, steps
         return steps
 

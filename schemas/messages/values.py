@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from schemas.messages.numbers import AmbiguousError, quantity
-from schemas.messages.vocabulary import ALARM_WORDS, CONVERSIONS, NO_VALUE_WORDS, squash
+from schemas.messages.vocabulary import ALARM_WORDS, CONVERSIONS, NO_VALUE_WORDS, Conversion, squash, unchanged
 
 
 class Gauge(msgspec.Struct, frozen=True):
@@ -39,10 +39,14 @@ class Gauge(msgspec.Struct, frozen=True):
     def convert(self, number: Any, unit: str = "") -> Any:
         """One number or an array of them. A unit beside the number counts before the gauge's."""
         number = number * self.scale + self.offset
-        if not (unit := unit or self.unit):
-            return number
-        conversion = CONVERSIONS[self.channel].get(unit)
+        conversion = self.conversion(unit)
         return conversion(number) if conversion else number + inf
+
+    def conversion(self, unit: str) -> Conversion | None:
+        known = CONVERSIONS[self.channel]
+        if unit not in known and (self.unit.startswith(unit) or self.unit.endswith(unit)):
+            unit = self.unit  # none, or shortened, as % under smoke_pct_m
+        return known.get(unit) if unit else unchanged
 
 
 def alarm_bit(value: Any) -> float | None:

@@ -25,7 +25,7 @@ def squash(name: str) -> str:
     return re.sub(r"[\W_]", "", re.sub(r"(?<=pm1)[._,]0|(?<=pm10)[._,]0", "", name))
 
 
-def _same(value: Any) -> Any:
+def unchanged(value: Any) -> Any:
     return value
 
 
@@ -34,24 +34,24 @@ def _per_foot(pct: Any) -> Any:
     return 100 * (1 - passed * abs(passed) ** (FEET_PER_METRE - 1))  # keeps the sign, so impossible stays impossible
 
 
-_MASS: dict[str, Conversion] = {"ug/m3": _same, "mg/m3": lambda mg: mg * 1000}
-_GAS: dict[str, Conversion] = {"ppm": _same, "ppb": lambda ppb: ppb / 1000}
+_MASS: dict[str, Conversion] = {"ug/m3": unchanged, "mg/m3": lambda mg: mg * 1000}
+_GAS: dict[str, Conversion] = {"ppm": unchanged, "ppb": lambda ppb: ppb / 1000}
 
 # Each channel's own unit comes first.
 UNITS: dict[str, dict[str, Conversion]] = {
-    "temperature_c": {"C": _same, "F": lambda f: (f - 32) / 1.8, "K": lambda k: k - 273.15},
-    "smoke_pct_m": {"%/m": _same, "%/ft": _per_foot, "dB/m": lambda db: 100 * (1 - 10 ** (-db / 10))},
+    "temperature_c": {"C": unchanged, "F": lambda f: (f - 32) / 1.8, "K": lambda k: k - 273.15},
+    "smoke_pct_m": {"%/m": unchanged, "%/ft": _per_foot, "dB/m": lambda db: 100 * (1 - 10 ** (-db / 10))},
     "co_ppm": _GAS | {"mg/m3": lambda mg: mg * CO_PPM_PER_MG_M3},
-    "humidity_pct": {"%": _same},
+    "humidity_pct": {"%": unchanged},
     "pm1_ugm3": _MASS,
     "pm25_ugm3": _MASS,
     "pm10_ugm3": _MASS,
-    "pm05_cm3": {"/cm3": _same},
-    "pm1_cm3": {"/cm3": _same},
-    "voc_ppb": {"ppb": _same, "ppm": lambda ppm: ppm * 1000},
+    "pm05_cm3": {"/cm3": unchanged},
+    "pm1_cm3": {"/cm3": unchanged},
+    "voc_ppb": {"ppb": unchanged, "ppm": lambda ppm: ppm * 1000},
     "h2_ppm": _GAS,
     "co2_ppm": _GAS | {"%": lambda pct: pct * 10_000},
-    "battery_pct": {"%": _same},
+    "battery_pct": {"%": unchanged},
     "device_alarm": {},
 }
 _OTHER_SPELLINGS = {

@@ -1,0 +1,63 @@
+import json
+import os
+
+import pytest
+
+from tests.schemas.inputs import GATEWAYS
+
+SETTINGS = """
+broker = { username = "ember", password_env = "TEST_KAFKA_PASSWORD" }
+webhooks = [{ name = "desk", url = "https://desk.example/hook/t0ken", secret_env = "TEST_UNSET_SECRET" }]
+mappings = [
+    { topic = "tts", preset = "things-stack-3" },
+    { topic = "chirpstack", preset = "chirpstack-4", channels.co_ppm = "carbon" },
+]
+"""
+
+
+@pytest.fixture
+def settings(tmp_path):
+    (tmp_path / "site.toml").write_text(SETTINGS)
+    return tmp_path / "site.toml"
+
+
+def test_check_shows_what_samples_become_and_no_secret(emberwatch, settings):
+    samples = "--sample", GATEWAYS / "chirpstack-v4-up.json", "--sample", GATEWAYS / "influxdb-annotated.csv"
+    said = emberwatch("check", settings, *samples, env=os.environ | {"TEST_KAFKA_PASSWORD": "hunter2"}).stdout
+    for expected in ("is valid", "on chirpstack becomes", '"temperature_c": 23.6', "Readings in all: 2"):
+        assert expected in said
+    assert "Not read: 'tvoc'" in said and "Not in this message: 'carbon'" in said
+    assert "TEST_UNSET_SECRET is not set" in said and "hunter2" not in said and "t0ken" not in said
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [
+        (["tasmota-sensor.json"], "goes to the rejects topic: there is no node"),
+        (["chirpstack-v4-up.json", "--topic", "chirpstack", "--header", "event=log"], "is passed over"),
+        (["chirpstack-v4-up.json", "--topic", "chirpstak"], "did you mean 'chirpstack'?"),
+    ],
+)
+def test_a_sample_that_gives_no_reading_fails_the_check(emberwatch, settings, arguments, reason):
+    assert reason in emberwatch("check", settings, "--sample", GATEWAYS / arguments[0], *arguments[1:], status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("[brokr]", "did you mean 'broker'?"),
+        ('detection.model = "site.toml"', "is not an Emberwatch"),
+        ("sites.north.factors.wind_mean_ms = 3", "wind_mean_ms"),
+    ],
+)
+def test_wrong_settings_fail_the_check(emberwatch, settings, text, reason):
+    settings.write_text(text)
+    assert reason in emberwatch("check", settings, status=2).stderr
+
+
+def test_schema_prints_a_topics_schema_or_the_whole_document(emberwatch):
+    assert json.loads(emberwatch("schema", "alarms").stdout)["title"] == "alarms"
+    assert (
+        json.loads(emberwatch("schema", "--prefix", "mall.").stdout)["channels"]["faults"]["address"] == "mall.faults"
+    )
+    assert "there are readings" in emberwatch("schema", "alarm", status=2).stderr

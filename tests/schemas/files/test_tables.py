@@ -1,0 +1,90 @@
+import gzip
+
+import numpy as np
+import pytest
+
+from schemas.errors import InputError
+from schemas.files.tables import read_table
+
+CLEAN = "site,date,rain_mm\nnorth,2027-01-31,1200.5\nsouth,2027-02-01,\neast,2027-02-02,-0.25\n"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        gzip.compress(CLEAN.encode()),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r").strip(),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace("\n", ",\n"),
+        "sep=;\n" + CLEAN.replace(",", ";").replace(".", ","),
+        "Rain, by site\nExported,2027-03-01\n\n" + CLEAN.replace("south", ",,\n \n# checked\nsouth"),
+        CLEAN.replace("site,date,rain_mm", " SITE ,Date,Rain (mm)"),
+        CLEAN.replace("rain_mm\n", "rain_mm\n,,mm\n"),
+        CLEAN.replace("1200.5", '"1,200.5 mm"').replace("-0.25", "\N{MINUS SIGN}0.25").replace(",\n", ",n/a\n"),
+        "site;date;rain_mm\nnorth;31.01.2027;1.200,5\nsouth;1.2.27;\neast;02.02.2027;-0,25\n",
+        'site, date, rain_mm\n"north", "1/31/2027", 1200.5\nsouth, 2/1/2027,\neast, 2/2/2027, -0.25\n',
+        "site,date,rain_mm\nnorth,31 Jan 2027,1200.5\nsouth,46419,\neast,20270202,-2.5e-1\n",
+        ",site,date,rain_mm\n0,north,2027-01-31T23:30:00-05:00,1200.5\n1,south,2027/02/01,\n2,east,2027-2-2,-.25\n",
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(saved, content):
+    table = read_table(saved(content))
+    assert len(table) == len(table.columns) == 3 and "rain_mm" in table and "wind" not in table
+    assert table.texts("site") == ["north", "south", "east"]
+    assert table.dates("date").astype(str).tolist() == ["2027-01-31", "2027-02-01", "2027-02-02"]
+    np.testing.assert_array_equal(table.numbers("rain_mm"), [1200.5, np.nan, -0.25])
+
+
+def test_lines_are_counted_through_titles_gaps_and_cells_of_several_lines(saved, small_blocks):
+    table = read_table(saved('Title\n\nname,x\na,1\n\n"b\nb",2\n' + '"c\n""c""",3\n' * 200))
+    assert [table.line(row) for row in range(len(table))] == [4, 6, *range(8, 408, 2)]
+    assert set(table.texts("name")) == {"a", "b\nb", 'c\n"c"'}
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("a;x\nb;1.234\nb;0,5\n", [1234, 0.5]),
+        ("a;x\n0,5;1,234\n1;7\n", [1.234, 7]),
+        ('a,x\nb,"1,234"\nb,0.5\n', [1234, 0.5]),
+        ("a,x\nb,1.234\n", [1.234]),
+    ],
+)
+def test_other_cells_show_which_mark_is_the_decimal_one(saved, content, expected):
+    assert read_table(saved(content)).numbers("x").tolist() == expected
+
+
+def test_times_are_instants(saved):
+    table = read_table(saved("x,y\n2026-11-05 15:30,1\n1793889000000,1\n5 Nov 2026 2:30 PM UTC,1\n,1\n"))
+    np.testing.assert_array_equal(table.times("x", "Europe/Berlin"), [1793889000] * 3 + [np.nan])
+
+
+@pytest.mark.parametrize(
+    ("content", "read", "message"),
+    [
+        ("a,x\nb,1\nb,lots\n", "numbers", "line 3: 'lots' in column 'x' is not a number"),
+        ("a,x\nb,inf\n", "numbers", "line 2: 'inf'"),
+        ("a,x\nb,70 °F\n", "numbers", "line 2: '70 °F'"),
+        ("a;x\nb;1,234\n", "numbers", "line 2: '1,234' in column 'x' may mean 1.234 or 1234"),
+        ("a,x\nb,01/02/2027\n", "dates", "line 2: '01/02/2027' in column 'x' may have the day or the month first"),
+        ("a,x\nb,13/02/2027\nb,02/13/2027\n", "dates", "line 3: '02/13/2027'"),
+        ("a,x\nb,2027-01-01\nb,\n", "dates", "line 3: column 'x' is empty"),
+        ("a,x\nb,noon\n", "times", "line 2: 'noon' in column 'x' is not a date or time"),
+        ("a,y\nb,1\n", "texts", "has no column 'x'; it has 'a', 'y'"),
+        ("x,X\n1,2\n", "numbers", "line 1: there is more than one column 'x'"),
+        ("a,x\nb,1\nb,1,5\n", "numbers", "line 3: the row has more cells"),
+        ('a,x\nb,1\n"b,1\nb,1\n', "numbers", "line 3: the row's quotes"),
+        ("a,x\nKüche,1\n".encode("cp1252"), "texts", "line 2: this is not UTF-8"),
+        (gzip.compress(CLEAN.encode())[:-12], "texts", "incomplete gzip"),
+        ("\n \n", "texts", "is empty"),
+        pytest.param("a," * 10_001, "texts", "the limit is 10,000", id="wide"),
+        pytest.param("x\n" + "1" * 8_000_002, "texts", "line 2: a line may have", id="long"),
+    ],
+)
+def test_errors_name_the_file_the_line_and_the_value(saved, content, read, message):
+    with pytest.raises(InputError, match=r"hall\.csv") as raised:
+        getattr(read_table(saved(content)), read)("x")
+    assert message in str(raised.value)
