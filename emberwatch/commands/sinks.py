@@ -58,7 +58,7 @@ def webhook(
     import asyncio
     from hashlib import blake2b
 
-    from schemas.config.outputs import Webhook, check_webhook_names
+    from schemas.config.outputs import Webhook
     from streams.sinks.service import run_sink
     from streams.sinks.webhook.sink import webhook_destination
 
@@ -67,6 +67,5 @@ def webhook(
     receivers = (Webhook(blake2b(url.encode(), digest_size=4).hexdigest(), url),) if url else config.webhooks
     if not receivers:
         raise InputError("name a receiver, with --url or with a [[webhooks]] table in the settings")
-    check_webhook_names(receivers)
     port = metrics_port or config.monitoring.webhook_sink_port
     asyncio.run(run_sink(config, [webhook_destination(receiver) for receiver in receivers], port))

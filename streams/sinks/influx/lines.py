@@ -45,7 +45,8 @@ def event_line(event: IncidentEvent | Fault | RiskGrade) -> str:
             return _line("incident", tags, fields, event.time)
         case Fault():
             tags = _picked(event, "site room node channel gateway kind change")
-            fields = _picked(event, "id fault reason") | {"open": event.change == "raised", "nodes": len(event.nodes)}
+            fields = _picked(event, "id fault reason maintenance")
+            fields |= {"open": event.change == "raised", "nodes": len(event.nodes)}
             return _line("fault", tags, fields, event.time)
         case RiskGrade():
             # One point a day, which each revision overwrites. A field cannot be removed, hence `graded`.

@@ -51,7 +51,7 @@ class Audience:
                     and (wanted.maintenance or not event.maintenance)
                     and (wanted.late or not event.late)
                 )
-            case Fault():
+            case Fault():  # under maintenance too: it may outlast that, and is raised only once
                 return not wanted.fault_kinds or event.kind in wanted.fault_kinds
         return True
 

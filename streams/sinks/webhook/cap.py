@@ -41,7 +41,6 @@ def cap_alert(message: Message, settings: Webhook) -> bytes:
 def _incident(event: IncidentEvent) -> Elements:
     alarm, closed = event.level == "alarm", event.change == "closed"
     what = "Fire alarm" if alarm else "Fire warning"
-    marks = [mark for mark in ("late", "maintenance") if getattr(event, mark)]
     facts = ("change", "level", "fire", "site", "room", "node", "floor", "late", "maintenance", "acknowledged")
     return [
         ("category", "Fire"),
@@ -52,7 +51,7 @@ def _incident(event: IncidentEvent) -> Elements:
         ("severity", "Severe" if alarm else "Moderate"),
         ("certainty", _certainty(event)),
         ("onset", _time(event.raised)),
-        ("headline", f"{what} {', '.join([event.change, *marks])}: {_place(event)}"[:_LONGEST_HEADLINE]),
+        ("headline", _headline(event, f"{what} {event.change}")),
         ("description", event.reason),
         ("instruction", None if closed else "Check the room now." if alarm else "Have someone look at the room."),
         *_parameters(event, *facts, "material", "by", "verdict", "cause"),
@@ -76,11 +75,16 @@ def _fault(event: Fault) -> Elements:
         ("urgency", "Past" if cleared else "Expected"),
         ("severity", "Minor" if event.kind in ("low-battery", "drift", "wrong-clock") else "Moderate"),
         ("certainty", "Observed"),
-        ("headline", f"Fault {event.change}, {event.kind}: {_place(event)}"[:_LONGEST_HEADLINE]),
+        ("headline", _headline(event, f"Fault {event.change}, {event.kind}")),
         ("description", event.reason),
-        *_parameters(event, "change", "kind", "site", "room", "node", "channel", "gateway"),
+        *_parameters(event, "change", "kind", "site", "room", "node", "channel", "gateway", "maintenance"),
         ("area", [("areaDesc", _place(event))]),
     ]
+
+
+def _headline(event: IncidentEvent | Fault, news: str) -> str:
+    marks = [mark for mark in ("late", "maintenance") if getattr(event, mark, False)]
+    return f"{', '.join([news, *marks])}: {_place(event)}"[:_LONGEST_HEADLINE]
 
 
 def _place(event: IncidentEvent | Fault) -> str:

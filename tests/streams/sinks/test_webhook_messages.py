@@ -46,7 +46,7 @@ def reference(alert):
         (incident(maintenance=True), {"maintenance": True}, True),
         (incident(maintenance=True, late=True, floor=True), {"late": False, "level": "alarm"}, True),
         (incident(), {"sites": ("south",)}, False),
-        (fault(), {"level": "alarm"}, True),
+        (fault(maintenance=True), {"level": "alarm"}, True),
         (fault(), {"fault_kinds": ("dead-gateway",)}, False),
     ],
 )
