@@ -15,14 +15,16 @@ from schemas.errors import InputError
 from schemas.events import Reject
 from schemas.files.blocks import BLOCK_SIZE, Block
 from schemas.files.columns import named_for
-from schemas.files.rows import NO_REQUEST, Catalogue, Timeline, new_rows, node_of
-from schemas.messages.batch import coded, instants, read_batch
+from schemas.files.rows import NO_REQUEST, ROW, Catalogue, Timeline, new_rows, node_of
+from schemas.messages.batch import instants, read_batch
 from schemas.messages.documents import parse
 from schemas.messages.mapping import Mapper, Outcome, read_message
 from schemas.messages.reading import Reading
 from schemas.messages.requests import Body, read_command, read_factors
 from schemas.messages.stamps import RepeatedHourError
 from schemas.packing import Array
+
+_BATCH_LINES = 4096  # few enough for their objects to stay in the processor's cache
 
 
 class _RequestRow(Reading, gc=False):
@@ -40,7 +42,14 @@ class JsonReader:
         for block in blocks:
             if not self._mappers:
                 self._choose_mappers(has_nodes=b'"node"' in block.content)
-            yield from self._rows(*self._messages(block))
+            payloads, lines = self._messages(block)
+            records = bytearray()
+            for start in range(0, len(payloads), _BATCH_LINES):
+                batch = slice(start, start + _BATCH_LINES)
+                rows, rejects = self._rows(payloads[batch], lines[batch])
+                records += rows.tobytes()
+                yield from rejects
+            yield np.frombuffer(records, ROW)
 
     def _choose_mappers(self, has_nodes: bool) -> None:
         path = self._timeline.path
@@ -71,7 +80,7 @@ class JsonReader:
             raise InputError(f"{self._timeline.path}: a single JSON document may have {BLOCK_SIZE:,} characters; {fix}")
         raise InputError(f"{self._timeline.path} is neither one sound JSON document nor JSON Lines; {fix}")
 
-    def _rows(self, payloads: list[bytes], lines: Array) -> Iterator[Array | Reject]:
+    def _rows(self, payloads: list[bytes], lines: Array) -> tuple[Array, list[Reject]]:
         refused, requests_before = [], len(self._catalogue.requests)
 
         def read_slowly(place: int) -> list[Reading]:
@@ -92,15 +101,17 @@ class JsonReader:
         except RepeatedHourError as error:
             raise InputError(f"{timeline.path}, line {lines[batch.place[error.row]]}: {error}") from None
         arrival_s = timeline.arrivals(stamp_s, received_s)
+        rejects = []
         for place, reason in sorted(refused):
             near_s = arrival_s[max(int(np.searchsorted(batch.place, place, side="right")) - 1, 0)] if rows else None
-            yield timeline.reject(int(lines[place]), reason, payloads[place][:1000].decode(errors="replace"), near_s)
-        names, sender = coded([(row.site, row.node, row.room, row.gateway) for row in rows], len(rows))
-        records = new_rows(arrival_s, stamp_s, self._catalogue.codes(names)[sender], batch.values)
+            text = payloads[place][:1000].decode(errors="replace")
+            rejects.append(timeline.reject(int(lines[place]), reason, text, near_s))
+        sender = self._catalogue.codes((row.site, row.node, row.room, row.gateway) for row in rows)
+        records = new_rows(arrival_s, stamp_s, sender, batch.values)
         records["sequence"] = [row.sequence for row in rows]
         if len(self._catalogue.requests) > requests_before:
             records["request"] = [getattr(row, "request", NO_REQUEST) for row in rows]
-        yield records
+        return records, rejects
 
     def _read_line(self, payload: bytes) -> Outcome:
         document = parse(payload, self._config.limits.message_bytes)

@@ -32,27 +32,26 @@ _YEAR_2000_S, _YEAR_2100_S = 946_684_800, 4_102_444_800
 _QUOTED_LENGTH = 200
 
 
-class Catalogue:
-    """The senders and requests that rows refer to by number."""
+class Catalogue(dict[Names, int]):
+    """The senders and requests that rows refer to by number. Names get theirs when they are first looked up."""
 
     def __init__(self) -> None:
         self.senders: list[Sender] = []
         self.sites: list[str] = []  # of each sender
         self.requests: list[Body] = []
-        self._codes: dict[Names, int] = {}
 
     def codes(self, names: Iterable[Names]) -> Array:
-        return np.array([self._codes[key] if key in self._codes else self._add(key) for key in names], np.int32)
+        return np.fromiter(map(self.__getitem__, names), np.int32)
 
-    def _add(self, key: Names) -> int:
+    def __missing__(self, names: Names) -> int:
         # A file may have been through an editor, so spaces around a name and the form of its accents do not count.
-        site, node, room, gateway = (normalize("NFC", name.strip()) for name in key)
-        tidy = site or DEFAULT_SITE, node or key[1], room, gateway
-        if tidy not in self._codes:
-            self._codes[tidy] = len(self.senders)
+        site, node, room, gateway = [normalize("NFC", name.strip()) for name in names]
+        tidy = site or DEFAULT_SITE, node or names[1], room, gateway
+        if tidy not in self:
+            self[tidy] = len(self.senders)
             self.sites.append(tidy[0])
             self.senders.append(tidy[1:])
-        return self._codes.setdefault(key, self._codes[tidy])
+        return self.setdefault(names, self[tidy])
 
 
 class Timeline:

@@ -20,7 +20,17 @@ from schemas.packing import Array
 
 _DAY_S = 86_400
 _SERIAL_OF_1970, _SERIAL_DAYS = 25_569, (10_000, 73_051)  # a spreadsheet's count of days, from 1927 to 2100
-_ISO_FORMATS = {"%Y-%m-%dT%H:%M:%S%.f%#z": False, "%Y-%m-%dT%H:%M:%S%.f": True, "%Y-%m-%d %H:%M:%S%.f": True}
+_YEAR_1000_US = -30_610_224_000_000_000
+# The common spellings, which Polars reads in bulk. All others go through `parse_stamp`.
+_FORMATS = (
+    *("%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%d %H:%M:%S%.f%#z"),
+    *(f"{day}%H:%M:%S%.f" for day in ("%Y-%m-%dT", "%Y-%m-%d ", "%Y/%m/%d ", "%d.%m.%Y ")),
+)
+_FORMATS_BY_DAY_FIRST = {
+    None: (),
+    True: ("%d/%m/%Y %H:%M:%S%.f",),
+    False: ("%m/%d/%Y %H:%M:%S%.f", "%m/%d/%Y %I:%M:%S %p"),
+}
 _DECIMAL_MARK = r"^[-+]?(\d+M(\d\d?|\d{4,})|(0|\d{4,})M\d+|\d+(G\d{3})+M\d+)([eE][-+]?\d+)?[^\d.,]*$"
 
 
@@ -131,13 +141,13 @@ class Table:
         given = cells.is_not_null().to_numpy()
         time_s, local = cells.cast(pl.Float64, strict=False).to_numpy(writable=True), np.zeros(len(self), bool)
         numeric = np.isfinite(time_s)
-        for form, naive in _ISO_FORMATS.items():
+        self._learn_order(cells.filter(~numeric))
+        for form in (*_FORMATS, *_FORMATS_BY_DAY_FIRST[self.day_first]):
             left = given & np.isnan(time_s)
-            if left.any() and _iso(cells.filter(left).head(20), form).count():
-                time_s[left] = _iso(cells.filter(left), form).to_numpy() / 1e6
-                local[left] = naive
+            if left.any() and _microseconds(cells.gather(np.flatnonzero(left)[:20]), form).count():
+                time_s[left] = _microseconds(cells.filter(left), form).to_numpy() / 1e6
+                local[left] = not form.endswith(("z", "Z"))
         if (left := given & ~np.isfinite(time_s)).any():
-            self._learn_order(cells.filter(left))
             time_s[left], local[left], numeric[left] = self._each(column, cells, left, self._stamp).T
         if _are_serial_days(time_s[numeric]):
             time_s[numeric], local[numeric] = np.round((time_s[numeric] - _SERIAL_OF_1970) * _DAY_S, 2), True
@@ -193,7 +203,7 @@ class Table:
 
     def _learn_order(self, cells: pl.Series) -> None:
         if self.day_first is None:
-            days = cells.str.head(10).unique(maintain_order=True).to_list()
+            days = cells.drop_nulls().str.head(10).unique(maintain_order=True).to_list()
             self.day_first = next((order for order in map(shows_day_first, days) if order is not None), None)
 
 
@@ -214,8 +224,9 @@ def _shows(cells: pl.Series, mark: str, group: str) -> bool:
     return cells.filter(cells.str.contains(mark, literal=True)).head(2000).str.contains(pattern).any()
 
 
-def _iso(cells: pl.Series, form: str) -> pl.Series:
-    return cells.str.to_datetime(form, time_unit="us", strict=False).dt.epoch("us")
+def _microseconds(cells: pl.Series, form: str) -> pl.Series:
+    times = cells.str.to_datetime(form, time_unit="us", strict=False).dt.epoch("us")
+    return times.set((times < _YEAR_1000_US).fill_null(False), None)  # Polars takes 27 for the year 27
 
 
 def _is_compact(text: str) -> bool:

@@ -1,14 +1,16 @@
 """Many messages as rows: plain readings at once, and all others one by one."""
 
+import struct
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from datetime import datetime
-from itertools import chain, compress, count
-from operator import attrgetter
+from itertools import chain, compress, count, starmap
+from operator import attrgetter, itemgetter
 from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
+from msgspec.structs import astuple
 
 from schemas.channels import CHANNELS
 from schemas.config.settings import Config
@@ -22,7 +24,9 @@ K = TypeVar("K", bound=Hashable)
 # A reading that holds one of these keys fails this type, and so takes the slow path, which reads it.
 _Plain: Any = msgspec.defstruct("Plain", [(key, None, None) for key in ALARM_KEYS], bases=(Reading,), gc=False)
 _decode_plain: Callable[[Any], Any] = msgspec.json.Decoder(_Plain | list[_Plain]).decode
-_channels_of = attrgetter(*CHANNELS)
+_FIRST_CHANNEL = Reading.__struct_fields__.index(CHANNELS[0])
+_channels_of = itemgetter(slice(_FIRST_CHANNEL, _FIRST_CHANNEL + len(CHANNELS)))
+_pack_channels = struct.Struct(f"{len(CHANNELS)}d").pack
 
 
 class Batch(msgspec.Struct):
@@ -67,9 +71,16 @@ def _flattened(bodies: list[Any]) -> Batch:
     if list in map(type, bodies):
         lists = [body if type(body) is list else (body,) for body in bodies]
         rows, place = list(chain.from_iterable(lists)), place.repeat(list(map(len, lists)))
+    return Batch(rows, place, _values(rows))
+
+
+def _values(rows: list[Reading]) -> Array:
+    try:
+        values = np.frombuffer(b"".join(starmap(_pack_channels, map(_channels_of, map(astuple, rows)))))
+    except struct.error:  # a null; numpy takes it for NaN, at half the speed
+        values = np.fromiter(chain.from_iterable(map(_channels_of, map(astuple, rows))), np.float64)
     with np.errstate(over="ignore"):
-        values = np.fromiter(chain.from_iterable(map(_channels_of, rows)), np.float32, len(rows) * len(CHANNELS))
-    return Batch(rows, place, values.reshape(-1, len(CHANNELS)))
+        return values.astype(np.float32).reshape(-1, len(CHANNELS))
 
 
 def coded(keys: Iterable[K], length: int) -> tuple[list[K], Array]:

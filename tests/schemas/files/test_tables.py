@@ -57,6 +57,18 @@ def test_other_cells_show_which_mark_is_the_decimal_one(saved, content, expected
     assert read_table(saved(content)).numbers("x").tolist() == expected
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("2026-11-25T14:30:00Z", "2026-11-25T15:30:00.0+01", "2026-11-25 09:30:00-0500", "2026-11-25T15:30:00"),
+        *("2026/11/25 15:30:00", "25.11.2026 15:30:00", "25.11.26 15:30:00", "25-11-26 15:30:00"),
+        *("25/11/2026 15:30:00", "11/25/2026 15:30:00", "11/25/2026 3:30:00 PM", "Nov 25, 2026 3:30 pm"),
+    ],
+)
+def test_every_spelling_of_a_time(saved, text):
+    assert read_table(saved(f"x;y\n{text};1\n")).times("x", "Europe/Berlin").tolist() == [1795617000]
+
+
 def test_times_are_instants(saved):
     table = read_table(saved("x,y\n2026-11-05 15:30,1\n1793889000000,1\n5 Nov 2026 2:30 PM UTC,1\n,1\n"))
     np.testing.assert_array_equal(table.times("x", "Europe/Berlin"), [1793889000] * 3 + [np.nan])

@@ -39,6 +39,11 @@ def test_rows_keep_their_site_order_place_and_arrival():
     assert north.values.flags.c_contiguous and north.values.flags.writeable
 
 
+def test_each_channel_lands_in_its_own_column():
+    reading = {"node": "a"} | {channel: place for place, channel in enumerate(CHANNELS)}
+    assert decode(reading) == ([reading], {})
+
+
 @pytest.mark.parametrize(
     ("sent", "expected"),
     [
