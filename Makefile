@@ -8,7 +8,7 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	tests/install-programs
-	$(BIN)/pytest
+	PATH="$$PATH:$(CURDIR)/.venv/servers/usr/bin" $(BIN)/pytest
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -53,7 +53,6 @@ def new_rooms(count: int) -> Array:
 
 
 def judge(
-    detector: object,
     nodes: Array,
     rooms: Array,
     node: Array,

@@ -72,7 +72,6 @@ class Decide:
             room[observed.backlog] = rooms.slots([backlog_of(observed.rooms[place]) for place in places])
         fused = self._detector.fuse(evidence) if evidence else NO_EVIDENCE.repeat(len(observed), axis=0)
         level, fire = verdict.judge(
-            self._detector,
             nodes["verdict"],
             rooms["verdict"],
             track,
