@@ -37,10 +37,7 @@ def overview(board: Board) -> View:
         "unreadable": board.unreadable,
         "incidents": incidents[:ROWS_LISTED],
         "incident_counts": Counter(incident.level for incident in incidents),
-        "sounding": {
-            level: [row.announcement for row in incidents if row.level == level and _needs_a_person(row)]
-            for level in ("alarm", "warning")
-        },
+        "sounding": _sounding(board, incidents),
         "sites": [_site_summary(board, name, by_site[name]) for name in sorted(board.sites, key=natural_order)],
     }
 
@@ -105,8 +102,15 @@ def incident(board: Board, found: Incident, node: str | None) -> View:
     }
 
 
-def _needs_a_person(incident: Summary) -> bool:
-    return incident.status == "unacknowledged" and (incident.floor or not incident.maintenance)
+def _sounding(board: Board, incidents: list[Summary]) -> dict[str, list[str]]:
+    """What calls for each sound, by keys that a page remembers when it is silenced."""
+    unseen = [row for row in incidents if row.status == "unacknowledged" and (row.floor or not row.maintenance)]
+    faults = (fault for view in board.sites.values() for fault in view.faults.values() if not fault.maintenance)
+    return {
+        "alarm": [row.announcement for row in unseen if row.level == "alarm"],
+        "warning": [row.announcement for row in unseen if row.level == "warning"]
+        + [fault.id for fault in faults if fault.kind in ("dead-gateway", "quiet-site")],
+    }
 
 
 def _ordinary_state(board: Board, name: str) -> RoomState:

@@ -42,7 +42,10 @@ class Mall:
         self._dice = Dice(0)
         self._episodes: list[Episode] = []
         rooms = [*GATEWAY_OF, *LARGE_ROOMS]
-        self._senders = [(f"node-{place + 1:02}", room, GATEWAY_OF[room]) for place, room in enumerate(rooms)]
+        self._senders = [
+            (f"{GATEWAY_OF[room][0].upper()}-{place + 1:02}", room, GATEWAY_OF[room])
+            for place, room in enumerate(rooms)
+        ]
         self._sensors = [
             Sensor(
                 (TEMPERATURE, SMOKE, CO, HUMIDITY),

@@ -44,7 +44,7 @@ class Happening(NamedTuple):
 
 HAPPENINGS: dict[What, Happening] = {
     "flaming": Happening("Flaming fire", "Cardboard and wood catch fire in {room}.", fires.flaming(150), "wood"),
-    "smoldering": Happening("Smouldering fire", "A cable smoulders in {room}.", fires.smoldering(420), "cable"),
+    "smoldering": Happening("Smouldering fire", "A cable smoulders in {room}.", fires.smoldering(300, 0.25), "cable"),
     "cooking": Happening(
         "Cooking fumes",
         "A pan smokes in {room}: no fire.",
@@ -63,9 +63,9 @@ HAPPENINGS: dict[What, Happening] = {
 # Seconds from the moment that the demo opens; the ordinary day before it is played at once.
 LEAD_IN_S = 1200
 STORY: tuple[tuple[float, What, str], ...] = (
-    (-240, "cooking", "Noodle bar"),
-    (-90, "smoldering", "Stock room 2"),
-    (240, "flaming", "Furniture"),
+    (-420, "cooking", "Noodle bar"),
+    (-240, "smoldering", "Stock room 2"),
+    (180, "flaming", "Furniture"),
 )
 
 

@@ -97,7 +97,7 @@ function draw() {
   sound({ alarm: [], warning: [], ...overview?.sounding, blind });
   document.title = title();
   document.body.classList.toggle("blind", Boolean(problem));
-  const listInSight = place.page === overviewPage && scrollY < 120;
+  const listInSight = place.page === overviewPage && scrollY < 120 && !document.querySelector(".incidents > ul")?.scrollTop;
   const stale = state.view && state.viewError && !problem;
   patch(document.getElementById("app"),
     h("div.top", bar(place.name), problemBanner(), h("div.floating", { class: place.page === overviewPage && "over" },

@@ -25,13 +25,14 @@ export function charts(chart, marks = []) {
   const channels = Object.keys(CHANNELS).filter((channel) => channel in chart.channels && channel !== "battery_pct");
   const onpointermove = (event) => pointAt(axis.timeAt(event.clientX - event.currentTarget.getBoundingClientRect().left));
   return h("div.charts", { onpointermove, onpointerleave: () => pointAt(null) },
+    h("p.quiet", `Values at ${clock(axis.times[axis.nearest])}. Point at a chart for another time.`),
     markLabels(axis),
-    channels.slice(0, 3).map((channel) => signalStrip(axis, channel, chart.channels[channel])),
+    channels.slice(0, 3).map((channel) => signalStrip(axis, channel, chart.channels[channel], 76)),
     evidenceStrip(axis, chart.evidence),
     fusedStrip(axis, chart.fused),
     timeLabels(axis),
     channels.length > 3 && [
-      channels.slice(3).map((channel) => signalStrip(axis, channel, chart.channels[channel])),
+      channels.slice(3).map((channel) => signalStrip(axis, channel, chart.channels[channel], 58)),
       timeLabels(axis),
     ]);
 }
@@ -101,7 +102,7 @@ function strip(axis, { title, key, ticks, label, height }, draw) {
 
 const valueAt = (axis, values) => values.slice(0, axis.nearest + 1).findLast((value) => value != null);
 
-function signalStrip(axis, channel, values) {
+function signalStrip(axis, channel, values, height) {
   const { name, unit, span } = CHANNELS[channel];
   const known = values.filter((value) => value != null);
   const low = channel === "temperature_c" ? Math.min(...known) : Math.max(0, Math.min(...known));
@@ -111,8 +112,8 @@ function signalStrip(axis, channel, values) {
   const ticks = multiples(step, Math.floor(low / step) * step, Math.ceil(high / step) * step);
   const value = valueAt(axis, values);
   const key = h("span", value == null ? unit : measure(channel, value));
-  const label = (tick) => number(tick, step < 1 ? 1 : 0);
-  return strip(axis, { title: name, key, ticks, label, height: 74 }, (y) => line(axis, y, values));
+  const label = (tick) => (tick >= 10_000 ? `${number(tick / 1000)}k` : number(tick, step < 1 ? 1 : 0));
+  return strip(axis, { title: name, key, ticks, label, height }, (y) => line(axis, y, values));
 }
 
 const SHARES = { ticks: [0, 0.5, 1], label: percent, height: 92 };
@@ -150,17 +151,17 @@ function markLabels(axis) {
   const ends = [-Infinity, -Infinity, -Infinity];
   const labels = axis.marks.map(({ timeS, label }) => {
     const x = axis.x(timeS);
-    const row = ends.findIndex((end) => x - label.length * 7 - 8 > end);
+    const room = label.length * 7 + 8;
+    const row = ends.findIndex((end) => x - room > end);
     if (row < 0) return null;
-    ends[row] = x;
+    ends[row] = Math.max(x, room);
     return [
-      h("text.moment", { x: x - 4, y: 12 + 14 * row, "text-anchor": "end" }, label),
+      h("text.moment", { x: ends[row] - 4, y: 12 + 14 * row, "text-anchor": "end" }, label),
       h("line.moment", { x1: x, x2: x, y1: 2 + 14 * row, y2: 60 }),
     ];
   });
   const rows = Math.max(1, ends.filter(Number.isFinite).length);
-  return h("svg", { width: axis.width, height: 14 * rows + 4 },
-    h("text", { x: 0, y: 12 }, `Values at ${clock(axis.times[axis.nearest])}`), labels);
+  return labels.length > 0 && h("svg", { width: axis.width, height: 14 * rows + 4 }, labels);
 }
 
 const timeLabels = (axis) =>

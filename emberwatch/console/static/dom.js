@@ -53,6 +53,9 @@ function update(node, { attributes, children }) {
     if (name.startsWith("on")) node[name] = value;
     else if (value == null || value === false) node.removeAttribute(name);
     else node.setAttribute(name, value === true ? "" : value);
+    // Once a control has been used, only its property moves it. What is being typed is left alone.
+    if (name === "selected") node.selected = value;
+    if (name === "value" && node.localName === "input" && node !== document.activeElement) node.value = value ?? "";
   }
   node.given = attributes;
   patch(node, children);

@@ -2,9 +2,11 @@
 
 import { link, refine, state } from "./api.js";
 import { h } from "./dom.js";
-import { empty, faultList, incidentActions, noticeList, now, outcome, panel, tags } from "./parts.js";
+import { believed, empty, faultList, incidentActions, noticeList, now, outcome, panel, tags } from "./parts.js";
 import { riskPanel } from "./risk.js";
 import { FIRES, STATES, badge, count, mark, named, number, readings, seconds, span, when } from "./words.js";
+
+const COUNTED = { alarm: "in alarm", warning: "in warning", fault: "with a fault", maintenance: "in maintenance" };
 
 const total = (counts) => Object.values(counts).reduce((sum, amount) => sum + amount, 0);
 const worst = (site) => Object.keys(site.rooms)[0] ?? "unknown";
@@ -64,11 +66,10 @@ function incidentRow(incident) {
 }
 
 function roomCounts({ rooms }) {
-  const shown = state.problem && !state.problem.partial && rooms.normal
-    ? { ...rooms, normal: 0, unknown: (rooms.unknown ?? 0) + rooms.normal }
-    : rooms;
+  const shown = { ...rooms, normal: 0 };
+  shown[believed("normal")] = (shown[believed("normal")] ?? 0) + (rooms.normal ?? 0);
   return Object.entries(shown).filter(([, amount]) => amount)
-    .map(([name, amount]) => badge(name, `${number(amount)} ${STATES[name].toLowerCase()}`));
+    .map(([name, amount]) => badge(name, `${number(amount)} ${COUNTED[name] ?? STATES[name].toLowerCase()}`));
 }
 
 function sitesPanel(chosen) {
@@ -82,8 +83,7 @@ function sitesPanel(chosen) {
 function roomsPanel(site, view, values) {
   const filter = h("input", { type: "search", placeholder: "Find a room", "aria-label": "Find a room", value: values.text,
     oninput: ({ target }) => refine({ text: target.value }) });
-  const stale = state.problem && !state.problem.partial;
-  const rooms = view.rooms.map((room) => (stale && room.state === "normal" ? { ...room, state: "unknown" } : room));
+  const rooms = view.rooms.map((room) => ({ ...room, state: believed(room.state) }));
   const tiles = (list) => list.map((room) => roomTile(site.site, room));
   const detailed = rooms.filter((room) => room.readings);
   const brief = rooms.filter((room) => !room.readings);

@@ -7,6 +7,10 @@ import { FIRES, VERDICTS, badge, count, mark, named, percent, seconds, sentence,
 
 export const now = () => state.overview.now_s;
 
+/** No room is called normal on the strength of news that may be old. */
+export const believed = (condition) =>
+  condition === "normal" && (state.viewError || (state.problem && !state.problem.partial)) ? "unknown" : condition;
+
 export const panel = (name, title, extra, ...body) =>
   h("section.panel", { class: name }, h("header", h("h2", title), extra), body);
 
@@ -84,6 +88,7 @@ export const noticeList = (notices) =>
     h("li", { key: notice.id },
       h("div",
         h("strong", sentence(notice.command ?? notice.kind), notice.applied === false && " refused"),
+        notice.room && [" in ", named(notice.room)],
         notice.by && [" by ", named(notice.by)],
         h("p.quiet", notice.reason)),
       h("time", when(notice.time, now())))));

@@ -4,7 +4,7 @@ import { state } from "./api.js";
 import { charts } from "./charts.js";
 import { inspect, reset, simulate } from "./commands.js";
 import { h } from "./dom.js";
-import { button, empty, faultList, incidentTable, maintenanceButton, maintenanceNote, nodeChoice, noticeList, now, panel } from "./parts.js";
+import { believed, button, empty, faultList, incidentTable, maintenanceButton, maintenanceNote, nodeChoice, noticeList, now, panel } from "./parts.js";
 import { badge, named, number, readings, sentence, span, when } from "./words.js";
 
 export const roomPage = {
@@ -12,10 +12,9 @@ export const roomPage = {
   subject: ({ site, room }) => JSON.stringify([site, room]),
   draw(view) {
     const { site, room, nodes, faults, incidents, notices } = view;
-    const unsure = state.problem && !state.problem.partial && view.state === "normal";
     return h("main.detail",
       h("section.panel.headline", h("div.place",
-        h("div.what", h("h1", named(room), h("span", named(site)), badge(unsure ? "unknown" : view.state)), maintenanceNote(view.maintenance)),
+        h("div.what", h("h1", named(room), h("span", named(site)), badge(believed(view.state))), maintenanceNote(view.maintenance)),
         h("div.actions", maintenanceButton(view, view.maintenance)))),
       h("div.column",
         incidents.length > 0 && panel("past", "Incidents", null, incidentTable(incidents)),

@@ -1,0 +1,1 @@
+from tests.emberwatch.console.browser import chromium, page  # noqa: F401

@@ -1,0 +1,92 @@
+"""`emberwatch console` with a real broker, a real worker and Chromium."""
+
+import asyncio
+import json
+import signal
+import time
+
+import msgspec
+import pytest
+from aiokafka import AIOKafkaProducer
+from playwright.async_api import expect
+
+from emberwatch.console import views
+from emberwatch.console.board import Board
+from emberwatch.console.kafka import KafkaFeed
+from schemas.config.broker import Broker
+from schemas.config.settings import Config
+from schemas.packing import seal
+from streams.kafka.bundles import BeliefBundle
+from streams.kafka.topics import ensure_topics
+from tests.emberwatch.console.browser import in_browser, serving, until
+from tests.emberwatch.console.samples import START, beliefs, incident
+from tests.kafka.cluster import free_port
+
+pytestmark = in_browser
+
+
+@pytest.fixture
+def broker(cluster):
+    """Always the run's own, since it is frozen here."""
+    return cluster.servers
+
+
+async def send(broker, topic, *messages):
+    async with AIOKafkaProducer(bootstrap_servers=broker) as producer:
+        for message in messages:
+            await producer.send(topic, json.dumps(message).encode(), b"north")
+
+
+async def test_an_alarm_outlives_the_console_and_every_outage_is_shown(page, cluster, broker, prefix, start_worker):
+    command = ("console", "--broker", broker, "--prefix", prefix, "--port", str(free_port()))
+    worker, now_s = start_worker(), time.time()
+    node = {"site": "north", "room": "stock", "node": "n1", "temperature_c": 22, "co_ppm": 1}
+    readings = [node | {"time": now_s - 10 * ago, "smoke_pct_m": 20 if ago < 4 else 0.1} for ago in range(40, 0, -1)]
+    async with serving(*command) as (address, _):
+        await page.goto(address)
+        await page.evaluate("localStorage.operator = 'Ada'")
+        await expect(page.locator(".problem")).to_contain_text("No readings")
+        await send(broker, f"{prefix}alarms", "not an event")
+        await send(broker, f"{prefix}readings", *readings)
+        await page.locator("li.incident.is-alarm").get_by_role("button", name="Acknowledge").click()
+        await expect(page.locator(".toast")).to_contain_text("Applied")
+        await expect(page.get_by_text("1 unreadable message")).to_be_visible()
+    await expect(page.locator(".problem")).to_contain_text("No connection to the console")
+
+    async with serving(*command):
+        await expect(page.locator(".problem")).to_have_count(0)
+        await expect(page.locator("li.incident")).to_contain_text("Acknowledged by Ada")
+        await page.locator("li.incident a").click()
+        await expect(page.locator("figcaption").first).to_have_text("Smoke20.0 %/m")
+        assert (await page.locator("figure .line").first.get_attribute("d")).count("L") > 30
+
+        worker.kill()
+        cluster.processes[0].send_signal(signal.SIGSTOP)
+        try:
+            await expect(page.locator(".problem")).to_contain_text("The broker is unreachable")
+            assert (await page.request.get(f"{address}health")).status == 503
+        finally:
+            cluster.processes[0].send_signal(signal.SIGCONT)
+        await expect(page.locator(".problem")).to_contain_text("The workers have stopped")
+
+
+async def test_a_chart_is_read_again_from_long_before_the_console_started(broker, prefix):
+    config = Config(broker=Broker(servers=broker, prefix=prefix))
+    partitions, hours_ago_s = await ensure_topics(config), time.time() - 3 * 3600
+    async with AIOKafkaProducer(bootstrap_servers=broker) as producer:
+        for at_s in range(-1800, 1800, 60):
+            bundle = seal(BeliefBundle([beliefs(["shop", "stock"], [at_s], smoke=9 if at_s == 0 else 0)]))
+            await producer.send(f"{prefix}beliefs", bundle, partition=1, timestamp_ms=int(hours_ago_s + at_s) * 1000)
+        for event in incident(), incident(change="closed", at_s=300, verdict="test"):
+            await producer.send(f"{prefix}alarms", msgspec.json.encode(event), timestamp_ms=int(hours_ago_s) * 1000)
+    board = Board(config)
+    feed = KafkaFeed(board, config.broker, partitions)
+    feeding = asyncio.create_task(feed.run())
+    await until(lambda: board.liveness.loaded)
+    (found,) = board.incidents.closed.values()
+    await until(lambda: not feed.recall(found))
+    feeding.cancel()
+    await asyncio.wait([feeding])
+    chart = views.incident(board, found, None)["chart"]
+    assert chart.time_s[0] - START <= -840 and 540 <= chart.time_s[-1] - START <= 600
+    assert chart.channels["smoke_pct_m"].count(9) == 1
