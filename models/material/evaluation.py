@@ -26,6 +26,7 @@ Namer = Callable[[Array], Array]
 BASELINES: tuple[Method, ...] = ("weighted", "boosted", "pooled", "target-only")
 METHODS = ("default", *BASELINES, "paper")
 FEWEST_PICKED = 2
+MOST_OTHER_ROWS = 6000  # every model is tested on them, which would take longer than training it
 
 
 class Result(msgspec.Struct):
@@ -51,6 +52,7 @@ def sweep(
     check_labels(both.labels)
     materials = both.materials
     places = {name: targets[targets.positions == name] for name in dict.fromkeys(targets.positions.tolist())}
+    stride = -(-len(targets) // MOST_OTHER_ROWS)
     unadapted = _train_all(source, None)
     results = []
     for step, percent in enumerate(percents):
@@ -60,7 +62,7 @@ def sweep(
             picked = pick_rows(place.labels, percent, pick, seed)
             if picked.all():
                 raise InputError(f"{name!r} has too few rows: labelling {percent:g}% of them leaves none to test on")
-            others = [other for other in places.values() if other is not place]
+            others = [other[np.arange(0, len(other), stride)] for other in places.values() if other is not place]
             tests: dict[Where, list[Samples]] = {"same": [place[~picked]], "other": others}
             for method, namer in (_train_all(source, place[picked]) if picked.any() else unadapted).items():
                 for where, parts in tests.items():

@@ -40,8 +40,8 @@ def test_no_material_is_named_by_default():
     assert first_alarm(CLEAN, material_readings("cable", 60), path=None).material is None
 
 
-def test_a_model_of_other_columns_is_refused(tmp_path):
+def test_a_model_of_other_columns_is_refused_before_any_reading(tmp_path):
     model = load_material(DEMO_MODEL)
     save(replace(model, columns=("co_room", *model.columns[1:])), tmp_path / "other.model")
     with pytest.raises(InputError, match="'co_room' is not a channel"):
-        first_alarm(CLEAN, {}, tmp_path / "other.model")
+        Pipeline(configured(tmp_path / "other.model"))
