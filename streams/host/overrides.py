@@ -127,8 +127,15 @@ class Consumer(driver.Consumer):
             await self._in_thread(check())
 
     async def leave(self) -> None:
+        """Tell the group, so that it need not wait for the session to time out."""
+
+        async def leave() -> None:
+            coordinator = self._member._coordinator
+            coordinator._coordination_task.cancel()  # or it would join again at once
+            await coordinator._maybe_leave_group()
+
         if self._thread._consumer:
-            await self._in_thread(self._member._coordinator._maybe_leave_group())
+            await self._in_thread(leave())
 
     async def on_partitions_revoked(self, revoked: set[TP]) -> None:
         self._unread = {}

@@ -1,0 +1,40 @@
+import socket
+
+import pytest
+
+from tests.kafka.cluster import PASSWORD, USERNAME
+from tests.kafka.fixtures import spawn_worker
+from tests.streams.host.rig import Rig, ready, stop
+
+
+@pytest.fixture
+def recording(tmp_path):
+    (tmp_path / "fire.csv").write_text("node,time,device_alarm\na,2024-05-01T10:00:00Z,1\n")
+    return tmp_path / "fire.csv"
+
+
+async def test_worker_and_send_over_tls_with_a_password(
+    cluster, emberwatch, settings, recording, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("EMBERWATCH_KAFKA_PASSWORD", PASSWORD)
+    config = settings(f'[broker]\nca_file = "{cluster.certificate}"\nusername = "{USERNAME}"\n')
+    servers = cluster.listening("SASL_SSL")
+    async with Rig(cluster.servers, "secure") as rig:
+        worker = spawn_worker(servers, "secure", tmp_path / "worker.log", *config)
+        try:
+            await ready(worker)
+            emberwatch("send", recording, "--broker", servers, "--prefix", "secure", *config)
+            await rig.event(level="alarm", node="a")
+            await stop(worker)
+        finally:
+            worker.kill()
+    assert PASSWORD not in worker.log.read_text()
+
+
+def test_an_unreachable_broker_gets_a_sentence(emberwatch, recording):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{closed.getsockname()[1]}"
+        for command in (["worker"], ["send", recording]):
+            done = emberwatch(*command, "--broker", address, status=2)
+            assert f"cannot connect to Kafka at {address}" in done.stderr.splitlines()[-1]
