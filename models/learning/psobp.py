@@ -138,7 +138,8 @@ class PSOBPRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             if errors[-1] > 1.01 * min(errors):
                 break
         report("Choosing the weight decay", len(WEIGHT_DECAYS), len(WEIGHT_DECAYS))
-        return WEIGHT_DECAYS[np.argmin(errors)], float(1 - min(errors))
+        variance = examples.shares @ (examples.targets - examples.shares @ examples.targets)[:, 0] ** 2
+        return WEIGHT_DECAYS[np.argmin(errors)], float(1 - min(errors) / (variance + 1e-30))
 
     def _descend(
         self, network: Network, start: Array, examples: Examples, shares: Array, decay: float, steps: int

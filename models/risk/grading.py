@@ -116,9 +116,10 @@ class Grading:
         """Effects in grades, and usual values. Where a grade is a place in the past year, usual is that year's."""
         model, usual, grades_per_output = self.model, np.tile(self.model.scaling.mean, (len(rows), 1)), 1.0
         if model.target == "fires":
-            offsets = np.nan_to_num(self._scaled[: rows[-1]] - usual[0])
+            first = self._year_starts[rows[0]]
+            offsets = np.nan_to_num(self._scaled[first : rows[-1]] - usual[0])
             sums = np.cumsum(np.vstack([np.zeros_like(usual[0]), offsets]), axis=0)
-            usual = usual + (sums[rows] - sums[self._year_starts[rows]]) / YEAR_DAYS
+            usual = usual + (sums[rows - first] - sums[self._year_starts[rows] - first]) / YEAR_DAYS
             grades_per_output = 4 / max(model.percentiles[90] - model.percentiles[10], 1e-6)
         effects = grades_per_output * model.effects(self._scaled[rows], usual.clip(0, 1))
         return effects.round(2), model.scaling.unscaled(usual)

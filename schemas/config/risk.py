@@ -6,4 +6,4 @@ from schemas.config.section import Section
 
 
 class Risk(Section, frozen=True):
-    model: Path | None = None  # the shipped one where not given
+    model: Path | None = None  # from `train risk`; the shipped one where not given

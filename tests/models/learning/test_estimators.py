@@ -99,6 +99,13 @@ def test_pso_bp_fits_clean_data_closely_and_does_not_chase_noise():
     assert noisy.score(fresh, fresh[:, 0]) > 0.7
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_pso_bp_claims_no_skill_on_more_noise_than_it_validates_on(seed):
+    random = np.random.default_rng(seed)
+    model = PSOBPRegressor(2, swarm_steps=0, random_state=0).fit(random.random((9000, 2)), random.lognormal(size=9000))
+    assert abs(model.validation_score_) < 0.005
+
+
 def test_pso_bp_warns_when_it_has_not_converged():
     with pytest.warns(ConvergenceWarning):
         PSOBPRegressor(weight_decay=0, max_iter=2).fit(*rings(50))

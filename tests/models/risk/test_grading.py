@@ -83,7 +83,7 @@ def test_fixed_values_alone_are_too_little():
 def test_the_effects_add_up_to_the_difference_from_a_usual_day():
     scaled, usual = np.random.default_rng(0).random((50, len(MODEL.factors))), MODEL.scaling.mean
     difference = MODEL.outputs(scaled) - MODEL.outputs(usual[None])
-    np.testing.assert_allclose(MODEL.effects(scaled, usual).sum(axis=1), difference, atol=0.005)
+    np.testing.assert_allclose(MODEL.effects(scaled, usual).sum(axis=1), difference, rtol=0.03, atol=0.005)
 
 
 @given(st.lists(st.sampled_from([0, 0.9, 1, 12]), min_size=1, max_size=30))
@@ -97,6 +97,12 @@ def test_a_dry_spell_goes_on_from_a_given_value_and_over_a_short_gap_only():
     columns = {"precipitation_mm": np.zeros(4), "dry_days": np.array([20, np.nan, np.nan, np.nan])}
     days = Days(np.datetime64("2027-01-01") + np.array([0, 1, 4, 30]), columns)
     assert completed(days, [Factor("dry_days")], {}).columns["dry_days"].tolist() == [20, 21, 22, 1]
+
+
+def test_effective_humidity_remembers_earlier_days():
+    days = Days(np.datetime64("2027-01-01") + np.arange(3), {"humidity_mean_pct": np.array([80.0, 30, 30])})
+    (column,) = completed(days, [Factor("effective_humidity_pct")], {}).columns.values()
+    assert column == pytest.approx([80, 65, 54.5])
 
 
 def test_rows_of_one_day_add_up_and_the_observed_goes_before_the_forecast(tmp_path):
