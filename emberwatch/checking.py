@@ -52,7 +52,7 @@ def describe_settings(config: Config) -> Iterator[str]:
         try:
             secret(variable)
         except InputError as error:
-            yield f"Note: {owner} needs a secret, and here {error}"
+            yield f"Note for {owner}: here, {error}"
 
 
 def _secrets(config: Config) -> Iterator[tuple[str, str]]:

@@ -208,7 +208,7 @@ class Table:
 
 
 def read_table(path: Path) -> Table:
-    """A whole table. Every row must be sound."""
+    """A whole table, less a last row of totals. Every row must be sound."""
     first, *others = read_cells(path, read_blocks(path))
     for part in (first, *others):
         for line, reason, _ in part.broken:
@@ -216,7 +216,9 @@ def read_table(path: Path) -> Table:
         if part.header.names != first.header.names:
             raise InputError(f"{path}, line {part.header.line}: a second table with other columns begins")
     columns = [pl.concat(parts) for parts in zip(first.columns, *(part.columns for part in others), strict=True)]
-    return Table(path, Cells(first.header, columns, np.concatenate([part.lines for part in (first, *others)]), []))
+    table = Table(path, Cells(first.header, columns, np.concatenate([part.lines for part in (first, *others)]), []))
+    has_totals = len(table) > 1 and squash(columns[0][-1] or "") in ("total", "totals", "grandtotal")
+    return table.take(np.arange(len(table)) < len(table) - 1) if has_totals else table
 
 
 def _shows(cells: pl.Series, mark: str, group: str) -> bool:

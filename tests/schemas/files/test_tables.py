@@ -23,6 +23,8 @@ CLEAN = "site,date,rain_mm\nnorth,2027-01-31,1200.5\nsouth,2027-02-01,\neast,202
         "Rain, by site\nExported,2027-03-01\n\n" + CLEAN.replace("south", ",,\n \n# checked\nsouth"),
         CLEAN.replace("site,date,rain_mm", " SITE ,Date,Rain (mm)"),
         CLEAN.replace("rain_mm\n", "rain_mm\n,,mm\n"),
+        CLEAN.replace("rain_mm\n", "rain_mm\n,,-\n"),
+        f"```csv\n{CLEAN}Total,,1200.25\n```\n",
         CLEAN.replace("1200.5", '"1,200.5 mm"').replace("-0.25", "\N{MINUS SIGN}0.25").replace(",\n", ",n/a\n"),
         "site;date;rain_mm\nnorth;31.01.2027;1.200,5\nsouth;1.2.27;\neast;02.02.2027;-0,25\n",
         'site, date, rain_mm\n"north", "1/31/2027", 1200.5\nsouth, 2/1/2027,\neast, 2/2/2027, -0.25\n',
@@ -36,6 +38,11 @@ def test_a_table_reads_the_same_however_it_was_saved(saved, content):
     assert table.texts("site") == ["north", "south", "east"]
     assert table.dates("date").astype(str).tolist() == ["2027-01-31", "2027-02-01", "2027-02-02"]
     np.testing.assert_array_equal(table.numbers("rain_mm"), [1200.5, np.nan, -0.25])
+
+
+def test_a_header_of_numbers_is_found_below_a_title(saved):
+    table = read_table(saved("Left wall\nRun by,Ana\nheight_m,1,2,3,4\n" + "0.5,0,0,0,0\n" * 3))
+    assert table.columns == ["height_m", "1", "2", "3", "4"] and len(table) == 3
 
 
 def test_lines_are_counted_through_titles_gaps_and_cells_of_several_lines(saved, small_blocks):

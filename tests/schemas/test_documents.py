@@ -1,0 +1,57 @@
+"""The manual's examples work, and it leaves no setting out."""
+
+import re
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from schemas.config.section import Section
+from schemas.config.settings import Config
+from tests.schemas.inputs import configured, decode, load, sample
+
+DOCS = Path(__file__).parents[2] / "docs"
+PAGES = {name: (DOCS / f"{name}.md").read_text() for name in ("configuration", "gateways", "files", "topics")}
+
+
+def examples(page, language):
+    return re.findall(rf"```{language}\n(?!# telegraf)(.*?)```", PAGES[page], re.DOTALL)
+
+
+@pytest.mark.parametrize("text", [text for page in PAGES for text in examples(page, "toml")])
+def test_example_settings_are_valid(text):
+    assert configured(text).mappings
+
+
+def test_every_setting_is_documented():
+    manual = "".join(PAGES.values())
+    sections = [section for section in Section.__subclasses__() if section.__module__.startswith("schemas.config")]
+    keys = {field.name for section in sections for field in msgspec.structs.fields(section)}
+    assert Config in sections and not {key for key in keys if not re.search(rf"[`.\[]{key}[`.\]]", manual)}
+
+
+def test_example_messages_and_files_are_read(tmp_path):
+    assert decode(examples("topics", "json")[0].encode())[0][0]["temperature_c"] == 22.4
+    for language in ("csv", "json"):
+        (tmp_path / "example").write_text(examples("files", language)[0])
+        rows, rejects = load(tmp_path / "example")
+        assert rows[0]["smoke_pct_m"] == 0.1 and not rejects
+
+
+def as_telegraf_sends_it(name, body, kept):
+    """Nested keys are joined by underscores, and only numbers and the listed keys are kept."""
+    flat = {
+        f"{key}_{inner}": value for key in body if isinstance(body[key], dict) for inner, value in body[key].items()
+    }
+    fields = {key: value for key, value in (body | flat).items() if type(value) in (int, float) or key in kept}
+    return {"name": name, "tags": {"node": name}, "fields": fields}
+
+
+def test_the_tasmota_and_zigbee_recipes():
+    tasmota = as_telegraf_sends_it("tasmota", sample("tasmota-sensor"), ["TempUnit"])
+    zigbee = as_telegraf_sends_it("zigbee", sample("zigbee2mqtt-smoke") | {"smoke": True}, ["smoke"])
+    rows, refused = decode(tasmota, zigbee, settings=examples("gateways", "toml")[-1], topic="telegraf")
+    assert not refused and rows == [
+        {"node": "tasmota", "temperature_c": 23.611, "pm1_ugm3": 6, "pm25_ugm3": 9, "pm10_ugm3": 11},
+        {"node": "zigbee", "smoke_pct_m": 0, "battery_pct": 87, "device_alarm": 1},
+    ]
