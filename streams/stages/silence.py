@@ -82,11 +82,11 @@ class Silence:
         return raised
 
     def _stopped_together(self, slots: Array, now_s: float) -> bool:
-        """One is overdue, another has missed a report, and none has been heard since about then."""
+        """One is overdue, most have missed a report, and none has been heard since about then."""
         pulses = self._nodes.roster["pulse"][slots]
         overdue, quiet_s = pulses["due_s"] <= now_s, now_s - pulses["heard_s"]
-        several = np.count_nonzero(quiet_s > 1.5 * pulses["interval_s"]) > 1
-        return bool(several and quiet_s.min() > pulses["patience_s"][overdue].min(initial=math.inf) / 2)
+        most = np.count_nonzero(quiet_s > 1.5 * pulses["interval_s"]) > max(1, len(slots) / 2)
+        return bool(most and quiet_s.min() > pulses["patience_s"][overdue].min(initial=math.inf) / 2)
 
     def _lose(self, slots: Array, kind: FaultKind, now_s: float, whom: str, **where: str) -> list[Fault]:
         pulses = self._nodes.roster["pulse"]

@@ -58,6 +58,11 @@ def test_a_site_that_goes_wholly_quiet_is_one_fault():
     assert story.fault_changes() == [("quiet-site", "raised")] and at(story.faults[0]) <= 200
 
 
+def test_a_dead_gateway_among_slow_nodes_is_not_taken_for_the_whole_site():
+    slow = [r for k in range(4) for r in series(-3000, 12, f"slow{k}", every_s=300)]
+    assert Story().hear(crowd("a", 3, 0, gateway="gw1"), slow).fault_changes() == [("dead-gateway", "raised")]
+
+
 def test_a_site_that_has_never_spoken_is_a_fault_until_it_does():
     story = Story().wait_until(0).wait_until(190).hear(series(200, 1))
     assert story.fault_changes() == [("quiet-site", "raised"), ("quiet-site", "cleared")]
