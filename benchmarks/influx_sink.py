@@ -29,7 +29,7 @@ from tests.streams.sinks.samples import beliefs
 from tests.streams.sinks.servers import VictoriaMetrics, eventually, fetch, running
 
 NODES = 10_000
-CASES = ((500, 500_000), (50, 250_000), (5, 100_000))  # readings in a message, and in all
+CASES = ((500, 500_000), (50, 250_000), (5, 100_000), (1, 30_000))  # readings in a message, and in all
 
 
 def main() -> None:

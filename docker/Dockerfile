@@ -13,7 +13,7 @@ RUN useradd --uid 10001 --no-create-home emberwatch && install -d -o emberwatch 
 USER 10001
 WORKDIR /tmp
 # Compile the kernels now, so that a worker does not start by doing it. Another kind of CPU compiles them again, once.
-RUN printf 'node,time,smoke_pct_m\nn,2026-01-01T00:00:00Z,0\nn,2026-01-01T00:00:10Z,20\n' > warm-up.csv \
+RUN (echo node,time,smoke_pct_m; printf 'n,2026-01-01T00:00:%s\n' 00Z,0 10Z,20 20Z,25 30Z,30) > warm-up.csv \
     && emberwatch replay warm-up.csv && rm warm-up.csv
 ENTRYPOINT ["emberwatch"]
 CMD ["--help"]

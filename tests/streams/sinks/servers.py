@@ -138,13 +138,13 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.requests.append(self)
         answer = self.server.answer(self)
         status, headers, body = (answer, {}, b"") if isinstance(answer, int) else answer
+        if 200 <= status < 300:
+            self.server.accepted.append(self)
         self.send_response(status)
         for name, value in (headers | {"content-length": len(body)}).items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body)
-        if 200 <= status < 300:
-            self.server.accepted.append(self)
 
     do_GET = do_POST
 

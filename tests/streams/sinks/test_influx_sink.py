@@ -22,7 +22,7 @@ def test_all_that_kafka_holds_reaches_victoriametrics(publish, start_sink, victo
     assert series["timestamps"] == [round(second * 1000) for second in frame.time_s[1::2]]
     assert len(victoria.series('{__name__=~"incident_co_ppm|fault_open|risk_grade_grade"}')) == 3
     assert sink.outcomes("unreadable") == 3
-    assert sink.health() == (200, {"influx": "ok"})
+    eventually(lambda: sink.health() == (200, {"influx": "ok"}))
     sink.stop()
 
 
@@ -41,8 +41,9 @@ def test_an_outage_and_a_restart_lose_nothing(publish, start_sink, scripted, inf
 
     server.answer = influxdb.as_version_2
     sink = start_sink("influx", settings=settings)
-    eventually(lambda: len(influxdb.query(database, "SELECT * FROM reading, incident")) == 31)
+    eventually(lambda: sink.outcomes("delivered") >= 41)
     sink.stop()
+    assert len(influxdb.query(database, "SELECT * FROM reading, incident")) == 31
     assert (
         sum(len(request.body.splitlines()) for request in server.accepted) == 61
     )  # it resumed, and did not start over

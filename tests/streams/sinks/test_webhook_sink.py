@@ -31,12 +31,9 @@ def test_a_dead_receiver_holds_up_no_other_and_catches_up_after_a_crash(publish,
 
     story = [incident(), incident(change="acknowledged", second=1), incident(change="closed", second=2)]
     publish(("alarms", b"Online"), *story, story[0], fault(), grade())
+    eventually(lambda: sorted(ids(live)) == sorted(event.id for event in (recent, *story, fault(), grade())))
     eventually(lambda: sink.health() == (503, {"webhook-live": "ok", "webhook-dead": "stalled"}))
-    assert sorted(ids(live)) == sorted(event.id for event in (recent, *story, fault(), grade()))
-    assert (sink.metric("lag_messages", part="webhook-dead"), sink.metric("lag_messages", part="webhook-live")) == (
-        4,
-        0,
-    )
+    eventually(lambda: [sink.metric("lag_messages", part=f"webhook-{name}") for name in ("dead", "live")] == [4, 0])
     sink.kill()
     log = sink.log.read_text()
     assert "connection refused" in log and "hidden" not in log and SECRET[6:] not in log
