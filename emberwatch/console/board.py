@@ -8,7 +8,7 @@ import numpy as np
 from emberwatch.console.bounded import remember
 from emberwatch.console.incidents import Incident, IncidentLog, Summary
 from emberwatch.console.liveness import Liveness
-from emberwatch.console.signals import AFTER_S, NODES_TRACED, RING_ROWS, TRACES_KEPT, Signals, as_rows
+from emberwatch.console.signals import AFTER_S, NODES_TRACED, RING_ROWS, TRACES_KEPT, Signals
 from emberwatch.console.sites import SiteView
 from schemas.config.settings import Config
 from schemas.events import Event, Fault, IncidentEvent, Notice
@@ -77,7 +77,7 @@ class Board:
     def take_recalled(self, incident: Summary, beliefs: Beliefs) -> None:
         """Old beliefs that were read again for one incident's chart."""
         for node in set(incident.nodes[:NODES_TRACED]).intersection(beliefs.nodes):
-            rows = as_rows(beliefs, np.flatnonzero(beliefs.node == beliefs.nodes.index(node)))
+            rows = self.signals.as_rows(beliefs, np.flatnonzero(beliefs.node == beliefs.nodes.index(node)))
             self.signals.trace(incident, self.site(incident.site).slot(node), rows)
 
     def trace(self, incident: Summary, node: str) -> Array:

@@ -45,10 +45,17 @@ class KafkaFeed:
         self._to_recall: asyncio.LifoQueue[Incident] = asyncio.LifoQueue()
 
     async def run(self) -> None:
+        """The clients outlast an outage by themselves. What they raise, such as a refused login, is for good."""
+        try:
+            await self._run()
+        except* KafkaError as errors:
+            raise InputError(f"Kafka at {self._broker.servers} failed ({errors.exceptions[0]!r})") from None
+
+    async def _run(self) -> None:
         async with (
             self._reading(self._event_partitions, "earliest") as events,
             self._reading(self._belief_partitions, "latest") as beliefs,
-            safe_producer(self._broker) as self._producer,
+            self._writing() as self._producer,
             asyncio.TaskGroup() as tasks,
         ):
             for work in (self._follow_events(events), self._probe(events), self._follow_beliefs(beliefs)):
@@ -85,6 +92,17 @@ class KafkaFeed:
             yield consumer
         finally:
             await consumer.stop()
+
+    @asynccontextmanager
+    async def _writing(self) -> AsyncIterator[AIOKafkaProducer]:
+        producer = safe_producer(self._broker)
+        try:
+            await producer.start()
+            yield producer
+        finally:
+            with suppress(TimeoutError):  # it would wait for ever to hand a command to a broker that is gone
+                await asyncio.wait_for(producer.stop(), 2)
+            await producer.client.close()
 
     async def _follow_events(self, consumer: AIOKafkaConsumer) -> None:
         while True:

@@ -1,6 +1,5 @@
 """Every node's latest values and recent past in fixed memory, and the traces that incidents keep of it."""
 
-from typing import get_args
 
 import msgspec
 import numpy as np
@@ -8,7 +7,6 @@ import numpy as np
 from emberwatch.console.bounded import remember
 from emberwatch.console.incidents import Summary
 from schemas.channels import CHANNELS
-from schemas.config.detection import Source
 from schemas.frames import CALM, Beliefs
 from schemas.packing import Array
 
@@ -16,14 +14,14 @@ BEFORE_S, AFTER_S = 900, 300  # what a chart shows before an incident is raised,
 RING_ROWS = 1_000_000
 TRACES_KEPT = 1000
 NODES_TRACED = 8  # of one incident
-SOURCES: tuple[str, ...] = get_args(Source)
+MOST_SOURCES = 4  # three models, and what the room has learned
 
 ROW = np.dtype(
     [
         ("time_s", np.float64),
         ("values", np.float32, len(CHANNELS)),
         ("fused", np.float16, 4),
-        ("evidence", np.float16, (len(SOURCES), 4)),
+        ("evidence", np.float16, (MOST_SOURCES, 4)),
     ]
 )
 _NO_ROWS = np.empty(0, ROW)
@@ -49,6 +47,7 @@ class Signals:
         self._kept_step = np.empty((0, len(CHANNELS)), np.int32)
         self._ring = np.zeros(ring_rows, ROW)
         self._ring_slot = np.full(ring_rows, -1, np.int32)
+        self._sources: list[str] = []
         self._traces: dict[tuple[str, int], Array] = {}
 
     @property
@@ -79,7 +78,7 @@ class Signals:
         kept = np.flatnonzero((step != self._kept_step[slot, kind]) | (beliefs.level != CALM))[-len(self._ring) :]
         self._kept_step[slot, kind] = step
         places = (self.rows_written + np.arange(len(kept))) % len(self._ring)
-        self._ring[places] = as_rows(beliefs, kept)
+        self._ring[places] = self.as_rows(beliefs, kept)
         self._ring_slot[places] = slot[kept]
         self.rows_written += len(kept)
 
@@ -100,13 +99,32 @@ class Signals:
         remember(self._traces, (incident.incident, slot), rows, TRACES_KEPT)
         return rows
 
+    def as_rows(self, beliefs: Beliefs, which: Array) -> Array:
+        rows = np.empty(len(which), ROW)
+        rows["time_s"], rows["values"], rows["fused"] = (
+            beliefs.time_s[which],
+            beliefs.values[which],
+            beliefs.fused[which],
+        )
+        rows["evidence"] = np.nan
+        self._sources = [*self._sources, *(new for new in beliefs.evidence if new not in self._sources)][:MOST_SOURCES]
+        for place, source in enumerate(self._sources):
+            if source in beliefs.evidence:
+                rows["evidence"][:, place] = beliefs.evidence[source][which]
+        return rows
 
-def as_rows(beliefs: Beliefs, which: Array) -> Array:
-    rows = np.empty(len(which), ROW)
-    rows["time_s"], rows["values"], rows["fused"] = beliefs.time_s[which], beliefs.values[which], beliefs.fused[which]
-    for place, source in enumerate(SOURCES):
-        rows["evidence"][:, place] = beliefs.evidence[source][which] if source in beliefs.evidence else np.nan
-    return rows
+    def as_chart(self, rows: Array) -> Chart:
+        values, evidence = rows["values"].T, rows["evidence"].transpose(1, 2, 0)
+        return Chart(
+            rows["time_s"].tolist(),
+            {name: rounded(column) for name, column in zip(CHANNELS, values, strict=True) if np.isfinite(column).any()},
+            [rounded(mass) for mass in rows["fused"].T],
+            {
+                source: [rounded(mass) for mass in masses]
+                for source, masses in zip(self._sources, evidence, strict=False)
+                if np.isfinite(masses).any()
+            },
+        )
 
 
 def thin(rows: Array, focus_s: float) -> Array:
@@ -115,20 +133,6 @@ def thin(rows: Array, focus_s: float) -> Array:
     step = np.floor(np.arcsinh((rows["time_s"] - focus_s) / 300) * 100).astype(np.int64)
     _, newest = np.unique(step * len(CHANNELS) + np.isfinite(rows["values"]).argmax(axis=1), return_index=True)
     return rows[np.sort(newest)[::-1]]
-
-
-def as_chart(rows: Array) -> Chart:
-    values, evidence = rows["values"].T, rows["evidence"].transpose(1, 2, 0)
-    return Chart(
-        rows["time_s"].tolist(),
-        {name: rounded(column) for name, column in zip(CHANNELS, values, strict=True) if np.isfinite(column).any()},
-        [rounded(mass) for mass in rows["fused"].T],
-        {
-            source: [rounded(mass) for mass in masses]
-            for source, masses in zip(SOURCES, evidence, strict=True)
-            if np.isfinite(masses).any()
-        },
-    )
 
 
 def rounded(numbers: Array) -> list[float]:

@@ -12,7 +12,7 @@ from msgspec.structs import asdict
 
 from emberwatch.console.board import Board
 from emberwatch.console.incidents import Incident, Search, Summary
-from emberwatch.console.signals import BEFORE_S, as_chart, rounded, thin
+from emberwatch.console.signals import BEFORE_S, rounded, thin
 from emberwatch.console.sites import ROOM_STATES, RoomState, SiteView, natural_order
 from schemas.channels import CHANNELS
 from schemas.events import BLINDING, Fault, Notice
@@ -53,8 +53,8 @@ def site(board: Board, name: str, text: str = "") -> View:
     rooms: list[View] = [{"room": room, "state": states.get(room, ordinary)} for room in names[:ROOMS_LISTED]]
     detailed = rooms if len(rooms) <= ROOMS_WITH_READINGS else rooms[: min(len(urgent), ROOMS_WITH_READINGS)]
     for row in detailed:
-        if slots := [view.slot(node) for node in view.nodes_in.get(row["room"], ())]:
-            row["readings"] = _readings(np.fmax.reduce(board.signals.latest[slots]))
+        slots = [view.slot(node) for node in view.nodes_in.get(row["room"], ())]
+        row["readings"] = _readings(np.fmax.reduce(board.signals.latest[slots], initial=np.nan))
     faults = sorted(view.faults.values(), key=lambda fault: (fault.kind not in BLINDING, -fault.time.timestamp()))
     return {
         "site": name,
@@ -82,7 +82,7 @@ def room(board: Board, site_name: str, name: str, node: str | None) -> View | No
         "maintenance": view.maintenance.get(name),
         "nodes": [_node(board, view, each) for each in nodes[:ROWS_LISTED]],
         "node": node,
-        "chart": None if node is None else as_chart(_lately(board, view.slot(node))),
+        "chart": None if node is None else board.signals.as_chart(_lately(board, view.slot(node))),
         "faults": [_brief(fault) for fault in view.faults.values() if name in view.rooms_of(fault)][:ROWS_LISTED],
         "incidents": incidents[:20],
         "notices": _notices(board, site_name, name),
@@ -98,7 +98,7 @@ def incident(board: Board, found: Incident, node: str | None) -> View:
         "withdrawal": board.incidents.withdrawals.get(summary.incident),
         "maintenance": board.site(summary.site).maintenance.get(summary.room),
         "node": node,
-        "chart": as_chart(board.trace(summary, node)),
+        "chart": board.signals.as_chart(board.trace(summary, node)),
     }
 
 

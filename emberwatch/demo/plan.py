@@ -47,12 +47,12 @@ HAPPENINGS: dict[What, Happening] = {
     "smoldering": Happening("Smouldering fire", "A cable smoulders in {room}.", fires.smoldering(300, 0.25), "cable"),
     "cooking": Happening(
         "Cooking fumes",
-        "A pan smokes in {room}: no fire.",
+        "A pan smokes in {room}. It is no fire, so no alarm should follow.",
         Scene(300, heat_k=spell(2, 90, 240, 90), smoke_pct_m=spell(3, 60, 240, 60), co_ppm=spell(1.5, 90, 240, 90)),
     ),
     "steam": Happening(
         "Steam",
-        "Steam fills {room}: no fire.",
+        "Steam fills {room}. It is no fire, so no alarm should follow.",
         Scene(
             240, heat_k=spell(2, 60, 180, 90), smoke_pct_m=spell(4, 30, 180, 40), humidity_pct=spell(45, 30, 180, 90)
         ),

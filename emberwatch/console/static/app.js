@@ -12,7 +12,11 @@ import { roomPage } from "./room.js";
 import { sound } from "./sound.js";
 import { count, span } from "./words.js";
 
-const PAGES = new Map([["history", historyPage], ["incident", incidentPage], ["room", roomPage]]);
+const PAGES = new Map([
+  ["history", historyPage],
+  ["incident", incidentPage],
+  ["room", roomPage],
+]);
 const SILENCE_MS = 4000; // the server speaks every second
 
 let socket = null;
@@ -54,7 +58,10 @@ async function refresh() {
   const source = page.source(values);
   if (!source) return;
   fetching = true;
-  const answer = await get(...source).then((view) => ({ view, viewError: null }), (error) => ({ viewError: error }));
+  const answer = await get(...source).then(
+    (view) => ({ view, viewError: null }),
+    (error) => ({ viewError: error }),
+  );
   fetching = false;
   if (subject === current().subject) Object.assign(state, answer);
   if (fetchAgain) refresh();
@@ -63,7 +70,8 @@ async function refresh() {
 
 function findProblem() {
   const silentMs = performance.now() - state.heardAt;
-  if (state.signedOut) return { kind: "signed-out", title: "Signed out", detail: "No alarm can be shown until you sign in." };
+  if (state.signedOut)
+    return { kind: "signed-out", title: "Signed out", detail: "No alarm can be shown until you sign in." };
   if (silentMs > SILENCE_MS || (state.overview && socket.readyState !== WebSocket.OPEN)) {
     const detail = `Nothing for ${span(silentMs / 1000)}. What you see is old, and new alarms cannot arrive.`;
     return { kind: "console", title: "No connection to the console", detail };
@@ -73,7 +81,11 @@ function findProblem() {
 
 function title() {
   const { alarm, warning } = state.overview?.incident_counts ?? {};
-  const parts = [alarm && count(alarm, "alarm").toUpperCase(), state.problem && "NOT WATCHING", warning && count(warning, "warning")];
+  const parts = [
+    alarm && count(alarm, "alarm").toUpperCase(),
+    state.problem && "NOT WATCHING",
+    warning && count(warning, "warning"),
+  ];
   return [...parts, "Emberwatch"].filter(Boolean).join(" · ");
 }
 
@@ -97,15 +109,26 @@ function draw() {
   sound({ alarm: [], warning: [], ...overview?.sounding, blind });
   document.title = title();
   document.body.classList.toggle("blind", Boolean(problem));
-  const listInSight = place.page === overviewPage && scrollY < 120 && !document.querySelector(".incidents > ul")?.scrollTop;
+  const listInSight =
+    place.page === overviewPage && scrollY < 120 && !document.querySelector(".incidents > ul")?.scrollTop;
   const stale = state.view && state.viewError && !problem;
-  patch(document.getElementById("app"),
-    h("div.top", bar(place.name), problemBanner(), h("div.floating", { class: place.page === overviewPage && "over" },
-      overview && !listInSight && alarmStrip(place.values.id))),
+  patch(
+    document.getElementById("app"),
+    h(
+      "div.top",
+      bar(place.name),
+      problemBanner(),
+      h(
+        "div.floating",
+        { class: place.page === overviewPage && "over" },
+        overview && !listInSight && alarmStrip(place.values.id),
+      ),
+    ),
     overview?.demo && demoBar(overview.demo),
     stale && h("p.stale", { role: "alert" }, `The details below are old. ${state.viewError.message}`),
     h("div", { key: place.subject }, content(place)),
-    toasts());
+    toasts(),
+  );
   for (const countdown of document.getElementById("frozen").getAnimations()) countdown.currentTime = 0;
 }
 

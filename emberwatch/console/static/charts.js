@@ -3,13 +3,12 @@
 import { redraw, state } from "./api.js";
 import { h } from "./dom.js";
 import { empty } from "./parts.js";
-import { CHANNELS, clock, measure, minute, number, percent } from "./words.js";
+import { CHANNELS, clock, measure, minute, number, percent, sourceName } from "./words.js";
 
 const LEFT = 44;
 const RIGHT = 10;
 const TOP = 6;
 const TIME_STEPS_S = [10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 86400, 604800];
-const SOURCES = { "ga-bpnn": "GA-BPNN", "pso-lssvm": "PSO-LSSVM", svr: "SVR" };
 const [FLAMING, SMOULDERING, , UNCERTAIN] = [0, 1, 2, 3];
 
 /** `marks` are the moments to rule a line at: {timeS, label}. */
@@ -23,8 +22,11 @@ export function charts(chart, marks = []) {
   }
   const axis = timeAxis(times, width, marks);
   const channels = Object.keys(CHANNELS).filter((channel) => channel in chart.channels && channel !== "battery_pct");
-  const onpointermove = (event) => pointAt(axis.timeAt(event.clientX - event.currentTarget.getBoundingClientRect().left));
-  return h("div.charts", { onpointermove, onpointerleave: () => pointAt(null) },
+  const onpointermove = (event) =>
+    pointAt(axis.timeAt(event.clientX - event.currentTarget.getBoundingClientRect().left));
+  return h(
+    "div.charts",
+    { onpointermove, onpointerleave: () => pointAt(null) },
     h("p.quiet", `Values at ${clock(axis.times[axis.nearest])}. Point at a chart for another time.`),
     markLabels(axis),
     channels.slice(0, 3).map((channel) => signalStrip(axis, channel, chart.channels[channel], 76)),
@@ -34,7 +36,8 @@ export function charts(chart, marks = []) {
     channels.length > 3 && [
       channels.slice(3).map((channel) => signalStrip(axis, channel, chart.channels[channel], 58)),
       timeLabels(axis),
-    ]);
+    ],
+  );
 }
 
 function pointAt(timeS) {
@@ -46,10 +49,16 @@ function timeAxis(times, width, marks) {
   const [first, last] = [times[0], Math.max(times.at(-1), times[0] + 1)];
   const scale = (width - LEFT - RIGHT) / (last - first);
   const wanted = state.pointer ?? last;
-  const nearest = times.reduce((best, time, row) => (Math.abs(time - wanted) <= Math.abs(times[best] - wanted) ? row : best), 0);
+  const nearest = times.reduce(
+    (best, time, row) => (Math.abs(time - wanted) <= Math.abs(times[best] - wanted) ? row : best),
+    0,
+  );
   const step = TIME_STEPS_S.find((each) => each * scale > 80) ?? last - first;
   return {
-    times, width, nearest, step,
+    times,
+    width,
+    nearest,
+    step,
     x: (timeS) => Math.min(width - RIGHT, LEFT + (timeS - first) * scale),
     timeAt: (x) => first + (x - LEFT) / scale,
     ticks: multiples(step, first, last),
@@ -74,30 +83,46 @@ function runs(times, values) {
   return found;
 }
 
-const points = (axis, y, values, rows) => rows.map((row) => `${axis.x(axis.times[row]).toFixed(1)},${y(values[row]).toFixed(1)}`);
+const points = (axis, y, values, rows) =>
+  rows.map((row) => `${axis.x(axis.times[row]).toFixed(1)},${y(values[row]).toFixed(1)}`);
 
 const line = (axis, y, values, kind) =>
-  h("path.line", { class: kind, d: runs(axis.times, values).map((rows) => `M${points(axis, y, values, rows).join("L")}h0`).join("") });
+  h("path.line", {
+    class: kind,
+    d: runs(axis.times, values)
+      .map((rows) => `M${points(axis, y, values, rows).join("L")}h0`)
+      .join(""),
+  });
 
 function area(axis, y, lower, upper, kind) {
   const outline = (rows) => [...points(axis, y, upper, rows), ...points(axis, y, lower, rows).reverse()];
-  return h("path.area", { class: kind, d: runs(axis.times, upper).map((rows) => `M${outline(rows).join("L")}z`).join("") });
+  return h("path.area", {
+    class: kind,
+    d: runs(axis.times, upper)
+      .map((rows) => `M${outline(rows).join("L")}z`)
+      .join(""),
+  });
 }
 
 function strip(axis, { title, key, ticks, label, height }, draw) {
   const [low, high] = [ticks[0], ticks.at(-1)];
   const y = (value) => TOP + (height - 2 * TOP) * (1 - (value - low) / (high - low));
   const rule = (kind, timeS) => h("line", { class: kind, x1: axis.x(timeS), x2: axis.x(timeS), y1: 0, y2: height });
-  return h("figure",
+  return h(
+    "figure",
     h("figcaption", h("strong", title), key),
-    h("svg", { width: axis.width, height, role: "img", "aria-label": `${title} over time` },
+    h(
+      "svg",
+      { width: axis.width, height, role: "img", "aria-label": `${title} over time` },
       ticks.map((tick) => [
         h("line.grid", { x1: LEFT, x2: axis.width - RIGHT, y1: y(tick), y2: y(tick) }),
         h("text", { x: LEFT - 6, y: y(tick) + 4, "text-anchor": "end" }, label(tick)),
       ]),
       draw(y),
       axis.marks.map(({ timeS }) => rule("moment", timeS)),
-      state.pointer !== null && rule("pointer", axis.times[axis.nearest])));
+      state.pointer !== null && rule("pointer", axis.times[axis.nearest]),
+    ),
+  );
 }
 
 const valueAt = (axis, values) => values.slice(0, axis.nearest + 1).findLast((value) => value != null);
@@ -125,11 +150,16 @@ function legend(axis, sample, name, values) {
 }
 
 function evidenceStrip(axis, evidence) {
-  const series = Object.entries(evidence).map(([source, masses]) => [source, sum(masses[FLAMING], masses[SMOULDERING])]);
+  const series = Object.entries(evidence).map(([source, masses]) => [
+    source,
+    sum(masses[FLAMING], masses[SMOULDERING]),
+  ]);
   const key = series.map(([source, values]) =>
-    legend(axis, h("path.line", { class: source, d: "M1,5H21" }), SOURCES[source], values));
+    legend(axis, h("path.line", { class: `model ${source}`, d: "M1,5H21" }), sourceName(source), values),
+  );
   return strip(axis, { ...SHARES, title: "Each model's belief in a fire", key }, (y) =>
-    series.map(([source, values]) => line(axis, y, values, source)));
+    series.map(([source, values]) => line(axis, y, values, `model ${source}`)),
+  );
 }
 
 function fusedStrip(axis, fused) {
@@ -139,11 +169,19 @@ function fusedStrip(axis, fused) {
     ["smouldering", "Smouldering", fused[SMOULDERING], fused[FLAMING], fire],
     ["uncertain", "Uncertain", fused[UNCERTAIN], fire, sum(fire, fused[UNCERTAIN])],
   ];
-  const key = layers.map(([kind, name, values]) => legend(axis, h("path.area", { class: kind, d: "M0,0H22V10H0z" }), name, values));
-  const hatching = h("pattern", { id: "hatching", width: 5, height: 5, patternUnits: "userSpaceOnUse", patternTransform: "rotate(45)" },
-    h("rect", { width: 2.5, height: 5 }));
-  return strip(axis, { ...SHARES, title: "Fused belief", key }, (y) =>
-    [hatching, layers.map(([kind, , , lower, upper]) => area(axis, y, lower, upper, kind)), line(axis, y, fire)]);
+  const key = layers.map(([kind, name, values]) =>
+    legend(axis, h("path.area", { class: kind, d: "M0,0H22V10H0z" }), name, values),
+  );
+  const hatching = h(
+    "pattern",
+    { id: "hatching", width: 5, height: 5, patternUnits: "userSpaceOnUse", patternTransform: "rotate(45)" },
+    h("rect", { width: 2.5, height: 5 }),
+  );
+  return strip(axis, { ...SHARES, title: "Fused belief", key }, (y) => [
+    hatching,
+    layers.map(([kind, , , lower, upper]) => area(axis, y, lower, upper, kind)),
+    line(axis, y, fire),
+  ]);
 }
 
 /** Labels go left of their lines, on the first of three rows that has room. */
@@ -165,5 +203,12 @@ function markLabels(axis) {
 }
 
 const timeLabels = (axis) =>
-  h("svg", { width: axis.width, height: 20 }, axis.ticks.filter((tick) => axis.x(tick) < axis.width - 24).map((tick) =>
-    h("text", { x: axis.x(tick), y: 12, "text-anchor": "middle" }, (axis.step < 60 ? clock : minute)(tick))));
+  h(
+    "svg",
+    { width: axis.width, height: 20 },
+    axis.ticks
+      .filter((tick) => axis.x(tick) < axis.width - 24)
+      .map((tick) =>
+        h("text", { x: axis.x(tick), y: 12, "text-anchor": "middle" }, (axis.step < 60 ? clock : minute)(tick)),
+      ),
+  );

@@ -12,15 +12,23 @@ const dialog = document.getElementById("dialog");
 export const operator = () => localStorage.getItem("operator") || (state.overview?.demo ? "Visitor" : "");
 
 export const field = (label, control) => h("label.field", h("span", label), control);
-const nameField = () => field("Your name", h("input", { name: "by", required: true, maxlength: 200, pattern: ".*\\S.*", value: operator() }));
+const nameField = () =>
+  field("Your name", h("input", { name: "by", required: true, maxlength: 200, pattern: ".*\\S.*", value: operator() }));
 const whyField = (label = "Why") => field(label, h("input", { name: "why", maxlength: 2000, autocomplete: "off" }));
 
 /** Show a form, and give its values, or null if it is cancelled. */
 function ask(title, explanation, action, ...fields) {
   dialog.replaceChildren();
   const cancel = h("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
-  const form = h("form", { method: "dialog" }, h("h2", title), h("p.quiet", explanation), fields, nameField(),
-    h("div.actions", cancel, h("button.primary", { value: "yes" }, action)));
+  const form = h(
+    "form",
+    { method: "dialog" },
+    h("h2", title),
+    h("p.quiet", explanation),
+    fields,
+    nameField(),
+    h("div.actions", cancel, h("button.primary", { value: "yes" }, action)),
+  );
   patch(dialog, form);
   dialog.returnValue = "";
   dialog.showModal();
@@ -83,20 +91,37 @@ export async function acknowledge({ site, room, incident }) {
 export async function close({ site, room, incident }) {
   const onchange = ({ target }) => (target.form.cause.required = target.value === "nuisance");
   const choices = Object.entries(VERDICTS).map(([value, label]) =>
-    h("label.choice", h("input", { type: "radio", name: "verdict", value, required: true, onchange }), label));
-  const cause = h("input", { name: "cause", maxlength: 2000, placeholder: "Needed for a nuisance: cooking, steam, dust…" });
+    h("label.choice", h("input", { type: "radio", name: "verdict", value, required: true, onchange }), label),
+  );
+  const cause = h("input", {
+    name: "cause",
+    maxlength: 2000,
+    placeholder: "Needed for a nuisance: cooking, steam, dust…",
+  });
   const explanation = "The room learns from the verdict. If the fire is still burning, the alarm comes back.";
-  const values = await ask(["Close the incident in ", named(room)], explanation, "Close incident",
-    h("fieldset", h("legend", "What was it?"), choices), field("Cause", cause), whyField("Note"));
+  const values = await ask(
+    ["Close the incident in ", named(room)],
+    explanation,
+    "Close incident",
+    h("fieldset", h("legend", "What was it?"), choices),
+    field("Cause", cause),
+    whyField("Note"),
+  );
   if (values) send(["Close ", named(room)], { command: "close", site, incident, ...values });
 }
 
 export async function maintain({ site, room }) {
-  const options = Object.entries(HOURS).sort(([a], [b]) => a - b)
+  const options = Object.entries(HOURS)
+    .sort(([a], [b]) => a - b)
     .map(([value, label]) => h("option", { value, selected: value === "1" }, label));
   const explanation = "Incidents are still recorded and shown, but only a fixed limit sounds. It ends by itself.";
-  const values = await ask(["Maintenance in ", named(room)], explanation, "Start maintenance",
-    field("For", h("select", { name: "hours" }, options)), whyField());
+  const values = await ask(
+    ["Maintenance in ", named(room)],
+    explanation,
+    "Start maintenance",
+    field("For", h("select", { name: "hours" }, options)),
+    whyField(),
+  );
   if (!values) return;
   const until = new Date((state.overview.now_s + values.hours * 3600) * 1000);
   send(["Maintenance in ", named(room)], { command: "maintenance", site, room, until, why: values.why });
@@ -113,16 +138,28 @@ async function confirmed(title, explanation, action, command, onApplied) {
 }
 
 export const withdraw = ({ site, room, incident }) =>
-  confirmed(["Withdraw the verdict in ", named(room)], "The room forgets what this verdict taught it.", "Withdraw",
-    { command: "withdraw", site, incident });
+  confirmed(["Withdraw the verdict in ", named(room)], "The room forgets what this verdict taught it.", "Withdraw", {
+    command: "withdraw",
+    site,
+    incident,
+  });
 
 export const reset = ({ site, room }) =>
-  confirmed(["Reset ", named(room)], "The room forgets all that it has learned. This cannot be undone.", "Reset room",
-    { command: "reset", site, room }, () => delete state.learned[JSON.stringify([site, room])]);
+  confirmed(
+    ["Reset ", named(room)],
+    "The room forgets all that it has learned. This cannot be undone.",
+    "Reset room",
+    { command: "reset", site, room },
+    () => delete state.learned[JSON.stringify([site, room])],
+  );
 
 export const retire = ({ site, node }) =>
-  confirmed(["Retire ", named(node)], "For a node that is gone for good: its silence will no longer be reported.",
-    "Retire node", { command: "retire", site, node });
+  confirmed(
+    ["Retire ", named(node)],
+    "For a node that is gone for good: its silence will no longer be reported.",
+    "Retire node",
+    { command: "retire", site, node },
+  );
 
 export async function inspect({ site, room }) {
   if (!operator() && !(await askName())) return;

@@ -17,25 +17,26 @@ function present(children) {
   return children.flat(Infinity).map((child) => (child?.tag ? child : child || child === 0 ? String(child) : ""));
 }
 
+/** An element with a key stays with that key, so a press that began on one incident never lands on another. */
 export function patch(parent, ...views) {
   const children = present(views);
-  const nodes = [...parent.childNodes];
-  children.forEach((view, place) => {
-    let node = nodes[place];
-    if (!fits(node, view)) {
-      const fresh = create(view, parent);
-      node ? node.replaceWith(fresh) : parent.append(fresh);
-      node = fresh;
-    }
+  const old = new Map([...parent.childNodes].map((node) => [node.identity, node]));
+  const nodes = children.map((view, place) => {
+    const identity =
+      view.attributes?.key === undefined ? `${view.tag} at ${place}` : `${view.tag}: ${view.attributes.key}`;
+    const node = old.get(identity) ?? Object.assign(create(view, parent), { identity });
+    old.delete(identity);
     if (view.tag) update(node, view);
     else if (node.data !== view) node.data = view;
+    return node;
   });
-  nodes.slice(children.length).forEach((node) => node.remove());
-}
-
-/** An element with another key is replaced, so a press that began on one incident never lands on another. */
-function fits(node, view) {
-  return view.tag ? node?.localName === view.tag && node.given.key === view.attributes.key : node instanceof Text;
+  const kept = new Set(nodes);
+  for (const node of [...parent.childNodes]) if (!kept.has(node)) node.remove();
+  let next = parent.firstChild;
+  for (const node of nodes) {
+    if (node === next) next = next.nextSibling;
+    else parent.insertBefore(node, next);
+  }
 }
 
 function create(view, parent) {

@@ -5,26 +5,36 @@ import { acknowledge, askName, dismiss, field, operator, simulate } from "./comm
 import { h } from "./dom.js";
 import { button } from "./parts.js";
 import { blocked, silence, sounding, testSound } from "./sound.js";
-import { FIRES, STATES, badge, clock, count, mark, named, zone } from "./words.js";
+import { FIRES, STATES, badge, clock, count, mark, named, number, zone } from "./words.js";
 
 export function bar(page) {
   const tab = (name, label) => h("a", { href: link(name), "aria-current": page === name && "page" }, label);
   const nowS = state.overview?.now_s;
-  return h("header.bar",
-    h("a.brand", { href: link("") }, h("img", { src: "static/icon.svg", alt: "", width: 20, height: 20 }), "Emberwatch"),
+  return h(
+    "header.bar",
+    h(
+      "a.brand",
+      { href: link("") },
+      h("img", { src: "static/icon.svg", alt: "", width: 20, height: 20 }),
+      "Emberwatch",
+    ),
     h("nav", tab("", "Overview"), tab("history", "History")),
     h("div.watch", { role: "status" }, watchStatus()),
-    h("div.actions", soundButton(), button(named(operator() || "Your name…"), askName, "operator")),
-    nowS && h("time.clock", h("strong", clock(nowS)), h("span", zone(nowS))));
+    h("div.actions", soundButton(), button(named(operator() || "Name…"), askName, "operator")),
+    nowS && h("time.clock", h("strong", clock(nowS)), h("span", zone(nowS))),
+  );
 }
 
 function watchStatus() {
   if (state.problem || !state.overview) return badge("blind", state.problem?.partial ? "Partly blind" : "Not watching");
   const { sites, unreadable } = state.overview;
-  const rooms = (...names) => sites.flatMap((site) => names.map((name) => site.rooms[name] ?? 0)).reduce((a, b) => a + b, 0);
+  const rooms = (...names) =>
+    sites.flatMap((site) => names.map((name) => site.rooms[name] ?? 0)).reduce((a, b) => a + b, 0);
   const [all, unwatched] = [rooms(...Object.keys(STATES)), rooms("blind", "unknown")];
   return [
-    unwatched ? badge("blind", `${unwatched} of ${count(all, "room")} not watched`) : h("span.badge", `Live · ${count(all, "room")}`),
+    unwatched
+      ? badge("blind", `${number(unwatched)} of ${count(all, "room")} not watched`)
+      : h("span.badge", `Live · ${count(all, "room")}`),
     unreadable > 0 && badge("fault", `${count(unreadable, "unreadable message")}`),
   ];
 }
@@ -37,18 +47,34 @@ function soundButton() {
 
 export function problemBanner() {
   const { problem } = state;
-  return problem && h("div.problem", { role: "alert" }, h("div", mark("blind"), h("strong", problem.title), h("span", problem.detail)));
+  return (
+    problem &&
+    h("div.problem", { role: "alert" }, h("div", mark("blind"), h("strong", problem.title), h("span", problem.detail)))
+  );
 }
 
 /** Away from the list of incidents, the most urgent one that nobody has seen. */
 export function alarmStrip(shownId) {
-  const unseen = state.overview.incidents.filter(({ status, incident }) => status === "unacknowledged" && incident !== shownId);
+  const unseen = state.overview.incidents.filter(
+    ({ status, incident }) => status === "unacknowledged" && incident !== shownId,
+  );
   const [first] = unseen;
-  return first && h("div.strip", { key: first.incident, class: `is-${first.level}`, role: "alert" },
-    mark(first.level),
-    h("a", { href: link("incident", { id: first.incident }) }, h("strong", `${STATES[first.level]}: `, named(first.room)), ` ${FIRES[first.fire]}`),
-    unseen.length > 1 && h("a", { href: link("") }, `and ${unseen.length - 1} more`),
-    button("Acknowledge", () => acknowledge(first)));
+  return (
+    first &&
+    h(
+      "div.strip",
+      { key: first.incident, class: `is-${first.level}`, role: "alert" },
+      mark(first.level),
+      h(
+        "a",
+        { href: link("incident", { id: first.incident }) },
+        h("strong", `${STATES[first.level]}: `, named(first.room)),
+        ` ${FIRES[first.fire]}`,
+      ),
+      unseen.length > 1 && h("a", { href: link("") }, `and ${unseen.length - 1} more`),
+      button("Acknowledge", () => acknowledge(first)),
+    )
+  );
 }
 
 export function demoBar({ rooms, happenings, note, latest }) {
@@ -57,19 +83,38 @@ export function demoBar({ rooms, happenings, note, latest }) {
     const order = Object.fromEntries(new FormData(event.target));
     simulate(happenings[order.what], order);
   }
-  return h("form.demo", { onsubmit },
+  return h(
+    "form.demo",
+    { onsubmit },
     h("p", h("strong", "Demo. "), note, " ", h("strong", latest)),
-    h("select", { name: "what", "aria-label": "What to start" }, Object.entries(happenings).map(([value, label]) => h("option", { value }, label))),
-    h("select", { name: "room", "aria-label": "Where" }, rooms.map((room) => h("option", room))),
-    h("button", "Start"));
+    h(
+      "select",
+      { name: "what", "aria-label": "What to start" },
+      Object.entries(happenings).map(([value, label]) => h("option", { value }, label)),
+    ),
+    h(
+      "select",
+      { name: "room", "aria-label": "Where" },
+      rooms.map((room) => h("option", room)),
+    ),
+    h("button", "Start"),
+  );
 }
 
 export const toasts = () =>
-  h("div.toasts", { role: "status" }, state.toasts.map((shown) =>
-    h("div.toast", { class: shown.kind },
-      mark({ waiting: "unknown", applied: "normal", refused: "blind" }[shown.kind]),
-      h("div", h("strong", shown.title), h("p", shown.text)),
-      h("button.small", { "aria-label": "Dismiss", onclick: () => dismiss(shown) }, "×"))));
+  h(
+    "div.toasts",
+    { role: "status" },
+    state.toasts.map((shown) =>
+      h(
+        "div.toast",
+        { class: shown.kind },
+        mark({ waiting: "unknown", applied: "normal", refused: "blind" }[shown.kind]),
+        h("div", h("strong", shown.title), h("p", shown.text)),
+        h("button.small", { "aria-label": "Dismiss", onclick: () => dismiss(shown) }, "×"),
+      ),
+    ),
+  );
 
 export function signIn() {
   async function onsubmit(event) {
@@ -84,7 +129,13 @@ export function signIn() {
     }
   }
   const oninput = ({ target }) => target.setCustomValidity("");
-  return h("main", h("form.panel.sign-in", { onsubmit },
-    field("The console's token", h("input", { name: "token", type: "password", required: true, oninput })),
-    h("button.primary", "Sign in")));
+  return h(
+    "main",
+    h(
+      "form.panel.sign-in",
+      { onsubmit },
+      field("The console's token", h("input", { name: "token", type: "password", required: true, oninput })),
+      h("button.primary", "Sign in"),
+    ),
+  );
 }

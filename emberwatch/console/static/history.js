@@ -13,7 +13,13 @@ function midnight(date, daysLater) {
   return time.toJSON();
 }
 
-const search = ({ text, level, outcome, from, to }) => ({ text, level, outcome, since: midnight(from, 0), before: midnight(to, 1) });
+const search = ({ text, level, outcome, from, to }) => ({
+  text,
+  level,
+  outcome,
+  since: midnight(from, 0),
+  before: midnight(to, 1),
+});
 
 export const historyPage = {
   source: (values) => ["api/history", search(values)],
@@ -21,17 +27,32 @@ export const historyPage = {
   draw({ incidents, found }, values) {
     const oninput = ({ target }) => refine({ [target.name]: target.value });
     const input = (name, type, placeholder) => h("input", { name, type, placeholder, value: values[name], oninput });
-    const select = (name, options) => h("select", { name, oninput }, Object.entries({ "": "Any", ...options })
-      .map(([value, label]) => h("option", { value, selected: value === values[name] }, label)));
+    const select = (name, options) =>
+      h(
+        "select",
+        { name, oninput },
+        Object.entries({ "": "Any", ...options }).map(([value, label]) =>
+          h("option", { value, selected: value === values[name] }, label),
+        ),
+      );
     const save = h("a.button", { href: withQuery("api/history.csv", search(values)), download: true }, "Save as CSV");
-    return h("main", panel("history", count(found, "incident"), save,
-      h("div.filters",
-        field("Search", input("text", "search", "Room, site, node, person or cause")),
-        field("Level", select("level", { alarm: "Alarm", warning: "Warning" })),
-        field("Outcome", select("outcome", { open: "Still open", ...VERDICTS })),
-        field("From", input("from", "date")),
-        field("To", input("to", "date"))),
-      found ? incidentTable(incidents) : empty("No incident matches."),
-      found > incidents.length && empty(`These are the newest ${incidents.length}. The CSV file has them all.`)));
+    return h(
+      "main",
+      panel(
+        "history",
+        count(found, "incident"),
+        save,
+        h(
+          "div.filters",
+          field("Search", input("text", "search", "Room, site, node, person or cause")),
+          field("Level", select("level", { alarm: "Alarm", warning: "Warning" })),
+          field("Outcome", select("outcome", { open: "Still open", ...VERDICTS })),
+          field("From", input("from", "date")),
+          field("To", input("to", "date")),
+        ),
+        found ? incidentTable(incidents) : empty("No incident matches."),
+        found > incidents.length && empty(`These are the newest ${incidents.length}. The CSV file has them all.`),
+      ),
+    );
   },
 };

@@ -18,7 +18,8 @@ function chosenSite(values) {
   const order = Object.keys(STATES);
   const { sites } = state.overview;
   const find = (name) => sites.find(({ site }) => site === name);
-  firstChoice = find(firstChoice?.site) ?? [...sites].sort((a, b) => order.indexOf(worst(a)) - order.indexOf(worst(b)))[0];
+  firstChoice =
+    find(firstChoice?.site) ?? [...sites].sort((a, b) => order.indexOf(worst(a)) - order.indexOf(worst(b)))[0];
   return find(values.site) ?? firstChoice;
 }
 
@@ -29,84 +30,139 @@ export const overviewPage = {
   draw(view, values) {
     const site = chosenSite(values);
     const known = view && view.site === site?.site;
-    return h("main.overview",
-      h("div.column", incidentsPanel(), state.overview.sites.length > 1 && sitesPanel(site), known && roomsPanel(site, view, values)),
-      h("div.column", known && [
-        faultsPanel(site, view),
-        riskPanel(view),
-        view.notices.length > 0 && panel("notices", "Recent actions", null, noticeList(view.notices.slice(0, 5))),
-      ]));
+    return h(
+      "main.overview",
+      h(
+        "div.column",
+        incidentsPanel(),
+        state.overview.sites.length > 1 && sitesPanel(site),
+        known && roomsPanel(site, view, values),
+      ),
+      h(
+        "div.column",
+        known && [
+          faultsPanel(site, view),
+          riskPanel(view),
+          view.notices.length > 0 && panel("notices", "Recent actions", null, noticeList(view.notices.slice(0, 5))),
+        ],
+      ),
+    );
   },
 };
 
 function incidentsPanel() {
   const { incidents, incident_counts: counts } = state.overview;
   const unlisted = total(counts) - incidents.length;
-  return panel("incidents", "Open incidents", h("span.quiet", total(counts) || null),
+  return panel(
+    "incidents",
+    "Open incidents",
+    h("span.quiet", total(counts) || null),
     incidents.length ? h("ul", incidents.map(incidentRow)) : noIncidents(),
-    unlisted > 0 && h("a.empty", { href: link("history", { outcome: "open" }) }, `${number(unlisted)} more are open`));
+    unlisted > 0 && h("a.empty", { href: link("history", { outcome: "open" }) }, `${number(unlisted)} more are open`),
+  );
 }
 
 function noIncidents() {
   const unwatched = state.overview.sites.reduce((sum, { rooms }) => sum + (rooms.blind ?? 0) + (rooms.unknown ?? 0), 0);
   if (state.problem) return h("p.verdict", mark("unknown"), "Unknown. There may be a fire that this page cannot show.");
-  if (unwatched) return h("p.verdict", mark("blind"), `None reported, but nothing is known of ${count(unwatched, "room")}.`);
+  if (unwatched)
+    return h("p.verdict", mark("blind"), `None reported, but nothing is known of ${count(unwatched, "room")}.`);
   return h("p.verdict", mark("normal"), "No open incidents. Every room is being watched.");
 }
 
 function incidentRow(incident) {
-  return h("li.incident", { key: incident.incident, class: `is-${incident.level} ${incident.status}` },
+  return h(
+    "li.incident",
+    { key: incident.incident, class: `is-${incident.level} ${incident.status}` },
     h("div.level", mark(incident.level), STATES[incident.level]),
-    h("a.what", { href: link("incident", { id: incident.incident }) },
-      h("h3", named(incident.room), h("span", FIRES[incident.fire]), state.overview.sites.length > 1 && h("span", named(incident.site))),
+    h(
+      "a.what",
+      { href: link("incident", { id: incident.incident }) },
+      h(
+        "h3",
+        named(incident.room),
+        h("span", FIRES[incident.fire]),
+        state.overview.sites.length > 1 && h("span", named(incident.site)),
+      ),
       h("p", incident.reason),
-      h("p.facts", h("span.status", outcome(incident)), tags(incident))),
+      h("p.facts", h("span.status", outcome(incident)), tags(incident)),
+    ),
     h("div.age", h("strong", span(now() - seconds(incident.raised))), h("time", when(incident.raised, now()))),
-    h("div.actions", incidentActions(incident)));
+    h("div.actions", incidentActions(incident)),
+  );
 }
 
 function roomCounts({ rooms }) {
   const shown = { ...rooms, normal: 0 };
   shown[believed("normal")] = (shown[believed("normal")] ?? 0) + (rooms.normal ?? 0);
-  return Object.entries(shown).filter(([, amount]) => amount)
+  return Object.entries(shown)
+    .filter(([, amount]) => amount)
     .map(([name, amount]) => badge(name, `${number(amount)} ${COUNTED[name] ?? STATES[name].toLowerCase()}`));
 }
 
 function sitesPanel(chosen) {
-  return h("nav.sites", { "aria-label": "Sites" }, state.overview.sites.map((site) =>
-    h("a", { key: site.site, href: link("", { site: site.site }), "aria-current": site === chosen && "true" },
-      h("strong", named(site.site)),
-      h("span.quiet", site.grade ? `Risk ${site.grade} of 5` : "No risk grade", site.faults > 0 && ` · ${count(site.faults, "fault")}`),
-      h("span.counts", roomCounts(site)))));
+  return h(
+    "nav.sites",
+    { "aria-label": "Sites" },
+    state.overview.sites.map((site) =>
+      h(
+        "a",
+        { key: site.site, href: link("", { site: site.site }), "aria-current": site === chosen && "true" },
+        h("strong", named(site.site)),
+        h(
+          "span.quiet",
+          site.grade ? `Risk ${site.grade} of 5` : "No risk grade",
+          site.faults > 0 && ` · ${count(site.faults, "fault")}`,
+        ),
+        h("span.counts", roomCounts(site)),
+      ),
+    ),
+  );
 }
 
 function roomsPanel(site, view, values) {
-  const filter = h("input", { type: "search", placeholder: "Find a room", "aria-label": "Find a room", value: values.text,
-    oninput: ({ target }) => refine({ text: target.value }) });
+  const filter = h("input", {
+    type: "search",
+    placeholder: "Find a room",
+    "aria-label": "Find a room",
+    value: values.text,
+    oninput: ({ target }) => refine({ text: target.value }),
+  });
   const rooms = view.rooms.map((room) => ({ ...room, state: believed(room.state) }));
   const tiles = (list) => list.map((room) => roomTile(site.site, room));
   const detailed = rooms.filter((room) => room.readings);
   const brief = rooms.filter((room) => !room.readings);
   const unlisted = view.rooms_found - rooms.length;
-  return panel("rooms", [count(total(site.rooms), "room"), " at ", named(site.site)], [h("span.counts", roomCounts(site)), filter],
+  return panel(
+    "rooms",
+    [count(total(site.rooms), "room"), " at ", named(site.site)],
+    [h("span.counts", roomCounts(site)), filter],
     detailed.length > 0 && h("div.tiles", tiles(detailed)),
     brief.length > 0 && h("div.tiles.brief", tiles(brief)),
     !rooms.length && empty(values.text ? "No room has that in its name." : "No room has reported yet."),
-    unlisted > 0 && empty(`${number(unlisted)} more. Type a name to find one.`));
+    unlisted > 0 && empty(`${number(unlisted)} more. Type a name to find one.`),
+  );
 }
 
 function roomTile(site, { room, state: condition, readings: values }) {
-  const current = values && !["blind", "unknown"].includes(condition);
+  const current = values && !["blind", "unknown"].includes(condition) && believed("normal") === "normal";
   const figures = current && readings(values, condition === "normal" ? 3 : 1).map(([, text]) => h("span", text));
   const title = `${room}: ${STATES[condition]}`;
-  return h("a.tile", { key: room, class: `is-${condition}`, href: link("room", { site, room }), title },
+  return h(
+    "a.tile",
+    { key: room, class: `is-${condition}`, href: link("room", { site, room }), title },
     h("span.name", condition !== "normal" && mark(condition), named(room)),
-    values && h("span.figures", condition !== "normal" && h("strong", STATES[condition]), figures));
+    values && h("span.figures", condition !== "normal" && h("strong", STATES[condition]), figures),
+  );
 }
 
 function faultsPanel(site, { faults }) {
   const unlisted = site.faults - faults.length;
-  return panel("faults", "Faults", h("span.quiet", site.faults || null),
+  return panel(
+    "faults",
+    ["Faults", state.overview.sites.length > 1 && [" at ", named(site.site)]],
+    h("span.quiet", site.faults || null),
     faults.length ? faultList(faults) : empty(state.problem ? "Unknown." : "None."),
-    unlisted > 0 && empty(`${number(unlisted)} more.`));
+    unlisted > 0 && empty(`${number(unlisted)} more.`),
+  );
 }

@@ -19,7 +19,20 @@ export const button = (label, onclick, kind) => h("button", { type: "button", cl
 export const empty = (text) => h("p.empty", text);
 
 export const table = (headings, rows) =>
-  h("div.scrolls", h("table", h("thead", h("tr", headings.map((heading) => h("th", heading)))), h("tbody", rows)));
+  h(
+    "div.scrolls",
+    h(
+      "table",
+      h(
+        "thead",
+        h(
+          "tr",
+          headings.map((heading) => h("th", heading)),
+        ),
+      ),
+      h("tbody", rows),
+    ),
+  );
 
 export function tags(incident) {
   const { material, material_confidence: confidence } = incident;
@@ -53,48 +66,80 @@ export const maintenanceButton = (place, maintenance) =>
 
 export const maintenanceNote = (notice) =>
   notice &&
-  h("p.note", mark("maintenance"), `In maintenance until ${when(notice.until, now())}`,
-    notice.by && [", set by ", named(notice.by)]);
+  h(
+    "p.note",
+    mark("maintenance"),
+    `In maintenance until ${when(notice.until, now())}`,
+    notice.by && [", set by ", named(notice.by)],
+  );
 
 export const incidentTable = (incidents) =>
-  table(["Raised", "Level", "Room", "Site", "Kind", "Lasted", "Outcome", "Closed by"], incidents.map((row) =>
-    h("tr", { key: row.incident },
-      h("td", h("a", { href: link("incident", { id: row.incident }) }, when(row.raised, now()))),
-      h("td", badge(row.level)),
-      h("td.wraps", named(row.room)),
-      h("td.wraps", named(row.site)),
-      h("td", FIRES[row.fire]),
-      h("td", row.closed ? span(seconds(row.closed) - seconds(row.raised)) : h("strong", "Open")),
-      h("td.wraps", outcome(row)),
-      h("td.wraps", named(row.closed_by)))));
+  table(
+    ["Raised", "Level", "Room", "Site", "Kind", "Lasted", "Outcome", "Closed by"],
+    incidents.map((row) =>
+      h(
+        "tr",
+        { key: row.incident },
+        h("td", h("a", { href: link("incident", { id: row.incident }) }, when(row.raised, now()))),
+        h("td", badge(row.level)),
+        h("td.wraps", named(row.room)),
+        h("td.wraps", named(row.site)),
+        h("td", FIRES[row.fire]),
+        h("td", row.closed ? span(seconds(row.closed) - seconds(row.raised)) : h("strong", "Open")),
+        h("td.wraps", outcome(row)),
+        h("td.wraps", named(row.closed_by)),
+      ),
+    ),
+  );
 
 export function faultList(faults) {
-  return h("ul.list", faults.map((fault) => {
-    const { site, room } = fault;
-    const subject = fault.kind === "dead-gateway" ? fault.gateway : (room ?? fault.node);
-    return h("li", { key: fault.fault },
-      mark(fault.blinding ? "blind" : "fault"),
-      h("div",
-        h("strong", sentence(fault.kind)), " ",
-        room && subject === room ? h("a", { href: link("room", { site, room }) }, named(room)) : named(subject),
-        h("p.quiet", fault.reason),
-        fault.kind === "silent-node" && button("Retire node…", () => retire(fault), "small")),
-      h("time", span(now() - seconds(fault.time))));
-  }));
+  return h(
+    "ul.list",
+    faults.map((fault) => {
+      const { site, room } = fault;
+      const subject = fault.kind === "dead-gateway" ? fault.gateway : (room ?? fault.node);
+      return h(
+        "li",
+        { key: fault.fault },
+        mark(fault.blinding ? "blind" : "fault"),
+        h(
+          "div",
+          h("strong", sentence(fault.kind)),
+          " ",
+          room && subject === room ? h("a", { href: link("room", { site, room }) }, named(room)) : named(subject),
+          h("p.quiet", fault.reason),
+          fault.kind === "silent-node" && button("Retire node…", () => retire(fault), "small"),
+        ),
+        h("time", span(now() - seconds(fault.time))),
+      );
+    }),
+  );
 }
 
 export const noticeList = (notices) =>
-  h("ul.list.plain", notices.map((notice) =>
-    h("li", { key: notice.id },
-      h("div",
-        h("strong", sentence(notice.command ?? notice.kind), notice.applied === false && " refused"),
-        notice.room && [" in ", named(notice.room)],
-        notice.by && [" by ", named(notice.by)],
-        h("p.quiet", notice.reason)),
-      h("time", when(notice.time, now())))));
+  h(
+    "ul.list.plain",
+    notices.map((notice) =>
+      h(
+        "li",
+        { key: notice.id },
+        h(
+          "div",
+          h("strong", sentence(notice.command ?? notice.kind), notice.applied === false && " refused"),
+          notice.room && [" in ", named(notice.room)],
+          notice.by && [" by ", named(notice.by)],
+          h("p.quiet", notice.reason),
+        ),
+        h("time", when(notice.time, now())),
+      ),
+    ),
+  );
 
 export const nodeChoice = (nodes, chosen) =>
   nodes.length > 1
-    ? h("select", { key: chosen, "aria-label": "Node", onchange: ({ target }) => refine({ node: target.value }) },
-      nodes.slice(0, 200).map((node) => h("option", { value: node, selected: node === chosen }, node)))
+    ? h(
+        "select",
+        { key: chosen, "aria-label": "Node", onchange: ({ target }) => refine({ node: target.value }) },
+        nodes.slice(0, 200).map((node) => h("option", { value: node, selected: node === chosen }, node)),
+      )
     : h("span.quiet", chosen && ["Node ", named(chosen)]);

@@ -21,35 +21,65 @@ export function riskPanel({ grades, today }) {
   if (!grades.length) return panel("risk", "Fire risk", null, empty("No day has been graded yet."));
   const byDate = new Map(grades.map((grade) => [grade.date, grade]));
   const dates = Array.from({ length: DAYS_BEFORE + 1 + DAYS_AHEAD }, (_, place) =>
-    new Date(Date.parse(today) + (place - DAYS_BEFORE) * 86_400_000).toISOString().slice(0, 10));
+    new Date(Date.parse(today) + (place - DAYS_BEFORE) * 86_400_000).toISOString().slice(0, 10),
+  );
   const date = pointedAt ?? today;
   const shown = byDate.get(date);
   const label = date === today ? "Today" : calendarDay(seconds(date));
-  return panel("risk", "Fire risk", h("span.quiet", "Advice only: it never changes an alarm"),
-    h("div.body",
-      h("div.grade",
+  return panel(
+    "risk",
+    "Fire risk",
+    h("span.quiet", "Advice only: it never changes an alarm"),
+    h(
+      "div.body",
+      h(
+        "div.grade",
         h("span.figure", { class: `grade-${shown?.grade}` }, shown?.grade ?? "–"),
-        h("div", h("strong", GRADES[shown?.grade] ?? "No grade"),
-          h("p.quiet", label, shown?.grade && `, grade ${shown.grade} of 5${shown.final ? "" : ", provisional"}`))),
-      h("svg.days", { viewBox: `0 0 ${dates.length * BAR} ${5 * STEP + 16}`, role: "img", onpointerleave: () => point(null),
-        "aria-label": `Grades, oldest first: ${dates.map((each) => byDate.get(each)?.grade ?? "none").join(", ")}` },
-      dates.map((each, place) => dayBar(each, byDate.get(each), place, each === date)),
-      h("text", { x: 0, y: 5 * STEP + 13 }, calendarDay(seconds(dates[0]))),
-      h("text", { x: (DAYS_BEFORE + 0.5) * BAR, y: 5 * STEP + 13, "text-anchor": "middle" }, "Today")),
+        h(
+          "div",
+          h("strong", GRADES[shown?.grade] ?? "No grade"),
+          h("p.quiet", label, shown?.grade && `, grade ${shown.grade} of 5${shown.final ? "" : ", provisional"}`),
+        ),
+      ),
+      h(
+        "svg.days",
+        {
+          viewBox: `0 0 ${dates.length * BAR} ${5 * STEP + 16}`,
+          role: "img",
+          onpointerleave: () => point(null),
+          "aria-label": `Grades, oldest first: ${dates.map((each) => byDate.get(each)?.grade ?? "none").join(", ")}`,
+        },
+        dates.map((each, place) => dayBar(each, byDate.get(each), place, each === date)),
+        h("text", { x: 0, y: 5 * STEP + 13 }, calendarDay(seconds(dates[0]))),
+        h("text", { x: (DAYS_BEFORE + 0.5) * BAR, y: 5 * STEP + 13, "text-anchor": "middle" }, "Today"),
+      ),
       h("p", shown?.reason ?? "No factors have come for this day."),
-      shown?.operations && h("p.quiet", operations(shown.operations))));
+      shown?.operations && h("p.quiet", operations(shown.operations)),
+    ),
+  );
 }
 
 /** A block for each step of the grade, hollow while it is provisional. */
 function dayBar(date, grade, place, chosen) {
-  const block = (step) => h("rect.block", { x: place * BAR + 1.5, y: (4 - step) * STEP + 1, width: BAR - 3, height: STEP - 2 });
-  return h("g.day", { class: `grade-${grade?.grade} ${grade?.final ? "" : "provisional"}`, onpointerenter: () => point(date) },
+  const block = (step) =>
+    h("rect.block", { x: place * BAR + 1.5, y: (4 - step) * STEP + 1, width: BAR - 3, height: STEP - 2 });
+  return h(
+    "g.day",
+    { class: `grade-${grade?.grade} ${grade?.final ? "" : "provisional"}`, onpointerenter: () => point(date) },
     h("rect.slot", { class: chosen && "chosen", x: place * BAR, y: 0, width: BAR, height: 5 * STEP + 2 }),
-    Array.from({ length: grade?.grade ?? 0 }, (_, step) => block(step)));
+    Array.from({ length: grade?.grade ?? 0 }, (_, step) => block(step)),
+  );
 }
 
-function operations({ watched_share: watched, open_faults: faults, rooms_in_maintenance: maintained, most_warned_rooms: warned }) {
+function operations({
+  watched_share: watched,
+  open_faults: faults,
+  rooms_in_maintenance: maintained,
+  most_warned_rooms: warned,
+}) {
   const most = warned.map(({ room, warnings }) => `${room} (${warnings})`).join(", ");
-  return `Watched for ${percent(watched)} of the day; ${count(faults, "open fault")}; ` +
-    `${count(maintained.length, "room")} in maintenance.${most && ` Most warnings: ${most}.`}`;
+  return (
+    `Watched for ${percent(watched)} of the day; ${count(faults, "open fault")}; ` +
+    `${count(maintained.length, "room")} in maintenance.${most && ` Most warnings: ${most}.`}`
+  );
 }

@@ -1,8 +1,24 @@
 // The alarm's sound. Each tune is a looping buffer, since a hidden tab's timers are too slow to play one.
 
 const TUNES = {
-  alarm: { lengthS: 2, volume: 0.5, notes: [[0, 950], [0.3, 720], [0.6, 950], [0.9, 720]] },
-  blind: { lengthS: 4, volume: 0.35, notes: [[0, 440], [0.35, 330]] },
+  alarm: {
+    lengthS: 2,
+    volume: 0.5,
+    notes: [
+      [0, 950],
+      [0.3, 720],
+      [0.6, 950],
+      [0.9, 720],
+    ],
+  },
+  blind: {
+    lengthS: 4,
+    volume: 0.35,
+    notes: [
+      [0, 440],
+      [0.35, 330],
+    ],
+  },
   warning: { lengthS: 8, volume: 0.25, notes: [[0, 660]] },
 };
 const NOTE_S = 0.25;

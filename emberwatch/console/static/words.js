@@ -38,7 +38,8 @@ const MARKS = {
   blind: "M1 1h14v14H1zM5.2 4L4 5.2 6.8 8 4 10.8 5.2 12 8 9.2l2.8 2.8 1.2-1.2L9.2 8 12 5.2 10.8 4 8 6.8z",
   fault: "M8 0l8 8-8 8-8-8zM4.5 7v2h7V7z",
   maintenance: "M3 2h3.5v12H3zM9.5 2H13v12H9.5z",
-  unknown: "M8 1.5a6.5 6.5 0 1 0 0 13 6.5 6.5 0 0 0 0-13zM8 3.2a4.8 4.8 0 1 1 0 9.6 4.8 4.8 0 0 1 0-9.6zM5.5 7.2h5v1.6h-5z",
+  unknown:
+    "M8 1.5a6.5 6.5 0 1 0 0 13 6.5 6.5 0 0 0 0-13zM8 3.2a4.8 4.8 0 1 1 0 9.6 4.8 4.8 0 0 1 0-9.6zM5.5 7.2h5v1.6h-5z",
   normal: "M6.3 13L1.8 8.5l1.5-1.5 3 3 6.4-6.4 1.5 1.5z",
 };
 
@@ -55,6 +56,8 @@ export const number = (value, digits = 0) =>
 export const count = (amount, noun) => `${number(amount)} ${noun}${amount === 1 ? "" : "s"}`;
 export const percent = (share) => `${Math.round(share * 100)}%`;
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1).replaceAll(/[-_]/g, " ");
+export const sourceName = (source) =>
+  ["ga-bpnn", "pso-lssvm", "svr"].includes(source) ? source.toUpperCase() : sentence(source);
 export const measure = (channel, value) => `${number(value, CHANNELS[channel].digits)} ${CHANNELS[channel].unit}`;
 
 export function readings(values, most) {

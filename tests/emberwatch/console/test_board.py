@@ -10,7 +10,7 @@ from emberwatch.console import incidents, views
 from emberwatch.console.board import Board
 from emberwatch.console.incidents import Search
 from emberwatch.console.liveness import Liveness
-from emberwatch.console.signals import as_chart, as_rows, thin
+from emberwatch.console.signals import Signals, thin
 from schemas.channels import CO, SMOKE, TEMPERATURE
 from schemas.config.settings import Config
 from schemas.events import instant
@@ -30,7 +30,7 @@ def states(board):
 
 
 def chart_of(board, event):
-    return as_chart(board.trace(board.incidents.get(event.incident).summary, event.node))
+    return board.signals.as_chart(board.trace(board.incidents.get(event.incident).summary, event.node))
 
 
 @given(st.integers(1, len(LIFE)), st.lists(st.integers(0, len(LIFE) - 1)))
@@ -153,14 +153,14 @@ def test_channels_that_come_in_separate_messages_are_all_charted():
 
 @given(st.lists(st.floats(-900, 1e7), min_size=1, max_size=200))
 def test_thinning_sorts_keeps_the_newest_row_and_ignores_repeats(times_s):
-    rows = as_rows(beliefs(["stock"], times_s), np.arange(len(times_s)))
+    rows = Signals(1).as_rows(beliefs(["stock"], times_s), np.arange(len(times_s)))
     kept = thin(rows, START)["time_s"]
     assert (np.diff(kept) > 0).all() and kept[-1] == rows["time_s"].max()
     assert np.array_equal(thin(np.concatenate([rows, rows]), START)["time_s"], kept)
 
 
 def test_a_day_of_readings_every_second_is_thinned_to_under_a_thousand():
-    rows = as_rows(beliefs(["stock"], np.arange(-900, 86_400)), np.arange(87_300))
+    rows = Signals(1).as_rows(beliefs(["stock"], np.arange(-900, 86_400)), np.arange(87_300))
     assert len(thin(rows, START)) < 1000
 
 
