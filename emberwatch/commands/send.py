@@ -20,6 +20,8 @@ def send(
     import asyncio
     import logging
 
+    from rich.console import Console
+
     from schemas.events import Reject
     from schemas.files.readings import read_frames
     from schemas.frames import Frame
@@ -35,6 +37,8 @@ def send(
             else:
                 yield item
 
-    sent = asyncio.run(send_frames(chosen, frames(), live))
+    with Console(stderr=True).status("Reading") as status:
+        sending = send_frames(chosen, frames(), live, lambda sent: status.update(f"Sent {sent.readings:,} readings"))
+        sent = asyncio.run(sending)
     requests = f" and {sent.requests:,} commands or factors" if sent.requests else ""
     typer.echo(f"Sent {sent.readings:,} readings{requests} to {chosen.broker.topic('readings')}.")

@@ -50,7 +50,8 @@ class Broker(Section, frozen=True):
         return bool(self.username or self.ca_file or self.cert_file) if self.tls is None else self.tls
 
     def topic(self, name: str) -> str:
-        return f"{self.prefix.removesuffix('.')}.{name}"
+        """A dot parts the prefix from the name, unless the prefix ends in a separator of its own."""
+        return self.prefix + name if self.prefix[-1] in "._-" else f"{self.prefix}.{name}"
 
     def group(self, name: str) -> str:
         """A consumer group's name. Services under different prefixes never share one."""

@@ -21,12 +21,13 @@ Result = TypeVar("Result")
 
 
 class Guarded(Generic[Stage]):
-    def __init__(self, build: Callable[[Any], Stage], kind: type[Versioned], sealed: bytes | None) -> None:
+    def __init__(self, build: Callable[[Any], Stage], kind: type[Versioned], sealed: Any) -> None:
         self._build, self._kind = build, kind
         self.stage = self._open(sealed)
 
-    def sealed(self) -> bytes:
-        return seal(self.stage.state)
+    def envelope(self) -> Any:
+        """What `seal` would pack. A snapshot packs it in place, which saves a copy of the whole state."""
+        return {"format": self._kind.FORMAT, "version": self._kind.VERSION, "body": self.stage.state}
 
     def sift(
         self, step: Callable[[Stage, Part], Result], whole: Part, halve: Callable[[Part], list[Part]]
@@ -34,7 +35,7 @@ class Guarded(Generic[Stage]):
         """Step through the whole in as few parts as will go. A part that crashes leaves the state as it was."""
         parts, crashes, backup = [whole], 0, b""
         while parts:
-            part, backup = parts.pop(), backup or self.sealed()
+            part, backup = parts.pop(), backup or seal(self.stage.state)
             try:
                 result = step(self.stage, part)
             except Exception as error:
@@ -52,5 +53,5 @@ class Guarded(Generic[Stage]):
     def attempt(self, step: Callable[[Stage, Part], Result], part: Part) -> Result | Exception:
         return next(self.sift(step, part, lambda _: []))[1]
 
-    def _open(self, sealed: bytes | None) -> Stage:
+    def _open(self, sealed: Any) -> Stage:
         return self._build(None if sealed is None else unseal(sealed, self._kind, "the stored state"))

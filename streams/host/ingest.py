@@ -6,19 +6,22 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
+import msgspec
 import numpy as np
 from aiokafka.partitioner import murmur2
 from msgspec.structs import replace
 
 from schemas.events import Reject
+from schemas.frames import Request
 from schemas.messages.decoder import Decoded, Decoder
-from schemas.packing import Array
+from schemas.packing import Array, pack, unpack
 from streams.host.messages import ORIGIN, Entry, Errand, Mark, Parcel, source_name
 from streams.host.reader import APPEND_TIME, Batch, Place
 from streams.host.rejects import expiry, reject
 
 log = logging.getLogger(__name__)
 
+EVERY_SOURCE_ROUNDS = 4
 HEARTBEAT_S = 0.5
 FOLLOW_UP_S = 2.0  # the sequencer may hold rows this long, and only a further entry releases them
 
@@ -29,12 +32,22 @@ def partition_of(site: str, partitions: int) -> int:
     return int((murmur2(site.encode()) & 0x7FFFFFFF) % partitions)
 
 
+def _can_travel(request: Request) -> bool:
+    """JSON holds values that MessagePack does not, and an entry that cannot be read would stop its partition."""
+    try:
+        unpack(pack(request), Request)
+    except (msgspec.MsgspecError, OverflowError, ValueError):
+        return False
+    return True
+
+
 class Ingest:
     def __init__(self, decoder: Decoder, positions: Mapping[Place, int], log_partitions: int) -> None:
         self._decoder, self._log_partitions = decoder, log_partitions
         self._marks = {place: Mark(source_name(*place), offset) for place, offset in positions.items()}
         self._mark_of = {place: index for index, place in enumerate(self._marks)}
         self._lagging_from_s: dict[Place, float] = {}  # the first append time of a lagging source's last batch
+        self._rounds = 0
         self._written_s, self._filled_s = [0.0] * log_partitions, [0.0] * log_partitions
 
     @property
@@ -46,7 +59,10 @@ class Ingest:
         return bool(self._lagging_from_s)
 
     def wanted(self) -> dict[Place, int]:
-        """What to fetch next. Lagging sources take turns, so that none runs more than a batch ahead in time."""
+        """What to fetch next. A lagging source that is ahead of another in time sits out most rounds."""
+        self._rounds += 1
+        if self._rounds % EVERY_SOURCE_ROUNDS == 0:  # a fire on one must not wait for all of another's backlog
+            return self.positions
         lagging = self._lagging_from_s
         slowest_s = min((self._marks[place].complete_s for place in lagging if lagging[place]), default=0)
         return {place: offset for place, offset in self.positions.items() if lagging.get(place, 0) <= slowest_s}
@@ -101,6 +117,9 @@ class Ingest:
                 parcel = Parcel(site, readings, origins[start:][places])
                 entries[partition_of(site, len(entries))].parcels.append(parcel)
             for place, request in decoded.requests:
+                if not _can_travel(request):
+                    decoded.refused.append((place, "a time or a number in it is out of range"))
+                    continue
                 errand = Errand(request, origins[[start + place]])
                 entries[partition_of(request.body.site, len(entries))].errands.append(errand)
             for place, reason in decoded.refused:

@@ -1,6 +1,7 @@
 """Restoring shards from the Faust table, and storing them as often as their size allows."""
 
 import asyncio
+import ctypes
 import logging
 import time
 from dataclasses import dataclass, field
@@ -21,6 +22,14 @@ log = logging.getLogger(__name__)
 # What was published since the last snapshot is repeated after a crash, so events bring the next one forward.
 AFTER_EVENTS_S, AFTER_ROWS_S, IDLE_S = 1.0, 5.0, 30.0
 CPU_SHARE, BYTES_PER_S = 0.01, 1e6  # the most that one partition's snapshots may take
+
+_LIBC = ctypes.CDLL(None)
+
+
+def _return_free_memory() -> None:
+    """glibc keeps what a catch-up has freed, and a snapshot's copy of the state would come on top of that."""
+    if hasattr(_LIBC, "malloc_trim"):
+        _LIBC.malloc_trim(0)
 
 
 @dataclass
@@ -67,6 +76,7 @@ class Keeper:
 
     def store(self, shard: Shard) -> asyncio.Task[None]:
         """Call this only when all that the shard has said is acknowledged. It may go on working meanwhile."""
+        _return_free_memory()
         began_s = time.thread_time()
         sealed = shard.sealed()
         cost_s = time.thread_time() - began_s

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from models.detector.model import Detector
 from schemas.config.settings import Config
 from schemas.events import Event
-from schemas.frames import Beliefs, Frame, Observed, Request
+from schemas.frames import Beliefs, Frame, Observed
 from schemas.packing import Array
 from streams.host.guard import Guarded
 from streams.host.rejects import reject
@@ -29,7 +29,7 @@ Evidence = dict[str, Array | None]
 class SiteState(msgspec.Struct):
     faults: OpenFaults
     crashed_s: dict[str, float] = {}  # by stage, the log's time of its last crash
-    sealed: dict[str, bytes] = {}  # by stage
+    sealed: dict[str, msgspec.Raw] = {}  # by stage
 
 
 class Site:
@@ -46,8 +46,12 @@ class Site:
         self.troubles: list[Event] = []
 
     def state(self) -> SiteState:
-        sealed = {"features": self._watch.sealed(), "deciding": self._decide.sealed(), "daily": self._daily.sealed()}
-        return SiteState(self._faults, self._crashed_s, sealed)
+        stages = {
+            "features": self._watch.envelope(),
+            "deciding": self._decide.envelope(),
+            "daily": self._daily.envelope(),
+        }
+        return SiteState(self._faults, self._crashed_s, stages)
 
     def observe(self, frame: Frame, now_s: float, wary: bool) -> list[Observed]:
         if not self._is_guarded(now_s, wary):
@@ -56,7 +60,7 @@ class Site:
         for part, result in self._watch.sift(Watch.step, frame, halve_frame):
             if isinstance(result, Exception):
                 nodes = [node for node, _, _ in part.readings.senders]
-                self._give_up("features", result, nodes, part.readings.arrival_s, part.requests, now_s)
+                self._give_up("features", result, part, nodes, part.readings.arrival_s, now_s)
                 observed += self._observe_afresh(part)
             else:
                 observed.append(result)
@@ -75,7 +79,7 @@ class Site:
 
         for part, result in self._decide.sift(decide, observed, halve_observed):
             if isinstance(result, Exception):
-                self._give_up("deciding", result, part.nodes, part.arrival_s, part.requests, now_s)
+                self._give_up("deciding", result, part, part.nodes, part.arrival_s, now_s)
                 result = self._decide_by_floor(part)
             if not isinstance(result, Exception):
                 yield result[0] + self._grade(part, result[0], now_s), result[1]
@@ -106,19 +110,20 @@ class Site:
     def _grade(self, part: Observed, events: list[Event], now_s: float) -> list[Event]:
         result = self._daily.attempt(lambda stage, rows: stage.step(rows, events), part)
         if isinstance(result, Exception):
-            self._give_up("daily", result, [], part.arrival_s[:0], part.requests, now_s)
+            self._give_up("daily", result, part, [], part.arrival_s[:0], now_s)
             return []
         return result
 
     def _give_up(
-        self, stage: str, error: Exception, nodes: list[str], arrival_s: Array, requests: list[Request], now_s: float
+        self, stage: str, error: Exception, part: Frame | Observed, nodes: list[str], arrival_s: Array, now_s: float
     ) -> None:
         self._crashed_s[stage] = now_s
         cause = f"{stage} stage ({type(error).__name__})"
-        lost = [(request.arrival_s, msgspec.json.encode(request.body)) for request in requests]
+        lost = [(request.arrival_s, msgspec.json.encode(request.body)) for request in part.requests]
         if len(arrival_s):
             lost.append((float(arrival_s[0]), msgspec.json.encode({"readings": len(arrival_s), "nodes": nodes})))
         for time_s, what in lost:
             self.troubles.append(reject(f"{self._name}@{time_s:.3f}", time_s, f"it crashes the {cause}", what))
+        time_s = lost[0][0] if lost else part.watermark_s or now_s
         reason = f"Some input crashes the {cause} and is rejected; the fixed limits are still tried on it"
-        self.troubles += self._faults.raise_fault(stage, "stage-failed", now_s, reason, nodes=sorted(set(nodes)))
+        self.troubles += self._faults.raise_fault(stage, "stage-failed", time_s, reason, nodes=sorted(set(nodes)))

@@ -121,7 +121,7 @@ async def work(config: Config) -> None:
 
 
 def _warm_up(config: Config, detector: Detector) -> None:
-    """Compile or load the kernels before joining the group, so that no reading waits for that."""
+    """Open every model and compile the kernels before joining the group, so that no reading waits or fails for it."""
     log.info("Starting with model %s", detector.version)
     message = b'{"node": "warm-up", "temperature_c": 20, "device_alarm": true}'
     decoded = Decoder(config).decode(config.broker.topic("readings"), [message], np.array([1e9]), None)

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from operator import attrgetter
@@ -41,7 +41,7 @@ class _Step(NamedTuple):
     content: Readings | Command | SiteFactors
 
 
-async def send_frames(config: Config, frames: Iterable[Frame], live: bool = False) -> Sent:
+async def send_frames(config: Config, frames: Iterable[Frame], live: bool, report: Callable[[Sent], None]) -> Sent:
     """Keyed by site, which keeps their order. Live, they go at their own pace, with their times moved to now."""
     await ensure_topics(config)
     producer, topic, sent = safe_producer(config.broker, max_batch_size=1 << 18), config.broker.topic, Sent()
@@ -64,6 +64,7 @@ async def send_frames(config: Config, frames: Iterable[Frame], live: bool = Fals
                 await _write(producer, topic(name), site, [msgspec.json.encode(content)])
                 await asyncio.sleep(APART_S)
                 sent.requests += 1
+            report(sent)
     except (KafkaError, TimeoutError) as error:
         raise InputError(f"Kafka stopped taking messages after {sent.readings:,} readings ({error!r})") from error
     finally:

@@ -78,3 +78,10 @@ def test_a_password_travels_under_tls_unless_that_is_turned_off(monkeypatch):
 def test_a_wrong_name_is_refused_before_connecting(wrong):
     with pytest.raises(InputError):
         Broker(**wrong)
+
+
+@pytest.mark.parametrize(
+    ("prefix", "topic"), [("mall", "mall.alarms"), ("mall.", "mall.alarms"), ("mall-", "mall-alarms")]
+)
+def test_the_prefix_names_topics_and_groups(prefix, topic):
+    assert Broker(prefix=prefix).topic("alarms") == Broker(prefix=prefix).group("alarms") == topic

@@ -21,8 +21,8 @@ PATIENCE_S = 180
 
 
 class Rig:
-    def __init__(self, servers, prefix):
-        self.broker = Broker(servers=servers, prefix=prefix)
+    def __init__(self, servers, prefix, **settings):
+        self.broker = Broker(servers=servers, prefix=prefix, **settings)
         self.events, self.scored, self.watermark_s = [], Counter(), {}
         self.beats = Counter()  # by partition of the beliefs topic
 

@@ -4,8 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from schemas.packing import unseal
 from streams.host import sequencer
 from streams.host.lanes import SCATTERED_PATIENCE_S
+from streams.host.messages import Entry
 from streams.host.sequencer import Sequencer
 from tests.streams.host.model import BEGINNING_S, COMMANDS, READINGS, Topics
 
@@ -88,6 +90,16 @@ def test_only_a_scattered_site_waits_for_a_dead_source_and_time_stands_still(par
     assert line.numbers("a") == [0, 1, 2] and line.frames[-1].watermark_s <= died_s
 
 
+def test_a_fresh_reading_does_not_wait_for_another_partition_s_backlog():
+    line = Line()
+    for partition, (node, count) in enumerate((("old", 2000), ("fresh", 15))):
+        for number in range(count):
+            line.write(node, number, partition)
+            line.topics.now_s += 1
+    line.turn(line.topics.ingest(), times=20, most=10)
+    assert len(line.numbers("fresh")) == 15 and len(line.numbers("old")) <= 200
+
+
 def test_a_request_takes_its_place_among_the_rows():
     line = Line()
     line.write("a", 0)
@@ -139,3 +151,20 @@ def test_a_message_that_crashes_the_decoder_costs_only_itself(monkeypatch):
     assert [reject.source for reject in line.topics.rejects] == [f"{READINGS}:0:3"]
     line.turn(ingest, times=5)
     assert line.numbers("a") == [0, 1, 2, 4]
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"command": "maintenance", "room": "r", "by": "fitter", "until": "9999-12-31T23:59:59-23:00"},
+        {"command": "maintenance", "room": "r", "by": "fitter", "until": "0001-01-01T00:00:00+23:00"},
+        {"command": "retire", "node": "\ud800", "by": "fitter"},
+        {"node": "\ud800", "co_ppm": 1},
+        {"node": "a", "site": "\udfff", "co_ppm": "1"},
+    ],
+)
+def test_what_the_log_could_not_hold_is_rejected(message):
+    line = Line()
+    line.topics.write(message)
+    line.turn(line.topics.ingest())
+    assert len(line.topics.rejects) == 1 and unseal(line.topics.log[0].value, Entry).marks
