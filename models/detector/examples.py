@@ -16,15 +16,36 @@ from models.simulation.scenes import Dice, Scene
 from schemas.channels import CO, SMOKE, TEMPERATURE
 from schemas.packing import Array
 
-_KNEES = {"heat": 4.0, "smoke": 1.0, "co": 5.0, "pm": 1.0, "humidity": 30.0}
+# No model sees humidity: steam must not be able to excuse a fire, and no recorded fire has it.
+MODEL_FEATURES = tuple(name for name in FEATURE_NAMES if not name.startswith("humidity"))
+_KNEES = {"heat": 4.0, "smoke": 1.0, "co": 5.0, "pm": 1.0}
 _CHUNK = 400  # series simulated at a time
-_NOTICEABLE_CHANGE = 0.25  # of compressed features: rows nearer than this to the last one kept are left out
-_REAL_FIRE_FROM, _SIMULATED_FIRE_FROM = 1.0, 2.5  # the strength from which a row is labelled fire
+_NOTICEABLE_CHANGE = 0.3  # of compressed features: rows nearer than this to the last one kept are left out
+_STIRRED, _CALM_ROWS_KEPT = 0.8, 20  # where every compressed feature is below the first, one row in so many is kept
+
+# A row after ignition is labelled fire once it shows a sign: all of a line's amounts at once, of
+# heat in the last 100 s, heat over the last hours, heat over the baseline, smoke and CO.
+PLAIN_SIGNS = np.array(
+    [
+        [10, 0, 0, 0, 0],
+        [0, 0, 35, 0, 0],
+        [0, 0, 0, 13, 0],
+        [0, 0, 0, 0, 70],
+        [0, 0, 0, 1, 22],
+        [0, 0, 0, 5, 14],
+        [0, 10, 0, 1.5, 0],
+        [0, 0, 20, 1.5, 0],
+    ]
+)
+EARLY_SIGNS = np.array([*PLAIN_SIGNS, [4, 0, 0, 0, 0], [0, 0, 0, 0.6, 6]])
+# Rows on the way to a sign count a little, so that belief rises by degrees and a warning comes first.
+_FAINT, _FAINT_WEIGHT = 0.3, 0.3
 
 
-def inputs(names: Sequence[str] = FEATURE_NAMES) -> Inputs:
-    knees = np.array([_KNEES[name.split("_")[0]] for name in names], np.float32)
-    return Inputs(np.array([FEATURE_NAMES.index(name) for name in names]), knees, -3 * knees, 16 * knees)
+def inputs(names: Sequence[str] = MODEL_FEATURES) -> Inputs:
+    """A fall counts only a little way: how fast a nuisance clears says nothing more."""
+    knees = np.array([_KNEES[name.split("_")[0]] / (2 if "rise" in name else 1) for name in names], np.float32)
+    return Inputs(np.array([FEATURE_NAMES.index(name) for name in names]), knees, -knees / 2, 16 * knees)
 
 
 @dataclass(frozen=True)
@@ -33,13 +54,18 @@ class Rows:
     labels: Array
     weights: Array
     series: Array  # rows of one series share a number
-    groups: Array  # and so do those of one recording, or of one simulated kind
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def take(self, rows: Array) -> Self:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def peaks(self, scores: Array) -> Array:
+        """Each series' highest score."""
+        peaks = np.full(self.series.max() + 1, -np.inf, scores.dtype)
+        np.maximum.at(peaks, self.series, scores)
+        return peaks
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -49,43 +75,50 @@ class Rows:
         return joined
 
 
-def strength(features: Array) -> Array:
-    """How far a fire has reached the node: 1 is the least that could be told from calm air and noise."""
-    heat = np.maximum(features[:, HEAT_RISE] / 4, features[:, HEAT_LEVEL] / 12)
-    smoke, co = features[:, SMOKE_LEVEL].clip(0), features[:, CO_LEVEL].clip(0)
-    return np.asarray(np.max([heat, smoke / 3.5, co / 18, np.minimum(smoke / 0.5, co / 5)], axis=0))
+def strength(features: Array, signs: Array) -> Array:
+    """How far a fire has reached the node: 1 where the first of `signs` shows."""
+    quick_heat = features[:, HEAT_LEVEL + 1 : HEAT_LEVEL + 5].sum(axis=1)
+    smoke, co = (features[:, level : level + 3].sum(axis=1) for level in (SMOKE_LEVEL, CO_LEVEL))
+    amounts = np.array([quick_heat, features[:, HEAT_RISE], features[:, HEAT_LEVEL], smoke, co])
+    return np.asarray(np.max([(amounts[sign > 0] / sign[sign > 0, None]).min(axis=0) for sign in signs], axis=0))
 
 
-def of_nuisances(kind: Callable[[Dice], Scene], count: int, group: int, dice: Dice) -> Rows:
+def of_nuisances(kind: Callable[[Dice], Scene], count: int, dice: Dice) -> Rows:
+    chunks = (min(_CHUNK, count - start) for start in range(0, count, _CHUNK))
+    return Rows.join([of_quiet([simulated(kind, dice) for _ in range(size)]) for size in chunks])
+
+
+def of_quiet(nodes: Sequence[Series]) -> Rows:
     """Series that reach the floor are left out: nothing that a model believes can change their outcome."""
-    parts = []
-    for start in range(0, count, _CHUNK):
-        trial = Trial.of([simulated(kind, dice) for _ in range(min(_CHUNK, count - start))])
-        below_floor = np.isinf(trial.first_s(trial.floor > 0))[trial.series]
-        parts.append(_rows(trial, below_floor & _changed(trial), NO_FIRE, 1.0, group))
-    return Rows.join(parts)
+    trial = Trial.of(nodes)
+    compressed = inputs().of(trial.features)
+    kept = _changed(compressed, _NOTICEABLE_CHANGE) & np.isinf(trial.first_s(trial.floor > 0))[trial.series]
+    kept[kept] = (compressed[kept].max(axis=1) > _STIRRED) | (np.arange(kept.sum()) % _CALM_ROWS_KEPT == 0)
+    return _rows(trial, kept, np.full(len(kept), NO_FIRE), np.ones(len(kept)))
 
 
-def of_simulated_fires(kind: Callable[[Dice], Scene], label: int, count: int, group: int, dice: Dice) -> Rows:
+def of_simulated_fires(kind: Callable[[Dice], Scene], label: int, count: int, dice: Dice) -> Rows:
     """These count as fire only once they are plain, so that no invented curve can set a hair trigger."""
     trial = Trial.of([simulated(kind, dice) for _ in range(count)])
-    return _of_fire(trial, np.full(len(trial.time_s), label), 0.0, _SIMULATED_FIRE_FROM, group)
+    return _of_fire(trial, np.full(len(trial.time_s), label), 0.0, PLAIN_SIGNS, fading_weight=0.5)
 
 
-def of_recording(recording: Recording, copies: int, group: int, dice: Dice) -> Rows:
-    """A fire is used many times over, as other sensors would have seen it."""
-    if not recording.is_fire:
-        trial = Trial.of(recording.nodes)
-        return _rows(trial, _changed(trial) & (trial.floor == 0), NO_FIRE, 1.0, group)
-    nodes = [variants.with_lead_in(node, 300) for node in recording.nodes]
+def of_recorded_fire(fire: Recording, copies: int, dice: Dice) -> Rows:
+    """The fire as it was recorded, and `copies` times as other sensors would have seen it."""
+    nodes = [variants.with_lead_in(node) for node in fire.nodes]
     trial = Trial.of(nodes + [_any_variant(node, dice) for node in nodes for _ in range(copies)])
-    labels = np.where(trial.time_s >= recording.flaming_s, FLAMING, SMOLDERING)
-    return _of_fire(trial, labels, recording.ignition_s, _REAL_FIRE_FROM, group)
+    labels = np.where(trial.time_s >= fire.flaming_s, FLAMING, SMOLDERING)
+    return _of_fire(trial, labels, fire.ignition_s, EARLY_SIGNS, fading_weight=0.02)
+
+
+def shows_fire(fire: Recording) -> bool:
+    trial = Trial.of([variants.with_lead_in(node) for node in fire.nodes])
+    return bool(np.any((trial.time_s > fire.ignition_s) & (strength(trial.features, EARLY_SIGNS) >= 1)))
 
 
 def _any_variant(series: Series, dice: Dice) -> Series:
-    for channel, most in ((SMOKE, 2), (CO, 2)):
-        series = variants.with_gain(series, channel, dice.scale(1 / most, most))
+    for channel in (SMOKE, CO):
+        series = variants.with_gain(series, channel, dice.scale(0.5, 2))
     if dice.chance(0.3):
         series = variants.housed(series, dice.scale(3, 60))
     if dice.chance(0.25):
@@ -93,32 +126,33 @@ def _any_variant(series: Series, dice: Dice) -> Series:
     if dice.chance(0.12):
         series = variants.seen_as_pm(series, dice.scale(0.5, 2))
     every_s = dice.one_of(0, 0, 0, 2, 5, 10, dice.scale(10, 100))
-    return in_any_weather(variants.thinned(series, every_s, int(dice.between(0, 20))), dice)
+    return in_any_weather(variants.thinned(series, every_s, int(dice.between(0, 3))), dice)
 
 
-def _of_fire(trial: Trial, labels: Array, ignition_s: float, least_strength: float, group: int) -> Rows:
-    """A row is fire from when the fire reaches the node until it peaks. Its first rows weigh most: they buy time."""
-    reached = strength(trial.features) / least_strength
+def _of_fire(trial: Trial, labels: Array, ignition_s: float, signs: Array, fading_weight: float) -> Rows:
+    """Each series weighs the same, and its first rows most, since they buy time. The weights add up to 1."""
+    reached = strength(trial.features, signs)
     peaks = np.zeros(trial.count)
     np.maximum.at(peaks, trial.series, reached)
     growing = trial.time_s <= trial.first_s(reached >= 0.98 * peaks[trial.series])[trial.series]
-    burning = (trial.time_s > ignition_s) & (reached >= 1)
-    weights = burning * (np.maximum(reached, 1) ** -2 + 0.01) * np.where(growing, 1, 0.05)
-    kept = _changed(trial, 0.4) & burning
-    totals = np.bincount(trial.series[kept], weights[kept], trial.count)
-    weights /= np.maximum(totals, 1)[trial.series] * trial.count
-    return _rows(trial, kept, labels, weights, group)
+    weights = np.where(reached >= 1, np.maximum(reached, 1) ** -2 + 0.01, _FAINT_WEIGHT * reached**4)
+    weights *= np.where(growing, 1, fading_weight)
+    kept = (
+        _changed(inputs().of(trial.features), _NOTICEABLE_CHANGE / 2)
+        & (trial.time_s > ignition_s)
+        & (reached >= _FAINT)
+    )
+    weights /= np.maximum(np.bincount(trial.series[kept], weights[kept], trial.count), 1)[trial.series]
+    return _rows(trial, kept, labels, weights / max(weights[kept].sum(), 1e-9))
 
 
-def _changed(trial: Trial, share: float = 1.0) -> Array:
-    """About one row for each noticeable change, so that neither a fast sensor nor a long calm weighs more."""
-    compressed = inputs().of(trial.features)
+def _changed(compressed: Array, by: float) -> Array:
+    """About one row for each such change, so that neither a fast sensor nor a long calm weighs more."""
     steps = np.diff(compressed, axis=0, prepend=compressed[:1])
     travelled = np.cumsum(np.sqrt(np.einsum("ij,ij->i", steps, steps)) + 0.01, dtype=float)
-    return np.asarray(np.diff(travelled // (share * _NOTICEABLE_CHANGE), prepend=-1) > 0)
+    return np.asarray(np.diff(travelled // by, prepend=-1) > 0)
 
 
-def _rows(trial: Trial, kept: Array, labels: Array | int, weights: Array | float, group: int) -> Rows:
-    labels, weights = np.broadcast_to(labels, kept.shape)[kept], np.broadcast_to(weights, kept.shape)[kept]
-    groups = np.full(len(labels), group, np.int32)
-    return Rows(trial.features[kept], labels.astype(np.int8), weights, trial.series[kept].astype(np.int64), groups)
+def _rows(trial: Trial, kept: Array, labels: Array, weights: Array) -> Rows:
+    series = np.unique(trial.series[kept], return_inverse=True)[1]
+    return Rows(trial.features[kept], labels[kept].astype(np.int8), weights[kept].astype(np.float32), series)

@@ -9,7 +9,7 @@ import numpy as np
 
 from models.detector.features import FEATURE_NAMES
 from models.evidence import dempster
-from models.evidence.dempster import NO_FIRE, THETA
+from models.evidence.dempster import FLAMING, NO_FIRE, SMOLDERING, THETA
 from models.learning.scorers import Scorer
 from schemas.errors import InputError
 from schemas.packing import Array, Versioned, load
@@ -43,18 +43,18 @@ class Expert(msgspec.Struct, frozen=True):
 
 
 class Calibration(msgspec.Struct, frozen=True):
-    """A line in the log odds of fire. Sources that share their training data are too sure when they agree."""
+    """A broken line in the log odds of fire. Sources that share their training data are too sure when they agree."""
 
-    slope: float
-    offset: float
+    raw: Array
+    calibrated: Array
 
     def apply(self, masses: Array) -> Array:
-        calibrated = masses.T + np.float32(_LEAST_MASS)
-        fire, committed = calibrated[0] + calibrated[1], 1 - masses[:, THETA]
-        odds = np.exp(np.minimum(self.slope * np.log(fire / calibrated[NO_FIRE]) + self.offset, 50))
-        calibrated[NO_FIRE] = committed / (1 + odds)
-        calibrated[:NO_FIRE] *= calibrated[NO_FIRE] * odds / fire
-        return np.ascontiguousarray(calibrated.T)
+        """The same Theta and the same shares of the two kinds, at other odds."""
+        columns = masses.T + np.float32(_LEAST_MASS)
+        odds = np.exp(np.interp(log_odds(masses), self.raw, self.calibrated))
+        columns[NO_FIRE] = (1 - masses[:, THETA]) / (1 + odds)
+        columns[:NO_FIRE] *= columns[NO_FIRE] * odds / (columns[FLAMING] + columns[SMOLDERING])
+        return np.ascontiguousarray(columns.T)
 
 
 class Detector(Versioned):
@@ -83,7 +83,8 @@ def alliance(*sources: str) -> str:
 
 def log_odds(masses: Array) -> Array:
     """Of a fire of either kind, against no fire."""
-    return np.asarray(np.log((masses[:, 0] + masses[:, 1] + 2 * _LEAST_MASS) / (masses[:, NO_FIRE] + _LEAST_MASS)))
+    fire = masses[:, FLAMING] + masses[:, SMOLDERING]
+    return np.asarray(np.log((fire + _LEAST_MASS) / (masses[:, NO_FIRE] + _LEAST_MASS)))
 
 
 def load_detector(path: Path | None = None) -> Detector:

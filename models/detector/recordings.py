@@ -1,17 +1,22 @@
-"""Recordings to train on and to measure by: a folder's index, and simulated ones in the same form."""
+"""Recordings to train on and to measure by: the files that a folder's index lists."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 
+from models.progress import Report, silent
+from models.sensors import health
 from schemas.config.settings import Config
+from schemas.errors import InputError
 from schemas.files.readings import read_readings
 from schemas.files.tables import read_table
 from schemas.packing import Array
 
-FIRE_KINDS = ("flaming", "smoldering")
+FIRE_KINDS, QUIET_KINDS = ("flaming", "smoldering"), ("ambient", "nuisance")
 REAL_ALARMS = ("photoelectric_alarm", "ionization_alarm")
+_LONGEST_INTERVAL_S = 330.0  # a longer one is an outage, and no time was watched in it
 
 
 @dataclass(frozen=True)
@@ -25,13 +30,18 @@ class Series:
     def take(self, rows: Array | slice) -> "Series":
         return Series(self.node, self.time_s[rows], self.values[rows])
 
+    @property
+    def watched_s(self) -> float:
+        intervals_s = np.diff(self.time_s)
+        return float(intervals_s[intervals_s <= _LONGEST_INTERVAL_S].sum())
+
 
 @dataclass(frozen=True)
 class Recording:
-    name: str
+    file: str  # as the index has it
     kind: str
     nodes: list[Series]
-    folder: str = ""
+    setting: str = ""  # the room and material: recordings that share it are repeats of one test
     ignition_s: float = np.inf
     flaming_s: float = np.inf
     real_alarms_s: dict[str, float] = field(default_factory=dict)
@@ -40,18 +50,53 @@ class Recording:
     def is_fire(self) -> bool:
         return self.kind in FIRE_KINDS
 
+    @property
+    def folder(self) -> str:
+        return str(PurePosixPath(self.file).parent)
 
-def read_recordings(folder: Path, config: Config) -> list[Recording]:
-    index = read_table(folder / "index.csv")
-    marks = {name: index.times(name) for name in ("ignition", "flaming", *REAL_ALARMS)}
-    recordings = []
-    for row, (file, kind) in enumerate(zip(index.texts("file"), index.texts("kind"), strict=True)):
-        readings = read_readings(folder / file, config)
-        names = np.array([sender[0] for sender in readings.senders])[readings.sender]
-        nodes = [Series(n, readings.stamp_s[names == n], readings.values[names == n]) for n in np.unique(names)]
-        own = {name: float(times[row]) for name, times in marks.items() if np.isfinite(times[row])}
-        ignition_s, flaming_s = own.pop("ignition", np.inf), own.pop("flaming", np.inf)
-        recordings.append(
-            Recording(Path(file).name.split(".")[0], kind, nodes, Path(file).parent.name, ignition_s, flaming_s, own)
+
+def read_recordings(folder: Path, config: Config, skip: Sequence[str] = (), report: Report = silent) -> list[Recording]:
+    """All that `folder`/index.csv lists, except the files whose names begin with one of `skip`."""
+    if not (folder / "index.csv").is_file():
+        raise InputError(
+            f"{folder} has no index.csv, which lists each recording's file, kind and, for a fire, ignition"
         )
+    index = read_table(folder / "index.csv")
+    files, kinds = index.texts("file"), [kind.lower().replace("smould", "smold") for kind in index.texts("kind")]
+    described = [index.texts(column) for column in ("room", "material") if column in index]
+    marks = {name: index.times(name) for name in ("ignition", "flaming", *REAL_ALARMS) if name in index}
+    for prefix in skip:
+        if not any(file.startswith(prefix) for file in files):
+            raise InputError(f"no file in {index.path} begins with {prefix!r}, so there is nothing to skip")
+    recordings = []
+    for row, (file, kind) in enumerate(zip(files, kinds, strict=True)):
+        report("Reading recordings", row + 1, len(files))
+        if file.startswith(tuple(skip)):
+            continue
+        where = f"{index.path}, line {index.line(row)}"
+        if kind not in FIRE_KINDS + QUIET_KINDS:
+            raise InputError(f"{where}: the kind {kind!r} is not one of {', '.join(FIRE_KINDS + QUIET_KINDS)}")
+        if not (folder / file).is_file():
+            raise InputError(f"{where}: there is no file {file!r}")
+        if file in files[:row]:
+            raise InputError(f"{where}: {file} is listed twice")
+        own = {name: float(times[row]) for name, times in marks.items() if np.isfinite(times[row])}
+        ignition_s = own.pop("ignition", np.inf)
+        flaming_s = own.pop("flaming", ignition_s if kind == "flaming" else np.inf)
+        nodes = _read_nodes(folder / file, config)
+        first_s, last_s = min(node.time_s[0] for node in nodes), max(node.time_s[-1] for node in nodes)
+        if np.isfinite(ignition_s) and not first_s - 3600 <= ignition_s < last_s:
+            raise InputError(f"{where}: the ignition lies outside {file}; give it on the same clock as the readings")
+        setting = " ".join(column[row] for column in described)
+        recordings.append(Recording(file, kind, nodes, setting, ignition_s, flaming_s, own))
     return recordings
+
+
+def _read_nodes(path: Path, config: Config) -> list[Series]:
+    readings = read_readings(path, config)
+    time_s = np.where(np.isfinite(readings.stamp_s), readings.stamp_s, readings.arrival_s)
+    names, node_of = np.unique([node for node, _, _ in readings.senders], return_inverse=True)
+    order = np.lexsort((time_s, node_of[readings.sender]))
+    node, time_s = node_of[readings.sender[order]].astype(np.int32), time_s[order]
+    values, _ = health.screen(health.new_nodes(len(names)), node, time_s, readings.values[order])
+    return [Series(str(name), time_s[node == place], values[node == place]) for place, name in enumerate(names)]

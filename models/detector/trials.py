@@ -10,12 +10,13 @@ from models.detector import features
 from models.detector.recordings import Series
 from models.detector.variants import after_other_weather
 from models.sensors import floor
-from models.simulation.scenes import Dice, Scene
+from models.simulation.scenes import HEAT_K, Dice, Scene
 from models.simulation.sensors import any_sensor
 from schemas.channels import CHANNELS, CO, SMOKE, TEMPERATURE
+from schemas.config.sites import Profile, Room
 from schemas.packing import Array
 
-_MOST_ROWS = 700  # of a simulated series: a long scene gets a slow sensor
+_MOST_ROWS = 500  # of a simulated series: a long scene gets a slow sensor
 
 
 @dataclass(frozen=True)
@@ -29,12 +30,13 @@ class Trial:
     floor: Array
 
     @classmethod
-    def of(cls, nodes: Sequence[Series]) -> Self:
+    def of(cls, nodes: Sequence[Series], profile: Profile = "standard") -> Self:
         series = np.repeat(np.arange(len(nodes), dtype=np.int32), [len(node.time_s) for node in nodes])
         time_s, values = np.concatenate([n.time_s for n in nodes]), np.concatenate([n.values for n in nodes])
         found, baselines = features.extract(features.new_nodes(len(nodes)), series, time_s, values)
-        limits = floor.reached(floor.new_nodes(len(nodes)), series, time_s, values, baselines)
-        return cls(len(nodes), series, time_s, found, limits)
+        floors = floor.new_nodes(len(nodes))
+        floor.set_limits(floors, slice(None), Room(profile=profile))
+        return cls(len(nodes), series, time_s, found, floor.reached(floors, series, time_s, values, baselines))
 
     def first_s(self, holds: Array) -> Array:
         """For each series, the time of its first row that `holds`, or infinity."""
@@ -49,7 +51,10 @@ def simulated(kind: Callable[[Dice], Scene], dice: Dice) -> Series:
     interval_s = max(
         dice.one_of(1, 2, 2, 2, 5, 5, 10, 10, 10, 30, 60, dice.scale(1, 300)), scene.duration_s / _MOST_ROWS
     )
-    switched_on_s = dice.between(0, scene.duration_s) if dice.chance(0.04) else -interval_s * dice.between(5, 25)
+    switched_on_s = -interval_s * dice.scale(5, 60)
+    # Some nodes start in mid-scene. Not in a draught: with no memory of warmer air, its end is the same as a fire.
+    if dice.chance(0.04) and scene.air(np.array([mid_s := dice.between(0, scene.duration_s)]))[0, HEAT_K] >= 0:
+        switched_on_s = mid_s
     time_s = np.arange(switched_on_s, scene.duration_s + 4 * interval_s, interval_s)
     if dice.chance(0.2):
         time_s += dice.random.uniform(0, interval_s / 2, len(time_s))

@@ -49,7 +49,7 @@ def thinned(series: Series, every_s: float, first: int = 0) -> Series:
     return series.take(np.array(kept, int))
 
 
-def with_lead_in(series: Series, seconds: float) -> Series:
+def with_lead_in(series: Series, seconds: float = 600) -> Series:
     """Fire tests are recorded from ignition, but a node in service has seen calm air: repeat its first values."""
     interval_s = max(float(np.median(np.diff(series.time_s))), 1.0) if len(series.time_s) > 1 else 10.0
     before_s = series.time_s[0] - interval_s * np.arange(max(seconds // interval_s, 3), 0, -1)

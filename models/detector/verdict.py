@@ -8,35 +8,39 @@ import numpy as np
 from models.detector.features import CO_LEVEL, HEAT_RISE, PM_SHARE, SMOKE_LEVEL
 from models.evidence import dempster
 from models.evidence.decision import FIRE_OF_UNKNOWN_KIND, decide
+from schemas.config.sites import Profile
 from schemas.frames import ALARM, CALM, FLAMING, SMOLDERING, UNKNOWN, WARNING
 from schemas.packing import Array
 
-WARNING_BELIEF, NUISANCE_CEILING, ALARM_BELIEF = 0.5, 0.85, 0.9  # training puts the belief on this scale
+# A profile's beliefs are of a fire against no fire, Theta aside. Training fixes their scale by the nuisances that reach them.
+EAGER_WARNING_BELIEF, WARNING_BELIEF, EAGER_ALARM_BELIEF, SHARED_ALARM_BELIEF, ALARM_BELIEF = 0.3, 0.5, 0.7, 0.85, 0.9
 
 
-class Profile(NamedTuple):
+class _Demands(NamedTuple):
     warning: float = WARNING_BELIEF
     alarm: float = ALARM_BELIEF
-    alarm_together: float = NUISANCE_CEILING  # where another node of the room is this sure too
+    alarm_together: float = SHARED_ALARM_BELIEF  # where another node of the room is this sure too
     confirm_s: float = 0.0
     # Belief counts only beside a signal that the room's own work does not make: one of these must be reached.
     heat_k: float = -np.inf
     smoke_pct_m: float = -np.inf
     co_ppm: float = -np.inf
-    pm_share: float = 0.9  # warns by itself
+    # These warn whatever the belief: the models cannot tell haze from smoke, but a person can.
+    haze_pct_m: float = 5.0
+    pm_share: float = 0.9
 
 
-_PROFILES = {
-    "standard": Profile(),
-    "kitchen": Profile(confirm_s=20, heat_k=30, smoke_pct_m=10, co_ppm=25, pm_share=np.inf),
-    "car-park": Profile(heat_k=8, smoke_pct_m=1.8, co_ppm=150),
-    "sensitive": Profile(warning=0.3, alarm=0.6, alarm_together=0.55, pm_share=0.3),
+_PROFILES: dict[Profile, _Demands] = {
+    "standard": _Demands(),
+    "kitchen": _Demands(confirm_s=20, heat_k=30, smoke_pct_m=10, co_ppm=25, haze_pct_m=10, pm_share=np.inf),
+    "car-park": _Demands(heat_k=8, smoke_pct_m=1.8, co_ppm=150),
+    "sensitive": _Demands(EAGER_WARNING_BELIEF, EAGER_ALARM_BELIEF, EAGER_ALARM_BELIEF, haze_pct_m=1, pm_share=0.3),
 }
 PROFILES = tuple(_PROFILES)
-_SETTINGS = np.array(list(_PROFILES.values()), [(name, "f8") for name in Profile._fields])
+_SETTINGS = np.array(list(_PROFILES.values()), [(name, "f8") for name in _Demands._fields])
 _AGREE_WITHIN_S = 60.0
 _KIND_SHARE = 0.55  # of the belief in fire: any closer, and the kind is unknown
-_LEAST_BELIEF = 1e-4  # below this the models see no fire to name
+_LEAST_BELIEF = 0.02  # below this the models see no fire to name
 
 
 def new_nodes(count: int) -> Array:
@@ -94,8 +98,8 @@ def _judge(
     for row in range(len(node)):
         own, shared, asked = nodes[node[row]], rooms[room[row]], profiles[profile[row]]
         flaming, smoldering = fused[row, 0], fused[row, 1]
-        belief = flaming + smoldering
-        named = belief >= _LEAST_BELIEF and max(flaming, smoldering) >= _KIND_SHARE * belief
+        belief = (flaming + smoldering) / (flaming + smoldering + fused[row, 2] + 1e-30)
+        named = belief >= _LEAST_BELIEF and max(flaming, smoldering) > _KIND_SHARE * (flaming + smoldering)
         fire[row] = UNKNOWN if not named else FLAMING if flaming > smoldering else SMOLDERING
 
         unusual = (
@@ -111,9 +115,10 @@ def _judge(
             sure = belief >= asked.alarm or abs(time_s[row] - shared.other_time_s) <= _AGREE_WITHIN_S
         own.sure_since_s = min(own.sure_since_s, steady_s[row]) if sure else np.inf
 
+        hazy = features[row, SMOKE_LEVEL] >= asked.haze_pct_m or features[row, PM_SHARE] >= asked.pm_share
         if steady_s[row] - own.sure_since_s >= asked.confirm_s:
             level[row] = ALARM
-        elif (unusual and belief >= asked.warning) or features[row, PM_SHARE] >= asked.pm_share:
+        elif (unusual and belief >= asked.warning) or hazy:
             level[row] = WARNING
         else:
             level[row] = CALM

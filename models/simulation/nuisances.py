@@ -14,9 +14,9 @@ _QUICKEST_AIR_S = 8.0  # a jet of warm air has to reach the ceiling, and warm th
 
 def _warm_jet(dice: Dice, rise_s: float, lasts_s: float, share: float = 1.0) -> Curve:
     """Supply air is at most some 30 K over the room's, and is mixed to a third of that. Slower sources go further."""
-    most_k = share * (9.5 + 1.25 * log2(rise_s / _QUICKEST_AIR_S))
+    most_k = share * (8.5 + 1.5 * log2(rise_s / _QUICKEST_AIR_S))
     start_up_s = dice.one_of(0, dice.between(0, rise_s))
-    return gusty(spell(dice.between(0.3, 1) * most_k, rise_s, lasts_s, dice.scale(20, 300), start_up_s), dice, 0.15)
+    return gusty(spell(dice.between(0.3, 1) * most_k, rise_s, lasts_s, dice.scale(20, 300), start_up_s), dice, 0.3)
 
 
 def calm(dice: Dice) -> Scene:
@@ -168,7 +168,7 @@ def _fumes(dice: Dice, rise_s: float, smoke_pct_m: float, co_ppm: float, heat_k:
 
 
 def tobacco(dice: Dice) -> Scene:
-    return _fumes(dice, dice.scale(30, 300), dice.between(0.2, 1.6), dice.between(0.5, 6))
+    return _fumes(dice, dice.scale(30, 300), dice.between(0.2, 1.5), dice.between(0.5, 5.5))
 
 
 def candles(dice: Dice) -> Scene:
@@ -176,11 +176,11 @@ def candles(dice: Dice) -> Scene:
 
 
 def welding(dice: Dice) -> Scene:
-    return _fumes(dice, dice.scale(15, 150), dice.between(0.5, 3.5), dice.between(0.5, 8), dice.between(0, 3))
+    return _fumes(dice, dice.scale(15, 150), dice.between(0.5, 3.5), dice.between(0.5, 7), dice.between(0, 3))
 
 
 def diesel_exhaust(dice: Dice) -> Scene:
-    return _fumes(dice, dice.scale(15, 150), dice.between(0.1, 1), dice.between(2, 13), dice.between(0, 2.5))
+    return _fumes(dice, dice.scale(15, 150), dice.between(0.1, 1), dice.between(2, 12), dice.between(0, 2.5))
 
 
 def petrol_exhaust(dice: Dice) -> Scene:
@@ -200,7 +200,7 @@ def outdoor_haze(dice: Dice) -> Scene:
 def sensor_step(dice: Dice) -> Scene:
     """A knock, a recalibration or an insect: one channel jumps, and stays a while."""
     lasts_s = dice.scale(3, 900)
-    heights = [dice.between(-8, 8), dice.between(0.5, 7), dice.between(2, 30)]
+    heights = [dice.between(-6, 6), dice.between(0.5, 7), dice.between(2, 30)]
     curves: list[Curve | None] = [None, None, None]
     channel = int(dice.one_of(0, 1, 2))
     curves[channel] = spell(heights[channel], 0.01, lasts_s, dice.scale(0.1, 10))

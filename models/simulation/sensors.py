@@ -26,6 +26,7 @@ class Sensor:
     noise: Five = (0.05, 0.04, 0.2, 0.3, 2.0)
     resolution: Five = (0.01, 0.01, 0.1, 0.1, 1.0)
     noise_memory_s: float = 0.0
+    flicker: float = 0.0  # noise of the smoke reading, as a share of it
     lag_s: float = 0.0  # of the temperature, in a housing
     glitch_share: float = 0.0
 
@@ -38,6 +39,7 @@ class Sensor:
             noise[0] = 0
             noise = lagged(time_s, noise, self.noise_memory_s)
             noise /= noise.std() + 1e-9
+        change[:, 1] *= 1 + self.flicker * noise[:, 1]
         seen = self.rest + change + noise * self.noise
         if self.glitch_share:
             for row in range(int(dice.between(0, 1 / self.glitch_share)), len(seen), int(1 / self.glitch_share)):
@@ -67,6 +69,7 @@ def any_sensor(dice: Dice) -> Sensor:
         noise=(dice.scale(0.02, 0.3), dice.scale(0.02, 0.9), dice.scale(0.05, 1.2), 0.4, dice.scale(1, 20)),
         resolution=(dice.one_of(0.25, 0.5, 1), dice.one_of(0.1, 0.5), 1, 1, 1) if coarse else Sensor.resolution,
         noise_memory_s=dice.one_of(0, 0, dice.scale(2, 20)),
+        flicker=dice.one_of(0, dice.between(0, 0.15)),
         lag_s=dice.one_of(0, 0, dice.scale(3, 60)),
         glitch_share=dice.one_of(0, 0, 0, dice.scale(0.005, 0.05)),
     )

@@ -1,0 +1,140 @@
+"""Measuring a detector on recordings and on fresh simulated nuisances, as it stands or by cross-validation."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from models.detector import examples, outcomes, variants, verdict
+from models.detector.examples import Rows
+from models.detector.outcomes import FireOutcome, Played, QuietOutcome, Watcher
+from models.detector.recordings import Recording, Series
+from models.detector.trials import simulated
+from models.evidence import dempster
+from models.evidence.dempster import NO_FIRE, THETA
+from models.progress import Report, silent
+from models.simulation.nuisances import NUISANCES
+from models.simulation.scenes import Dice
+from schemas.channels import CO, SMOKE, TEMPERATURE
+from schemas.errors import InputError
+from schemas.packing import Array
+
+SIMULATED = "simulated"  # the kind of a recording that holds many nuisances, each as a node
+OTHER_SENSORS: dict[str, Callable[[Series], Series]] = {
+    "smoke gain halved": partial(variants.with_gain, channel=SMOKE, gain=0.5),
+    "smoke gain doubled": partial(variants.with_gain, channel=SMOKE, gain=2),
+    "CO gain halved": partial(variants.with_gain, channel=CO, gain=0.5),
+    "CO gain doubled": partial(variants.with_gain, channel=CO, gain=2),
+    "thermal lag of 30 s": partial(variants.housed, lag_s=30),
+    "no temperature": partial(variants.without, channel=TEMPERATURE),
+    "no smoke": partial(variants.without, channel=SMOKE),
+    "no CO": partial(variants.without, channel=CO),
+    "PM in place of smoke": variants.seen_as_pm,
+    **{f"a reading in {every_s} s": partial(variants.thinned, every_s=every_s) for every_s in (10, 60, 300)},
+}
+
+
+@dataclass
+class Results:
+    """Of one set-up."""
+
+    fires: list[FireOutcome] = field(default_factory=list)
+    quiet: list[QuietOutcome] = field(default_factory=list)
+
+    def add(self, recordings: Sequence[Recording], watcher: Watcher) -> None:
+        self.fires += [outcomes.of_fire(recording, watcher) for recording in recordings if recording.is_fire]
+        self.quiet += [outcomes.of_quiet(recording, watcher) for recording in recordings if not recording.is_fire]
+
+
+@dataclass
+class Guesses:
+    """A model's outputs on labelled rows."""
+
+    parts: list[tuple[Array, Array, Array]] = field(default_factory=list)
+
+    def add(self, masses: Array, rows: Rows) -> None:
+        self.parts.append((masses[:, :THETA] / masses[:, :THETA].sum(axis=1, keepdims=True), rows.labels, rows.weights))
+
+    def gathered(self) -> tuple[Array, Array, Array]:
+        """Outputs, labels and weights. Fire and no fire weigh the same."""
+        outputs, labels, weights = (np.concatenate(column) for column in zip(*self.parts, strict=True))
+        is_fire = (labels != NO_FIRE).astype(int)
+        return outputs, labels, weights / np.bincount(is_fire, weights)[is_fire]
+
+    def errors(self) -> tuple[float, float, float]:
+        """MSE, RMSE and MAE of the three outputs."""
+        outputs, labels, weights = self.gathered()
+        misses = np.abs(outputs - np.eye(3)[labels])
+        squared, absolute = (float(np.average((misses**power).mean(axis=1), weights=weights)) for power in (2, 1))
+        return squared, squared**0.5, absolute
+
+
+@dataclass
+class Evaluation:
+    description: str
+    left_out: dict[str, str] = field(default_factory=dict)
+    results: Results = field(default_factory=Results)
+    traces: list[tuple[Recording, Played]] = field(default_factory=list)  # in the order of `results.fires`
+    beliefs: Guesses = field(default_factory=Guesses)
+    by_profile: dict[str, Results] = field(default_factory=lambda: defaultdict(Results))
+    by_sensor: dict[str, Results] = field(default_factory=lambda: defaultdict(Results))
+    by_model: dict[str, tuple[Results, Guesses]] = field(default_factory=dict)
+    unseen_kinds: Results = field(default_factory=Results)
+
+    def add(self, recordings: Sequence[Recording], watcher: Watcher, report: Report = silent) -> None:
+        self.results.add(recordings, watcher)
+        self.traces += [(fire, watcher.play(fire.nodes)) for fire in recordings if fire.is_fire]
+        rows = labelled(recordings)
+        self.beliefs.add(watcher.detector.believe(rows.features, watcher.sources), rows)
+        for done, profile in enumerate(verdict.PROFILES):
+            self.by_profile[profile].add(recordings, replace(watcher, profile=profile))
+            report("Trying each profile", done + 1, len(verdict.PROFILES))
+        recorded = [recording for recording in recordings if recording.kind != SIMULATED]
+        for done, (name, change) in enumerate(OTHER_SENSORS.items()):
+            self.by_sensor[name].add([replace(r, nodes=[*map(change, r.nodes)]) for r in recorded], watcher)
+            report("Trying other sensors", done + 1, len(OTHER_SENSORS))
+
+    def add_models(self, recordings: Sequence[Recording], watchers: dict[str, Watcher]) -> None:
+        """The errors are of the models' own outputs, before calibration."""
+        rows = labelled(recordings)
+        for name, watcher in watchers.items():
+            results, guesses = self.by_model.setdefault(name, (Results(), Guesses()))
+            results.add(recordings, watcher)
+            evidence = (watcher.detector.masses(source, rows.features) for source in watcher.sources)
+            guesses.add(dempster.combine(*evidence), rows)
+
+
+def evaluate(
+    recordings: Sequence[Recording], watcher: Watcher, seed: int, nuisances: int, report: Report = silent
+) -> Evaluation:
+    evaluation = Evaluation(f"Model {watcher.detector.version} as it stands. Fires that it was trained on flatter it.")
+    evaluation.add(prepared(recordings, evaluation.left_out) + fresh_nuisances(nuisances, seed), watcher, report)
+    return evaluation
+
+
+def prepared(recordings: Sequence[Recording], left_out: dict[str, str]) -> list[Recording]:
+    """The recordings that can be scored, each fire with calm air before it. Notes the rest in `left_out`."""
+    left_out |= {r.file: "the index gives no ignition" for r in recordings if r.is_fire and np.isinf(r.ignition_s)}
+    usable = [recording for recording in recordings if recording.file not in left_out]
+    if not usable:
+        raise InputError(
+            "there is nothing to measure: the index lists no quiet recording, and no fire with an ignition"
+        )
+    return [replace(r, nodes=[*map(variants.with_lead_in, r.nodes)]) if r.is_fire else r for r in usable]
+
+
+def fresh_nuisances(count: int, seed: int, fold: int = 0) -> list[Recording]:
+    """`count` of each kind, from dice that no training uses."""
+    dice = Dice((seed, 1 + fold))
+    return [
+        Recording(name, SIMULATED, [simulated(kind, dice) for _ in range(count)]) for name, kind in NUISANCES.items()
+    ]
+
+
+def labelled(recordings: Sequence[Recording]) -> Rows:
+    """Rows as training labels them, of the recordings as they are."""
+    return Rows.join(
+        [examples.of_recorded_fire(r, 0, Dice(0)) if r.is_fire else examples.of_quiet(r.nodes) for r in recordings]
+    )

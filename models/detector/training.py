@@ -1,0 +1,170 @@
+"""Fitting each source to the hardest nuisances, and putting their fused belief on the verdict's scale."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from models.detector import examples, verdict
+from models.detector.corpus import Corpus
+from models.detector.examples import Rows
+from models.detector.features import FEATURE_NAMES
+from models.detector.model import Calibration, Detector, Expert, alliance, log_odds
+from models.evidence import dempster
+from models.learning.bpnn import GABPNNClassifier
+from models.learning.lssvm import PSOLSSVMClassifier
+from models.learning.svr import SVRPrewarningClassifier
+from models.progress import Report, silent
+from schemas.packing import Array, pack
+
+# The share of the simulator's nuisances that may reach each belief.
+NUISANCES_REACHING = {
+    verdict.EAGER_WARNING_BELIEF: 0.25,
+    verdict.WARNING_BELIEF: 0.08,
+    verdict.EAGER_ALARM_BELIEF: 0.015,
+    verdict.SHARED_ALARM_BELIEF: 0.001,
+    verdict.ALARM_BELIEF: 0.0002,
+}
+_CALM_BELIEF = 0.002
+_RECORDED_MARGIN = 1.0  # of log odds, between the worst recording without a fire and an alarm
+_QUIET_ROWS, _FIRE_ROWS, _TOTAL_WEIGHT = 50_000, 30_000, 10_000.0  # of one fit
+_HARDEST_SHARES = (0.13, 0.065, 0.03, 0.015, 0.01, 0.01)  # of the series without a fire, after each fit
+_HARDEST_WEIGHT = 0.5  # that they gain each time, where all fires weigh 1
+_FIRST_ERROR = 0.1  # until it is measured
+
+
+class Learner(NamedTuple):
+    """An estimator for a seed and an effort, and the features that it sees."""
+
+    build: Callable[[int, float], Any]
+    features: tuple[str, ...] = examples.MODEL_FEATURES
+
+
+def network(generations: int) -> Learner:
+    return Learner(
+        lambda seed, effort: GABPNNClassifier(
+            32,
+            generations=round(generations * effort),
+            steps=round(10_000 * effort**0.5),
+            weight_decay=2e-5,
+            random_state=seed,
+        )
+    )
+
+
+def lssvm(kernel: Any) -> Learner:
+    return Learner(
+        lambda seed, effort: PSOLSSVMClassifier(
+            kernel,
+            centres=round(192 * effort**0.3),
+            max_steps=round(20 * effort),
+            search_rows=round(8000 * effort**0.5),
+            random_state=seed,
+        )
+    )
+
+
+SOURCES = {
+    "ga-bpnn": network(generations=60),
+    "pso-lssvm": lssvm("rbf"),
+    "svr": Learner(
+        lambda seed, effort: SVRPrewarningClassifier(
+            centres=32, search_rows=round(3000 * effort**0.5), fit_rows=round(20_000 * effort), random_state=seed
+        ),
+        ("smoke_level_pct_m", "smoke_rise_130s_pct_m", "heat_over_lately_k", "heat_rise_27s_k"),
+    ),
+}
+
+
+_EVERY_ALLIANCE = [sources for size in range(len(SOURCES)) for sources in combinations(SOURCES, size + 1)]
+
+
+def train(
+    corpus: Corpus,
+    seed: int,
+    effort: float = 1,
+    learners: dict[str, Learner] = SOURCES,
+    alliances: Sequence[tuple[str, ...]] = _EVERY_ALLIANCE,
+    report: Report = silent,
+) -> Detector:
+    """A detector, with no version yet, that can fuse each of `alliances`."""
+    fires, quiet, experts = corpus.fire_rows(), corpus.quiet_rows(), {}
+    for name, learner in learners.items():
+        experts[name] = _fit(learner, fires, quiet, seed, effort, partial(report, f"Training {name}"))
+
+    simulated = Rows.join(list(corpus.other_nuisances.values()))
+    calm = np.zeros((1, len(FEATURE_NAMES)), np.float32)
+    parts = simulated.features, np.concatenate([calm, *(rows.features for rows in corpus.quiet.values())])
+    evidence = [{name: expert.masses(part) for name, expert in experts.items()} for part in parts]
+    calibrations = {}
+    for sources in alliances:
+        of_simulated, of_recorded = (log_odds(dempster.combine(*(part[name] for name in sources))) for part in evidence)
+        calibrations[alliance(*sources)] = _calibration(
+            simulated.peaks(of_simulated), of_recorded.max(), of_recorded[0]
+        )
+    return Detector("", FEATURE_NAMES, experts, calibrations)
+
+
+def versioned(detector: Detector) -> Detector:
+    """Named by its content, so that an event says exactly which model raised it."""
+    return replace(detector, version=hashlib.sha256(pack(detector)).hexdigest()[:12])
+
+
+def _fit(
+    learner: Learner, fires: Rows, quiet: Rows, seed: int, effort: float, report: Callable[[int, int], None]
+) -> Expert:
+    """One wrong row is a false alarm, so each fit adds weight to the nuisances that the last one took most for fires."""
+    random, estimator, inputs = (
+        np.random.default_rng(seed),
+        learner.build(seed, effort),
+        examples.inputs(learner.features),
+    )
+    quiet_inputs, quiet_weights = inputs.of(quiet.features), np.full(len(quiet), 1 / len(quiet))
+
+    def draw(fire_weights: Array, quiet_weights: Array) -> Rows:
+        parts = []
+        for rows, weights, count in ((fires, fire_weights, _FIRE_ROWS), (quiet, quiet_weights, _QUIET_ROWS)):
+            drawn = rows.take(random.choice(len(rows), round(count * effort**0.5), p=weights / weights.sum()))
+            drawn.weights[:] = weights.sum() / len(drawn)
+            parts.append(drawn)
+        return Rows.join(parts)
+
+    def fit(rows: Rows) -> Any:
+        weights = rows.weights * (_TOTAL_WEIGHT / rows.weights.sum())
+        return estimator.fit(inputs.of(rows.features), rows.labels, weights, groups=rows.series).scorer_
+
+    fire_weights = fires.weights.astype(float)
+    for done, share in enumerate(_HARDEST_SHARES):
+        report(done, len(_HARDEST_SHARES) + 2)
+        scores = log_odds(dempster.masses(fit(draw(fire_weights, quiet_weights)).outputs(quiet_inputs), _FIRST_ERROR))
+        hard = np.flatnonzero(scores >= np.quantile(quiet.peaks(scores), 1 - share))
+        gains = 1 / np.bincount(quiet.series[hard])[quiet.series[hard]]
+        quiet_weights[hard] += gains * (_HARDEST_WEIGHT / gains.sum())
+        # What the first fit's search has found (C, sigma, gamma) is kept.
+        found = {
+            name: getattr(estimator, f"{name}_") for name in ("C", "sigma", "gamma") if hasattr(estimator, f"{name}_")
+        }
+        estimator.set_params(**found)
+
+    fire_unseen, quiet_unseen = fires.series % 4 == 0, quiet.series % 4 == 0
+    unseen = draw(fire_weights * fire_unseen, quiet_weights * quiet_unseen)
+    outputs = fit(draw(fire_weights * ~fire_unseen, quiet_weights * ~quiet_unseen)).outputs(inputs.of(unseen.features))
+    error = np.average(((outputs - np.eye(3)[unseen.labels]) ** 2).sum(axis=1) / 2, weights=unseen.weights)
+    expert = Expert(inputs, fit(draw(fire_weights, quiet_weights)), float(error))
+    report(1, 1)
+    return expert
+
+
+def _calibration(nuisance_peaks: Array, worst_recorded: float, calm: float) -> Calibration:
+    beliefs = np.array([_CALM_BELIEF, *NUISANCES_REACHING])
+    raw = np.array([calm, *np.quantile(nuisance_peaks, 1 - np.array(list(NUISANCES_REACHING.values())))])
+    raw[-2:] = np.maximum(raw[-2:], worst_recorded + _RECORDED_MARGIN)
+    raw[0] = min(raw[0], raw[1] - 1)
+    raw = np.maximum.accumulate(raw) + 1e-3 * np.arange(len(raw))
+    calibrated = np.log(beliefs / (1 - beliefs))
+    # Beyond an alarm the odds grow as the sources' own do.
+    return Calibration(np.append(raw, raw[-1] + 20), np.append(calibrated, calibrated[-1] + 20))
