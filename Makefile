@@ -20,6 +20,10 @@ kafka: .venv/installed-dev
 	tests/install-programs java mvn
 	$(BIN)/python -m tests.kafka.cluster
 
+bench: .venv/installed-bench
+	@tests/install-programs java mvn openssl
+	@$(BIN)/python -m benchmarks.speed $(ARGS)
+
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Emberwatch needs Python 3.11 or later")'
 	$(PYTHON) -m venv .venv

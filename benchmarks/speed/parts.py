@@ -1,0 +1,166 @@
+"""The benchmark's parts. Each prints its table and gives its figures for the last line."""
+
+import time
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+from benchmarks.speed.estate import LEAST_ROUNDS, WARM_UP_ROUNDS, Estate
+from benchmarks.speed.forms import LISTS, PRESETS, SINGLE, Form
+from benchmarks.speed.table import Table
+from benchmarks.speed.trial import WORKER, BenchmarkError, Cost, Trial, Venue, start_trial
+
+Figures = dict[str, Any]
+SITES, INTERVAL_S, CALLS_PER_S = 20, 10, 20
+COST_HEADINGS = ("Readings", "Per CPU second", "Per wall second", "CPU µs each", "Broker µs each", "Peak MB")
+
+OURS, BARE = "Emberwatch worker", "Bare aiokafka loop"
+QUIX_COMPILED, QUIX_NUMPY = "Quix, a message at a time, compiled scoring", "Quix, a message at a time, numpy scoring"
+QUIX_SINK = "Quix, batching sink"
+CONTENDERS = {
+    OURS: WORKER,
+    BARE: ("benchmarks.speed.peers.bare",),
+    QUIX_COMPILED: ("benchmarks.speed.peers.quix", "compiled"),
+    QUIX_NUMPY: ("benchmarks.speed.peers.quix", "numpy"),
+    QUIX_SINK: ("benchmarks.speed.peers.quix", "sink"),
+}
+
+
+@dataclass
+class Bench:
+    venue: Venue
+    tls_venue: Venue | None
+    nodes: int
+    rounds: int
+    live_s: float
+    soak_s: float
+    began_s: float = field(default_factory=time.time)
+    _baseline: Cost | None = None
+
+    async def peers(self) -> Figures:
+        table = Table(f"A backlog from {self.nodes:,} nodes", *COST_HEADINGS, "Worker's lead, CPU", "Lead, wall")
+        costs, first_alarms = {}, {}
+        for name, command in CONTENDERS.items():
+            cost, trial = await self._drain(self.rounds, command=command)
+            costs[name], first_alarms = cost, first_alarms or trial.fires
+            check_same_alarms(name, first_alarms, trial.fires)
+            ours = self._baseline = costs[OURS]
+            table.row(name, *_cells(cost, trial), f"{cost.cpu_s / ours.cpu_s:.2f}", f"{cost.wall_s / ours.wall_s:.2f}")
+        quix = min(costs[QUIX_COMPILED], costs[QUIX_NUMPY], key=lambda cost: cost.cpu_s)
+        peers = {"quix": quix, "quix_numpy": costs[QUIX_NUMPY], "quix_sink": costs[QUIX_SINK], "bare_loop": costs[BARE]}
+        return {
+            **{f"vs_{name}": round(cost.cpu_s / ours.cpu_s, 2) for name, cost in peers.items()},
+            "per_cpu_s": round(ours.per_cpu_s),
+            "wall": {f"vs_{name}": round(cost.wall_s / ours.wall_s, 2) for name, cost in peers.items()},
+        }
+
+    async def forms(self) -> Figures:
+        table = Table("The worker's input", *COST_HEADINGS)
+        lists, trial = await self._drain(self.rounds, form=LISTS)
+        table.row("Lists of 100", *_cells(lists, trial))
+        figures = {"lists_per_cpu_s": round(lists.per_cpu_s)}
+        if self.tls_venue:
+            cost, trial = await self._drain(self.rounds, venue=self.tls_venue)
+            table.row("Single readings over TLS", *_cells(cost, trial))
+            figures["tls_per_cpu_s"] = round(cost.per_cpu_s)
+        for name, form in PRESETS.items():
+            cost, trial = await self._drain(LEAST_ROUNDS, form=form)
+            table.row(name, *_cells(cost, trial))
+            figures[f"{form.preset}_per_cpu_s"] = round(cost.per_cpu_s)
+        return figures
+
+    async def live(self) -> Figures:
+        table = Table("Live traffic", "Seconds", "CPU, % of a core", "Alarms", "Median ms", "p99 ms", "Longest ms")
+        loads = {  # nodes, sites, their interval, and call points a second
+            "Idle": (SITES, SITES, INTERVAL_S, CALLS_PER_S),
+            f"{self.nodes:,} readings a second": (self.nodes, SITES, 1, CALLS_PER_S),
+            "200 readings a second, one mall": (200 * INTERVAL_S, 1, INTERVAL_S, 0),
+        }
+        results = []
+        for name, (nodes, sites, interval_s, calls_per_s) in loads.items():
+            estate = Estate(nodes, sites, interval_s, burning=False)
+            async with self._warm(estate, self.venue, WORKER, SINGLE, rounds_to_come=0) as trial:
+                estate.set_clock(time.time())
+                await trial.play(estate, 3)  # a new site's rows are held back for its first two seconds
+                cost, delays_s = await trial.play(estate, self.live_s, calls_per_s)
+            table.row(name, f"{cost.wall_s:.0f}", f"{_busy_pct(cost):.1f}", *_delay_cells(delays_s))
+            results.append((cost, delays_s))
+        (_, idle_s), (_, loaded_s), (mall, _) = results
+        return {"p99_ms": _p99_ms(loaded_s), "idle_p99_ms": _p99_ms(idle_s), "one_mall_cpu_pct": _busy_pct(mall)}
+
+    async def scale(self) -> Figures:
+        small = self._baseline or (await self._drain(self.rounds))[0]
+        estate = Estate(10 * self.nodes, SITES)
+        table = Table(f"{estate.nodes:,} nodes", "Seconds", "CPU µs each", "CPU, % of a core", "p99 ms", "Peak MB")
+        async with self._warm(estate, self.venue, WORKER, SINGLE, LEAST_ROUNDS) as trial:
+
+            def report(name: str, cost: Cost, p99_ms: object) -> float:
+                peak_mb, trial.peak_mb = trial.peak_mb, 0
+                cells = f"{cost.wall_s:.0f}", f"{1e6 / cost.per_cpu_s:.1f}", f"{_busy_pct(cost):.0f}", p99_ms
+                table.row(name, *cells, f"{peak_mb:.0f}")
+                return round(peak_mb)
+
+            large = await trial.pour(estate, LEAST_ROUNDS)
+            check_fires(OURS, estate, trial)
+            peaks_mb = [report(f"Backlog of {large.readings:,}", large, "")]
+            estate.set_clock(time.time())
+            for quarter in range(1, 5):
+                cost, delays_s = await trial.play(estate, self.soak_s / 4, CALLS_PER_S / 10)
+                peaks_mb.append(report(f"Live, quarter {quarter} of the soak", cost, _p99_ms(delays_s)))
+        return {"tenfold_nodes_cost": round(small.per_cpu_s / large.per_cpu_s, 2), "tenfold_nodes_peak_mb": peaks_mb}
+
+    async def _drain(
+        self, rounds: int, command: Iterable[str] = WORKER, form: Form = SINGLE, venue: Venue | None = None
+    ) -> tuple[Cost, Trial]:
+        estate = Estate(self.nodes, SITES)
+        async with self._warm(estate, venue or self.venue, command, form, rounds) as trial:
+            cost = await trial.pour(estate, rounds)
+        check_fires(" ".join(command), estate, trial)
+        return cost, trial
+
+    @asynccontextmanager
+    async def _warm(
+        self, estate: Estate, venue: Venue, command: Iterable[str], form: Form, rounds_to_come: int
+    ) -> AsyncIterator[Trial]:
+        """A contender that has started, compiled its kernels and met every node. A backlog is stamped in the past."""
+        estate.set_clock(self.began_s - (WARM_UP_ROUNDS + rounds_to_come) * estate.interval_s)
+        async with start_trial(venue, command, form) as trial:
+            await trial.pour(estate, WARM_UP_ROUNDS)
+            yield trial
+
+
+def check_fires(name: str, estate: Estate, trial: Trial) -> None:
+    if missed := estate.burning - trial.fires.keys():
+        raise BenchmarkError(f"{name} has missed the fires at {', '.join(sorted(missed))}")
+
+
+def check_same_alarms(name: str, expected: dict[str, Any], found: dict[str, Any]) -> None:
+    """Rounding, which differs with the size of a batch, may move an alarm by one reading."""
+    for node in expected.keys() | found.keys():
+        times = [datetime.fromisoformat(alarms[node]["time"]) for alarms in (expected, found) if node in alarms]
+        if len(times) < 2 or abs(times[0] - times[1]).total_seconds() > 1.5 * INTERVAL_S:
+            raise BenchmarkError(f"{name} and the worker differ about the alarm at {node}")
+
+
+def _cells(cost: Cost, trial: Trial) -> list[str]:
+    rates = [f"{number:,.0f}" for number in (cost.readings, cost.per_cpu_s, cost.readings / cost.wall_s)]
+    each = [f"{cpu_s / cost.readings * 1e6:.1f}" for cpu_s in (cost.cpu_s, cost.broker_cpu_s)]
+    return [*rates, *each, f"{trial.peak_mb:.0f}"]
+
+
+def _delay_cells(delays_s: list[float]) -> list[object]:
+    if not delays_s:
+        return [0, "", "", ""]
+    return [len(delays_s), round(np.median(delays_s) * 1000), _p99_ms(delays_s), round(max(delays_s) * 1000)]
+
+
+def _p99_ms(delays_s: list[float]) -> int:
+    return round(np.quantile(delays_s, 0.99, method="higher") * 1000)
+
+
+def _busy_pct(cost: Cost) -> float:
+    return round(100 * cost.cpu_s / cost.wall_s, 1)

@@ -1,0 +1,159 @@
+"""The detector for one message at a time, as lean as we can make it, with its state as bytes in a key-value store.
+
+A calm reading costs one read, one write and three calls on arrays that are made once. Silent nodes, faults, commands,
+adaptation, daily grades and the beliefs topic are left out.
+"""
+
+import struct
+from collections.abc import Callable
+from datetime import datetime
+from math import nan
+from operator import attrgetter
+from typing import Protocol
+
+import msgspec
+import numpy as np
+from numba import njit
+
+from benchmarks.speed.peers.scoring import compiled_belief
+from models.detector import features, verdict
+from models.detector.features import _extract
+from models.detector.model import load_detector
+from models.sensors import clocks, floor, health
+from models.sensors.clocks import _place
+from schemas.channels import CHANNELS
+from schemas.config.settings import Config
+from schemas.events import IncidentEvent, Masses
+from schemas.frames import ALARM, CALM, UNKNOWN
+from schemas.messages.reading import Reading
+from schemas.packing import Array, pack, unpack
+from streams.stages import episodes, sightings
+from streams.stages.incidents import Incidents, Ledger, Sighting
+
+_RECORDS = [module.new_nodes(1) for module in (clocks, health, features, floor, episodes, verdict)]
+_CLOCK, _HEALTH, _FEATURES, _FLOOR, _EPISODE, _VERDICT = (record.dtype for record in _RECORDS)
+_ENDS = tuple(np.cumsum([record.nbytes for record in _RECORDS]).tolist())
+_NEW_NODE = b"".join(record.tobytes() for record in _RECORDS)
+
+_MESSAGE = struct.Struct(f"ddq{len(CHANNELS)}f")  # stamp, arrival, sequence, values
+_channels_of = attrgetter(*CHANNELS)
+_decode = msgspec.json.Decoder(Reading).decode
+_CHANNELS, _PM_SHARE, _FAINT = len(CHANNELS), features.PM_SHARE, 0.2  # no profile warns below this belief or share
+_FIRST, _STANDARD = np.zeros(1, np.int32), np.array([verdict.PROFILES.index("standard")], np.int8)
+_CALM, _UNKNOWN = np.array([CALM], np.int8), np.array([UNKNOWN], np.int8)
+
+
+class Store(Protocol):
+    """One room's state."""
+
+    def get_bytes(self, key: bytes, default: bytes) -> bytes: ...
+    def set_bytes(self, key: bytes, value: bytes) -> None: ...
+
+
+class Room(msgspec.Struct):
+    verdict: Array
+    ledger: Ledger
+    nodes: list[str]
+
+
+_ROOM_KEY, _NEW_ROOM = b"\0room", pack(Room(verdict.new_rooms(1), Ledger(), []))
+
+
+class Rows:
+    def __init__(self, config: Config, compiled: bool) -> None:
+        self._config, self._detector = config, load_detector(config.detection.model)
+        self._node, self._message = np.empty(len(_NEW_NODE), np.uint8), np.empty(_MESSAGE.size, np.uint8)
+        self._node_bytes, self._message_bytes = memoryview(self._node), memoryview(self._message)
+        self._times, self._calm_after_s = np.empty(2), float(config.incidents.calm_after_s)  # its own, and steady
+        self._values, self._baselines = np.empty((1, _CHANNELS), np.float32), np.empty((1, 4), np.float32)
+        self._features = np.empty((1, len(features.FEATURE_NAMES)), np.float32)
+        self._row = self._times, self._values, self._baselines, self._features
+        self._belief: Callable[[Array], float] = self._numpy_belief
+        if compiled:
+            self._belief = compiled_belief(self._detector, config.detection.evidence)
+
+    def step(self, payload: bytes, arrival_s: float, store: Store) -> list[IncidentEvent]:
+        try:
+            reading = _decode(payload)
+            stamp_s = reading.time.timestamp() if type(reading.time) is datetime else reading.time or nan
+            _MESSAGE.pack_into(self._message_bytes, 0, stamp_s, arrival_s, reading.sequence, *_channels_of(reading))
+        except (msgspec.DecodeError, struct.error):
+            return []
+        key, events = reading.node.encode(), []
+        self._node_bytes[:] = store.get_bytes(key, _NEW_NODE)
+        limit = _sense(self._node, self._message, *self._row)
+        if limit < 0:
+            return []
+        belief = self._belief(self._features)
+        if limit or belief >= _FAINT or not _stay_calm(self._node, *self._row):
+            events = self._judge(reading, arrival_s, limit, store)
+        store.set_bytes(key, self._node_bytes.tobytes())
+        return events
+
+    def _numpy_belief(self, row: Array) -> float:
+        flaming, smoldering, no_fire, _ = self._detector.believe(row, self._config.detection.evidence)[0].tolist()
+        return float((flaming + smoldering) / (flaming + smoldering + no_fire))
+
+    def _judge(self, reading: Reading, arrival_s: float, limit: int, store: Store) -> list[IncidentEvent]:
+        """The rare reading that is not plainly calm."""
+        room = unpack(store.get_bytes(_ROOM_KEY, _NEW_ROOM), Room)
+        room.nodes = list(dict.fromkeys([*room.nodes, reading.node]))
+        episode = self._node[_ENDS[3] : _ENDS[4]].view(_EPISODE)
+        own = self._node[_ENDS[4] :].view(_VERDICT)
+        fused = self._detector.believe(self._features, self._config.detection.evidence)
+        time_s, steady_s = self._times[:1], self._times[1:]
+
+        nodes, place = own.repeat(len(room.nodes)), np.array([room.nodes.index(reading.node)], np.int32)
+        level, fire = verdict.judge(
+            nodes, room.verdict, place, _FIRST, _STANDARD, steady_s, time_s, fused, self._features
+        )
+        own[:], level[:] = nodes[place], ALARM if limit else level
+        columns = _FIRST, steady_s, self._values, self._baselines, level, fire
+        _, change = episodes.follow(episode, *columns, 0, 1, self._calm_after_s)
+
+        incidents, events = Incidents(reading.site, self._config.incidents, room.ledger), []
+        if change == episodes.CALMED:
+            events = incidents.calm(reading.node, float(time_s[0]), arrival_s, sightings.measured(episode[0]))
+        elif change != episodes.NOTHING:
+            seen = Sighting(
+                room=reading.room or reading.node,
+                node=reading.node,
+                level="alarm" if episode["level"][0] == ALARM else "warning",
+                fire=sightings.FIRES[int(episode["fire"][0])],
+                time_s=float(time_s[0]),
+                arrival_s=arrival_s,
+                backlog=False,
+                measured=sightings.measured(episode[0]),
+                details={"floor": bool(limit), "masses": Masses(*fused[0].tolist()), "model": self._detector.version},
+            )
+            events = incidents.burn(seen)
+        store.set_bytes(_ROOM_KEY, pack(room))
+        return events
+
+
+@njit
+def _sense(node: Array, message: Array, times: Array, values: Array, baselines: Array, row: Array) -> int:
+    """The features stage's kernels in one call. Gives the floor's limit, or -1 for a copy or an old reading."""
+    first, flags, steady_s = np.zeros(1, np.int32), np.zeros(2, np.int8), times[1:]
+    stamps_s, sequence = message[:16].view(np.float64), message[16:24].view(np.int64)
+    sent = message[24:].view(np.float32).reshape(1, _CHANNELS)
+    clock, bits, trouble = node[: _ENDS[0]].view(_CLOCK), sent.view(np.int32), flags[1:].view(np.uint8)
+    _place(clock, first, stamps_s[:1], stamps_s[1:], sequence, bits, flags[:1], times[:1], steady_s, trouble)
+    if flags[0] >= clocks.BACKLOG:
+        return -1
+    screened, _ = health.screen(node[_ENDS[0] : _ENDS[1]].view(_HEALTH), first, steady_s, sent)
+    for channel in range(_CHANNELS):
+        values[0, channel] = screened[0, channel]
+    row[:] = 0
+    _extract(node[_ENDS[1] : _ENDS[2]].view(_FEATURES), first, steady_s, values, row, baselines)
+    return int(floor.reached(node[_ENDS[2] : _ENDS[3]].view(_FLOOR), first, steady_s, values, baselines)[0])
+
+
+@njit
+def _stay_calm(node: Array, times: Array, values: Array, baselines: Array, row: Array) -> bool:
+    """Note a reading of faint belief, unless its node needs a full verdict."""
+    episode = node[_ENDS[3] : _ENDS[4]].view(_EPISODE)
+    if episode[0]["level"] != CALM or row[0, _PM_SHARE] >= _FAINT:
+        return False
+    episodes.follow(episode, _FIRST, times[1:], values, baselines, _CALM, _UNKNOWN, 0, 1, np.inf)
+    return True
