@@ -23,6 +23,7 @@ MOST_SITES = 1000  # in one partition; those that the configuration lists are al
 class Sequencer(msgspec.Struct):
     now: Moment = msgspec.field(default_factory=Moment)
     marks: list[Mark] = []  # a source's number is its place here
+    slowest: str = ""  # the source with the least watermark
     lanes: dict[str, Lane] = {}
 
     def expect(self, sites: Iterable[str]) -> None:
@@ -41,7 +42,7 @@ class Sequencer(msgspec.Struct):
             _advance(old, new)
         complete_s = {mark.source: mark.complete_s for mark in self.marks}
         sources = [source_name(topic, number) for topic, count in entry.partitions.items() for number in range(count)]
-        now.complete_s = min((complete_s.get(source, 0.0) for source in sources), default=0.0)
+        now.complete_s, self.slowest = min(((complete_s.get(name, 0.0), name) for name in sources), default=(0.0, ""))
 
         pace = Pace.of(len(self.lanes))
         return [frame for lane in self.lanes.values() for frame in lane.release(now, pace)], rejects

@@ -1,5 +1,6 @@
 """The sites of one partition, from log entries to events. Plain code: the agents call it."""
 
+import logging
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -18,6 +19,9 @@ from streams.host.sites import Evidence, Site
 from streams.host.snapshots import Crash, Snapshot
 from streams.stages.score import score
 
+log = logging.getLogger(__name__)
+
+HELD_BACK_S = 60.0
 WARY_FOR_S = 60.0
 SIGN_OF_LIFE_S = 1.0
 
@@ -49,7 +53,7 @@ class Shard:
         self._bundles, self._bundled_s = 0, 0.0
         self._rejects: list[Event] = []
         self._joining: list[FeatureBundle] = []
-        self._concluded = 0
+        self._concluded, self._on_time_s = 0, snapshot.sequencer.now.running_s
 
     @property
     def offset(self) -> int:
@@ -81,6 +85,7 @@ class Shard:
                 except Exception as error:
                     raise StageCrash(self.partition, Crash(batch.records[-1].timestamp / 1000)) from error
         state.offset = batch.next_offset
+        self._warn_if_held_back()
         troubled = self._rejects or any(site.troubles for site in self._sites.values())
         if not (frames or troubled or abs(self._now_s - self._bundled_s) >= SIGN_OF_LIFE_S):
             return None
@@ -126,6 +131,14 @@ class Shard:
     @property
     def _is_wary(self) -> bool:
         return self._now_s < self._state.wary_until_s
+
+    def _warn_if_held_back(self) -> None:
+        now = self._state.sequencer.now
+        if now.time_s - now.complete_s < HELD_BACK_S:
+            self._on_time_s = now.running_s
+        elif now.running_s - self._on_time_s > HELD_BACK_S:
+            self._on_time_s = now.running_s
+            log.warning("Silence is not being judged, because %s lags or is not read", self._state.sequencer.slowest)
 
     def _site(self, name: str) -> Site:
         if name not in self._sites:

@@ -40,7 +40,7 @@ class Chaos:
         self.load, self.workers, self.numbers = Load(rig, seed, nodes_per_site), [], count()
         self.settings, self.order = folder / "settings.toml", folder / "crash-once"
         self.settings.write_text("[incidents]\nremind_after_s = 1e6\n")
-        self.recovery_s, self.stop_s = defaultdict(list), []
+        self.pauses_s, self.stop_s = defaultdict(list), []
 
     async def run(self, faults):
         tasks = [asyncio.create_task(self.load.run()), asyncio.create_task(self._supervise())]
@@ -48,14 +48,17 @@ class Chaos:
             await asyncio.gather(self.join(), self.join())
             await until(lambda: self.rig.found(change="acknowledged"), "a first acknowledgement")
             for fault in faults:
+                await until(self._all_ready, "the restarted workers")
                 while fault in NEED_A_PEER and len(self.workers) < 2:
                     await self.join()
                 await asyncio.sleep(self.random.uniform(0.5, 2))
-                began_s = time.time()
+                self.rig.longest_pause_s = 0
                 await getattr(self, fault)()
                 await self._recovered(time.time())
-                self.recovery_s[fault].append(time.time() - began_s)
-                print(f"{fault}: all sites are decided again after {time.time() - began_s:.1f} s", flush=True)
+                self.pauses_s[fault].append(self.rig.longest_pause_s)
+                print(
+                    f"{fault}: some site went {self.rig.longest_pause_s:.1f} s with no new reading decided", flush=True
+                )
             self.load.running = False
             await tasks[0]
             await self.rig.settled(*SITES)
@@ -152,7 +155,7 @@ class Chaos:
             "events": len(expected),
             "repeats": repeats,
             "slowest_stop_s": round(max(self.stop_s), 1),
-            "slowest_recovery_s": {fault: round(max(times), 1) for fault, times in self.recovery_s.items()},
+            "longest_pause_s": {fault: round(max(times), 1) for fault, times in self.pauses_s.items()},
         }
 
     def _spawn(self):
@@ -166,6 +169,9 @@ class Chaos:
     async def _supervise(self):
         while await asyncio.sleep(0.5, True):
             self.workers[:] = [worker if worker.poll() is None else self._spawn() for worker in self.workers]
+
+    def _all_ready(self):
+        return all(worker.poll() is None and "Ready with" in worker.log.read_text() for worker in self.workers)
 
     async def _recovered(self, since_s):
         await until(lambda: all(self.rig.watermark_s.get(site, 0) > since_s for site in SITES), "recovery")

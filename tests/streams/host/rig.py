@@ -24,6 +24,7 @@ class Rig:
     def __init__(self, servers, prefix, **settings):
         self.broker = Broker(servers=servers, prefix=prefix, **settings)
         self.events, self.scored, self.watermark_s = [], Counter(), {}
+        self.longest_pause_s, self._fresh_s = 0, {}  # between a site's newly decided readings
         self.beats = Counter()  # by partition of the beliefs topic
 
     async def __aenter__(self):
@@ -87,7 +88,11 @@ class Rig:
         for frame in bundle.frames:
             self.watermark_s[frame.site] = max(frame.watermark_s, self.watermark_s.get(frame.site, 0))
             rows = zip(frame.node.tolist(), frame.time_s.tolist(), strict=True)
+            known, now_s = len(self.scored), time.monotonic()
             self.scored.update((frame.site, frame.nodes[node], time_s) for node, time_s in rows)
+            if len(self.scored) > known:
+                self.longest_pause_s = max(self.longest_pause_s, now_s - self._fresh_s.get(frame.site, now_s))
+                self._fresh_s[frame.site] = now_s
 
 
 def by_node(message):

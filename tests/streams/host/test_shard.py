@@ -19,7 +19,7 @@ from streams.kafka.bundles import BeliefBundle
 from streams.kafka.topics import MAX_MESSAGE_BYTES
 from streams.stages.daily import Daily
 from streams.stages.decide import Decide
-from tests.streams.host.model import Topics
+from tests.streams.host.model import COMMANDS, READINGS, Topics
 from tests.streams.host.rig import CALM, FIRE
 from tests.streams.host.samples import SAMPLES, smouldering
 
@@ -49,6 +49,15 @@ def test_ten_minutes_of_our_own_outage_silence_only_the_node_that_stopped(append
     for _ in range(50):
         topics.turn(ingest, most=7)
     assert [(fault.kind, fault.node) for fault in of(Fault, topics.run(new_shard()))] == [("silent-node", "stopped")]
+
+
+def test_a_source_that_is_not_read_is_named(caplog):
+    topics = Topics()
+    ingest = topics.ingest({(READINGS, 0): 0, (COMMANDS, 0): 0})
+    for _ in range(70):
+        topics.turn(ingest, takes_s=1)
+    topics.run(new_shard(), most=1)
+    assert caplog.text.count(f"{READINGS}:1 lags or is not read") == 1
 
 
 @given(st.integers(0, 60), st.integers(1, 20))
