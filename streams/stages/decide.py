@@ -5,6 +5,7 @@ import math
 import numpy as np
 from msgspec.structs import replace
 
+from models.adaptation.spells import MEASURES
 from models.detector import verdict
 from models.detector.model import Detector
 from schemas.config.settings import Config
@@ -13,11 +14,13 @@ from schemas.frames import ALARM, CALM, Beliefs, Finding, Observed
 from schemas.packing import Array
 from schemas.risk import SiteFactors
 from streams.stages import episodes, sightings
+from streams.stages.adaptation.stage import Adaptation
 from streams.stages.desk import Desk
 from streams.stages.faults import OpenFaults
 from streams.stages.incidents import Incidents
 from streams.stages.memory import DecideState
 from streams.stages.roster import backlog_of
+from streams.stages.rows import Rows
 
 __all__ = ["Decide", "DecideState"]
 
@@ -31,60 +34,40 @@ class Decide:
         self._detector, self._calm_after_s = detector, float(config.incidents.calm_after_s)
         self._material = sightings.material_model(config.detection.material_model)
         self._incidents = Incidents(site, config.incidents, state.ledger)
-        self._desk = Desk(site, config.incidents, state, self._incidents)
         settings = config.site(site)
         self._outdoor = {name for name, node in settings.nodes.items() if node.outdoor}
         self._profiles = {name: verdict.PROFILES.index(room.profile) for name, room in settings.rooms.items()}
         state.rooms.slots(list(settings.rooms))  # so that they can be put in maintenance before their first reading
+        self._adaptation = Adaptation(site, state, self._profiles) if config.detection.adapt else None
+        self._teaching = self._adaptation.teaching if self._adaptation else None
+        self._desk = Desk(site, config.incidents, state, self._incidents, self._teaching)
 
     def step(self, observed: Observed, evidence: dict[str, Array | None]) -> tuple[list[Event], Beliefs]:
-        track = self._tracks(observed)
-        given = {source: masses for source, masses in evidence.items() if masses is not None}
-        beliefs, fire = self._judge(observed, track, given)
+        rows = self._lay_out(observed, {source: masses for source, masses in evidence.items() if masses is not None})
         events, row = self._report_failures(observed, evidence), 0
         for finding in observed.faults:
-            events += self._follow(observed, beliefs, track, fire, row, finding.before_row)
+            events += self._follow(rows, row, finding.before_row)
             events += self._pass_time(min(finding.arrival_s, observed.watermark_s)) + self._note(finding)
             row = finding.before_row
-        events += self._follow(observed, beliefs, track, fire, row, len(observed))
+        events += self._follow(rows, row, len(observed))
         for request in observed.requests:
             if not isinstance(request.body, SiteFactors):
                 events += self._pass_time(min(request.arrival_s, observed.watermark_s))
-                events += self._desk.answer(request.body, request.arrival_s, observed.retired)
-        return events + self._pass_time(observed.watermark_s), beliefs
+                events += self._heed(self._desk.answer(request.body, request.arrival_s, observed.retired))
+        return events + self._pass_time(observed.watermark_s), rows.beliefs
 
-    def _tracks(self, observed: Observed) -> Array:
-        """Each row's slot among the nodes."""
-        track: Array = self.state.nodes.slots(observed.nodes)[observed.node]
-        if observed.backlog.any():
-            places = observed.node[observed.backlog].tolist()
-            track[observed.backlog] = self.state.nodes.slots([backlog_of(observed.nodes[place]) for place in places])
-        return track
-
-    def _judge(self, observed: Observed, track: Array, evidence: dict[str, Array]) -> tuple[Beliefs, Array]:
-        nodes, rooms = self.state.nodes, self.state.rooms
-        room = rooms.slots(observed.rooms)[observed.node]
-        profile = np.full(len(observed), STANDARD, np.int8)
-        if self._profiles:
-            profile = np.array([self._profiles.get(name, STANDARD) for name in observed.rooms], np.int8)[observed.node]
+    def _lay_out(self, observed: Observed, evidence: dict[str, Array]) -> Rows:
+        nodes, rooms, count = self.state.nodes, self.state.rooms, len(observed)
+        track, room = nodes.slots(observed.nodes)[observed.node], rooms.slots(observed.rooms)[observed.node]
         if observed.backlog.any():  # a fire of two hours ago does not agree with what a neighbour sees now
             places = observed.node[observed.backlog].tolist()
+            track[observed.backlog] = nodes.slots([backlog_of(observed.nodes[place]) for place in places])
             room[observed.backlog] = rooms.slots([backlog_of(observed.rooms[place]) for place in places])
-        fused = self._detector.fuse(evidence) if evidence else NO_EVIDENCE.repeat(len(observed), axis=0)
-        level, fire = verdict.judge(
-            nodes["verdict"],
-            rooms["verdict"],
-            track,
-            room,
-            profile,
-            observed.steady_s,
-            observed.time_s,
-            fused,
-            observed.features,
-        )
+        profile, outdoor = np.full(count, STANDARD, np.int8), np.zeros(count, bool)
+        if self._profiles:
+            profile = np.array([self._profiles.get(name, STANDARD) for name in observed.rooms], np.int8)[observed.node]
         if self._outdoor:
-            level[np.array([node in self._outdoor for node in observed.nodes], bool)[observed.node]] = CALM
-        level[observed.floor != 0] = ALARM
+            outdoor = np.array([node in self._outdoor for node in observed.nodes], bool)[observed.node]
         beliefs = Beliefs(
             site=observed.site,
             nodes=observed.nodes,
@@ -93,27 +76,54 @@ class Decide:
             time_s=observed.time_s,
             values=observed.values,
             evidence=evidence,
-            fused=fused,
-            level=level,
+            fused=self._detector.fuse(evidence) if evidence else NO_EVIDENCE.repeat(count, axis=0),
+            level=np.empty(count, np.int8),
             watermark_s=observed.watermark_s,
         )
-        return beliefs, fire
+        (fire, stir), outlines = np.empty((2, count), np.int8), np.empty((count, len(MEASURES)), np.float32)
+        return Rows(observed, beliefs, track, room, profile, outdoor, outdoor | observed.backlog, fire, stir, outlines)
 
-    def _follow(
-        self, observed: Observed, beliefs: Beliefs, track: Array, fire: Array, row: int, stop: int
-    ) -> list[Event]:
+    def _judge(self, rows: Rows) -> None:
+        """Give the next rows their levels, as far as the next moment at which a room may learn something."""
+        observed, part = rows.observed, slice(rows.judged, len(rows.observed))
+        quieted = None
+        if self._adaptation:
+            self._adaptation.expect_rows(float(observed.arrival_s[part.start]))
+            part = slice(part.start, _reach(observed, part.start, part.stop, self._adaptation.next_due_s()))
+            quieted = self._adaptation.weigh(rows, part)
+        level, rows.fire[part] = verdict.judge(
+            self.state.nodes["verdict"],
+            self.state.rooms["verdict"],
+            rows.track[part],
+            rows.room[part],
+            rows.profile[part],
+            observed.steady_s[part],
+            observed.time_s[part],
+            rows.beliefs.fused[part],
+            observed.features[part],
+        )
+        if quieted is not None:
+            level[quieted] = CALM
+        level[rows.outdoor[part]] = CALM
+        level[observed.floor[part] != 0] = ALARM
+        rows.beliefs.level[part], rows.judged = level, part.stop
+
+    def _follow(self, rows: Rows, row: int, stop: int) -> list[Event]:
         """Go through rows in order, with whatever falls due between them."""
         events: list[Event] = []
-        records = self.state.nodes["episode"]
-        columns = track, observed.steady_s, observed.values, observed.baselines, beliefs.level, fire
+        observed, records = rows.observed, self.state.nodes["episode"]
+        columns = rows.track, observed.steady_s, observed.values, observed.baselines, rows.beliefs.level, rows.fire
         while row < stop:
             events += self._pass_time(min(observed.arrival_s[row], observed.watermark_s))
-            until, due_s = stop, self._next_due_s()
-            if due_s < observed.watermark_s:
-                until = row + max(1, int(observed.arrival_s[row:stop].searchsorted(due_s, "right")))
+            if row == rows.judged:
+                self._judge(rows)
+            first, until = row, _reach(observed, row, min(stop, rows.judged), self._next_due_s())
             row, change = episodes.follow(records, *columns, row, until, self._calm_after_s)
+            if self._adaptation:
+                self._adaptation.learn(rows, slice(first, row))
             if change != episodes.NOTHING:
-                events += self._change(observed, beliefs, row - 1, records[track[row - 1]], change)
+                episode = records[rows.track[row - 1]]
+                events += self._heed(self._change(observed, rows.beliefs, row - 1, episode, change))
         return events
 
     def _change(self, observed: Observed, beliefs: Beliefs, row: int, episode: np.void, change: int) -> list[Event]:
@@ -126,15 +136,24 @@ class Decide:
             return [*self._incidents.burn(seen)]
         return []
 
+    def _heed(self, events: list[Event]) -> list[Event]:
+        if self._teaching:
+            self._teaching.follow(events)
+        return events
+
     def _next_due_s(self) -> float:
-        return min(self._incidents.next_due_s(), self._desk.next_due_s())
+        learns_s = self._adaptation.next_due_s() if self._adaptation else math.inf
+        return min(self._incidents.next_due_s(), self._desk.next_due_s(), learns_s)
 
     def _pass_time(self, now_s: float) -> list[Event]:
         events: list[Event] = []
         while (due_s := self._next_due_s()) < now_s:
-            events += (
-                self._desk.meet_due() if due_s == self._desk.next_due_s() else self._incidents.meet_due(self._measure)
-            )
+            if due_s == self._desk.next_due_s():
+                events += self._desk.meet_due()
+            elif due_s == self._incidents.next_due_s():
+                events += self._heed([*self._incidents.meet_due(self._measure)])
+            elif self._adaptation:
+                events += self._adaptation.meet_due()
         return events
 
     def _measure(self, node: str) -> str:
@@ -163,3 +182,10 @@ class Decide:
             for source in [source for source in faults.by_subject if source not in failed]:
                 events += faults.clear(source, time_s, f"Model {source} no longer fails")
         return events
+
+
+def _reach(observed: Observed, row: int, stop: int, due_s: float) -> int:
+    """Where rows must be broken off for something that falls due."""
+    if due_s >= observed.watermark_s:
+        return stop
+    return row + max(1, int(observed.arrival_s[row:stop].searchsorted(due_s, "right")))

@@ -3,10 +3,11 @@
 import math
 from typing import Any
 
-from schemas.commands import Acknowledge, Close, Command, Maintain, Retire
+from schemas.commands import Acknowledge, Close, Command, Inspect, Maintain, Reset, Retire, Withdraw
 from schemas.config.detection import Incidents as Timing
 from schemas.events import Event, Notice, event_id, instant
 from schemas.frames import WARNING
+from streams.stages.adaptation.teaching import Teaching
 from streams.stages.incidents import REMEMBERED, Incident, Incidents
 from streams.stages.memory import DecideState
 from streams.stages.roster import backlog_of
@@ -21,8 +22,10 @@ Outcome = tuple[str, dict[str, Any], list[Event]]  # what was done, further fiel
 
 
 class Desk:
-    def __init__(self, site: str, timing: Timing, state: DecideState, incidents: Incidents) -> None:
-        self._site, self._timing, self._incidents = site, timing, incidents
+    def __init__(
+        self, site: str, timing: Timing, state: DecideState, incidents: Incidents, teaching: Teaching | None
+    ) -> None:
+        self._site, self._timing, self._incidents, self._teaching = site, timing, incidents, teaching
         self._ledger, self._nodes, self._rooms, self._answers = state.ledger, state.nodes, state.rooms, state.answers
 
     def answer(self, command: Command, now_s: float, retired: list[str]) -> list[Event]:
@@ -89,7 +92,25 @@ class Desk:
                 return f"node {node} is retired", {}, []
             case Retire(node=node):
                 raise RefusalError(f"this site has no node {node}")
-        raise RefusalError("rooms learn nothing while detection.adapt is off")
+            case _:
+                return self._reconsider(command)
+
+    def _reconsider(self, command: Withdraw | Reset | Inspect) -> Outcome:
+        if self._teaching is None:
+            raise RefusalError("rooms learn nothing while detection.adapt is off")
+        if isinstance(command, Withdraw):
+            if (room := self._teaching.withdraw(command.incident)) is None:
+                raise RefusalError(f"no room has anything left of a verdict on incident {command.incident}")
+            return f"room {room} has forgotten what this verdict taught", {"room": room}, []
+        self._check_room(command.room)
+        if isinstance(command, Reset):
+            return self._teaching.reset(command.room), {}, []
+        reason, details = self._teaching.inspect(command.room)
+        return reason, {"details": details}, []
+
+    def _check_room(self, room: str) -> None:
+        if room not in self._rooms:
+            raise RefusalError(f"this site has no room {room}: it is not in the configuration or in any reading")
 
     def _open(self, name: str) -> Incident:
         if (incident := self._incidents.find(name)) is None:
@@ -113,12 +134,12 @@ class Desk:
         levels, slots = self._nodes["episode"]["level"], self._nodes.slots(list(incident.burning))
         levels[slots] = levels[slots].clip(max=WARNING)
         caution = "it is not calm yet, and a reading at alarm level will raise it again" if incident.burning else ""
-        return sentence("the incident is closed", caution), {"room": event.room}, [event]
+        taught = self._teaching.take_verdict(event, command, now_s, was_open=not unjudged) if self._teaching else ""
+        return sentence("the incident is closed", caution, taught), {"room": event.room}, [event]
 
     def _maintain(self, command: Maintain, now_s: float) -> Outcome:
         room, until_s = command.room, command.until.timestamp()
-        if room not in self._rooms:
-            raise RefusalError(f"this site has no room {room}: it is not in the configuration or in any reading")
+        self._check_room(room)
         if until_s - now_s > self._timing.longest_maintenance_s:
             raise RefusalError(f"maintenance can last {duration(self._timing.longest_maintenance_s)} at most")
         if until_s <= now_s and room not in self._ledger.maintenance_s:

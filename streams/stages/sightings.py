@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from models.adaptation.lessons import SOURCE
+from models.evidence.dempster import THETA
 from models.material.model import MaterialModel, load_material
 from models.sensors.floor import LIMIT_NAMES
 from schemas.channels import CHANNELS
@@ -36,7 +38,11 @@ def sighting(
         "floor": bool(limit),
         "late": bool(observed.late[row]),
         "masses": _masses(beliefs.fused[row]),
-        "evidence": {source: _masses(masses[row]) for source, masses in beliefs.evidence.items()},
+        "evidence": {
+            source: _masses(masses[row])
+            for source, masses in beliefs.evidence.items()
+            if source != SOURCE or masses[row, THETA] < 1
+        },
         "readings": readings,
         "model": version,
     }

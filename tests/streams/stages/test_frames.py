@@ -1,9 +1,9 @@
 """Properties that hold for any input."""
 
-from hypothesis import given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from tests.streams.stages.story import START, Story
+from tests.streams.stages.story import START, Story, series
 
 VALUES = st.fixed_dictionaries(
     {},
@@ -51,3 +51,50 @@ def test_no_alarm_closes_and_no_fault_is_raised_twice_without_a_person(spells):
     story = Story().hear(readings_of(spells)).wait_until(86_400)
     assert not [event for event in story.incidents if event.level == "alarm" and event.change == "closed"]
     assert len({fault.id for fault in story.faults}) == len(story.faults)
+
+
+# An episode: the node, the calm before it, its length, its air, and the verdict with the readings left when it comes.
+EPISODES = st.tuples(
+    st.integers(0, 2),
+    st.sampled_from([5, 60, 60]),
+    st.sampled_from([10, 20]),
+    st.sampled_from([{"pm25_ugm3": 1000}, {"pm25_ugm3": 1000}, {"smoke_pct_m": 6, "co_ppm": 25}, {"smoke_pct_m": 20}]),
+    st.sampled_from(["nuisance", "nuisance", "nuisance", "fire", None]),
+    st.sampled_from([0, 55]),
+)
+STILL = {"pm25_ugm3": 10, "smoke_pct_m": 0, "co_ppm": 0}
+
+
+def told_with_verdicts(episodes, days_apart, frame_rows=100_000, restart=lambda story: story):
+    """Between the episodes, days in which the CO stands higher and higher."""
+    story, now_s = Story(), 0
+    for number, (node, calm, count, air, verdict, early) in enumerate(episodes):
+        place = {"node": f"n{node}", "room": f"r{node // 2}", "base": STILL | {"co_ppm": min(3 * number, 9)}}
+        readings = series(now_s, 48 * days_apart, every_s=1800, **place)
+        now_s += 86_400 * days_apart
+        values = {
+            name: [place["base"][name]] * calm + [value] * count + [place["base"][name]] for name, value in air.items()
+        }
+        readings += series(now_s, calm + count + 50, **place, **values)
+        now_s += 10 * (calm + count + 50)
+        restart(story.hear(readings[: len(readings) - early], frame_rows=frame_rows))
+        if verdict and story.incidents:
+            story.command("close", incident=story.incidents[-1].incident, verdict=verdict, cause="dust")
+        restart(story).hear(readings[len(readings) - early :], frame_rows=frame_rows)
+    for room in ("r0", "r1"):
+        story.command("inspect", room=room)
+    return story
+
+
+@settings(max_examples=30)
+@given(st.lists(EPISODES, min_size=3, max_size=6), st.sampled_from([0, 0, 4]), st.integers(3, 60))
+@example([(0, 60, 10, {"pm25_ugm3": 1000}, "nuisance", 55)] * 4, 4, 7)
+def test_nor_does_what_rooms_learn(episodes, days_apart, frame_rows):
+    cut, whole = (
+        told_with_verdicts(episodes, days_apart, frame_rows, Story.restart),
+        told_with_verdicts(episodes, days_apart),
+    )
+    assert cut.notices == whole.notices
+    assert [(event.id, event.reason, event.evidence.keys()) for event in cut.incidents] == [
+        (event.id, event.reason, event.evidence.keys()) for event in whole.incidents
+    ]
