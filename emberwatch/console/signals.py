@@ -1,6 +1,5 @@
 """Every node's latest values and recent past in fixed memory, and the traces that incidents keep of it."""
 
-
 import msgspec
 import numpy as np
 

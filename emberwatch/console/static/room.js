@@ -114,7 +114,8 @@ function learnedPanel(view) {
 function figures(value) {
   if (typeof value === "number") return number(value, Number.isInteger(value) ? 0 : 2);
   if (value === null || typeof value !== "object") return String(value ?? "–");
-  if (Array.isArray(value)) return value.length ? value.map((item) => h("div", figures(item))) : "none";
+  if (!Object.keys(value).length) return "none";
+  if (Array.isArray(value)) return value.map((item) => h("div", figures(item)));
   return h(
     "dl.tree",
     Object.entries(value).map(([name, inner]) => h("div", h("dt", sentence(name)), h("dd", figures(inner)))),
