@@ -20,6 +20,10 @@ kafka: .venv/installed-dev
 	tests/install-programs java mvn
 	$(BIN)/python -m tests.kafka.cluster
 
+faults: .venv/installed-dev
+	tests/install-programs java mvn openssl
+	$(BIN)/python -m tests.streams.host.chaos $(ARGS)
+
 bench: .venv/installed-bench
 	@tests/install-programs java mvn openssl
 	@$(BIN)/python -m benchmarks.speed $(ARGS)
