@@ -87,14 +87,13 @@ def _recorded_rows(
 ) -> tuple[dict[str, Rows], dict[str, Rows], dict[str, str]]:
     fires, quiet, left_out = {}, {}, {}
     for recording in recordings:
-        if not recording.is_fire:
-            if len(rows := examples.of_quiet(recording.nodes)):
-                quiet[recording.file] = rows
-            else:
-                left_out[recording.file] = "it reaches the fixed limits, which alarm whatever the model says"
+        if not recording.is_fire and examples.shows_fire(recording.nodes, examples.PLAIN_SIGNS):
+            left_out[recording.file] = "it looks so much like a fire that a model which ignored it would miss real ones"
+        elif not recording.is_fire:
+            quiet[recording.file] = examples.of_quiet(recording.nodes)
         elif np.isinf(recording.ignition_s):
             left_out[recording.file] = "the index gives no ignition"
-        elif examples.shows_fire(recording):
+        elif examples.shows_fire(recording.nodes, examples.EARLY_SIGNS, recording.ignition_s):
             fires[recording.file] = examples.of_recorded_fire(recording, copies, dice)
         else:
             left_out[recording.file] = "no node shows enough heat, smoke or CO after the ignition"
@@ -116,6 +115,6 @@ def _require_enough(
     quiet_s = sum(node.watched_s for recording in recordings if recording.file in quiet for node in recording.nodes)
     if quiet_s < LEAST_QUIET_S:
         raise InputError(
-            f"training needs at least {LEAST_QUIET_S / 60:.0f} minutes of ambient or nuisance recordings, to learn what "
-            f"is no fire on these sensors, and there are {quiet_s / 60:.0f}{first_left_out(False)}"
+            f"training needs at least {LEAST_QUIET_S / 60:.0f} minutes of ambient or nuisance recordings, to learn "
+            f"what is no fire on these sensors, and there are {quiet_s / 60:.0f}{first_left_out(False)}"
         )

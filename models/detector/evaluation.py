@@ -129,7 +129,9 @@ def fresh_nuisances(count: int, seed: int, fold: int = 0) -> list[Recording]:
     """`count` of each kind, from dice that no training uses."""
     dice = Dice((seed, 1 + fold))
     return [
-        Recording(name, SIMULATED, [simulated(kind, dice) for _ in range(count)]) for name, kind in NUISANCES.items()
+        Recording(name, SIMULATED, [simulated(kind, dice) for _ in range(count)])
+        for name, kind in NUISANCES.items()
+        if count
     ]
 
 

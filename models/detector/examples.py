@@ -12,6 +12,7 @@ from models.detector.model import Inputs
 from models.detector.recordings import Recording, Series
 from models.detector.trials import Trial, in_any_weather, simulated
 from models.evidence.dempster import FLAMING, NO_FIRE, SMOLDERING
+from models.simulation.fires import put_out
 from models.simulation.scenes import Dice, Scene
 from schemas.channels import CO, SMOKE, TEMPERATURE
 from schemas.packing import Array
@@ -40,6 +41,7 @@ PLAIN_SIGNS = np.array(
 EARLY_SIGNS = np.array([*PLAIN_SIGNS, [4, 0, 0, 0, 0], [0, 0, 0, 0.6, 6]])
 # Rows on the way to a sign count a little, so that belief rises by degrees and a warning comes first.
 _FAINT, _FAINT_WEIGHT = 0.3, 0.3
+_CLEARED_WEIGHT = 0.1  # of the clean air after a fire, which is no fire
 
 
 def inputs(names: Sequence[str] = MODEL_FEATURES) -> Inputs:
@@ -99,8 +101,8 @@ def of_quiet(nodes: Sequence[Series]) -> Rows:
 
 def of_simulated_fires(kind: Callable[[Dice], Scene], label: int, count: int, dice: Dice) -> Rows:
     """These count as fire only once they are plain, so that no invented curve can set a hair trigger."""
-    trial = Trial.of([simulated(kind, dice) for _ in range(count)])
-    return _of_fire(trial, np.full(len(trial.time_s), label), 0.0, PLAIN_SIGNS, fading_weight=0.5)
+    trial = Trial.of([simulated(lambda dice: put_out(kind(dice), dice.scale(8, 300)), dice) for _ in range(count)])
+    return _of_fire(trial, np.full(len(trial.time_s), label), 0.0, PLAIN_SIGNS, fading_weight=0.3)
 
 
 def of_recorded_fire(fire: Recording, copies: int, dice: Dice) -> Rows:
@@ -111,9 +113,9 @@ def of_recorded_fire(fire: Recording, copies: int, dice: Dice) -> Rows:
     return _of_fire(trial, labels, fire.ignition_s, EARLY_SIGNS, fading_weight=0.02)
 
 
-def shows_fire(fire: Recording) -> bool:
-    trial = Trial.of([variants.with_lead_in(node) for node in fire.nodes])
-    return bool(np.any((trial.time_s > fire.ignition_s) & (strength(trial.features, EARLY_SIGNS) >= 1)))
+def shows_fire(nodes: Sequence[Series], signs: Array, after_s: float = -np.inf) -> bool:
+    trial = Trial.of([variants.with_lead_in(node) for node in nodes])
+    return bool(np.any((trial.time_s > after_s) & ((strength(trial.features, signs) >= 1) | (trial.floor > 0))))
 
 
 def _any_variant(series: Series, dice: Dice) -> Series:
@@ -137,11 +139,10 @@ def _of_fire(trial: Trial, labels: Array, ignition_s: float, signs: Array, fadin
     growing = trial.time_s <= trial.first_s(reached >= 0.98 * peaks[trial.series])[trial.series]
     weights = np.where(reached >= 1, np.maximum(reached, 1) ** -2 + 0.01, _FAINT_WEIGHT * reached**4)
     weights *= np.where(growing, 1, fading_weight)
-    kept = (
-        _changed(inputs().of(trial.features), _NOTICEABLE_CHANGE / 2)
-        & (trial.time_s > ignition_s)
-        & (reached >= _FAINT)
-    )
+    cleared = ~growing & (reached < _FAINT) & (peaks[trial.series] >= 1)
+    weights[cleared], labels[cleared] = _CLEARED_WEIGHT * fading_weight, NO_FIRE
+    kept = _changed(inputs().of(trial.features), _NOTICEABLE_CHANGE / 2)
+    kept &= (trial.time_s > ignition_s) & ((reached >= _FAINT) | cleared)
     weights /= np.maximum(np.bincount(trial.series[kept], weights[kept], trial.count), 1)[trial.series]
     return _rows(trial, kept, labels, weights / max(weights[kept].sum(), 1e-9))
 

@@ -32,8 +32,18 @@ NUISANCES_REACHING = {
 _CALM_BELIEF = 0.002
 _RECORDED_MARGIN = 1.0  # of log odds, between the worst recording without a fire and an alarm
 _QUIET_ROWS, _FIRE_ROWS, _TOTAL_WEIGHT = 50_000, 30_000, 10_000.0  # of one fit
-_HARDEST_SHARES = (0.13, 0.065, 0.03, 0.015, 0.01, 0.01)  # of the series without a fire, after each fit
-_HARDEST_WEIGHT = 0.5  # that they gain each time, where all fires weigh 1
+_HARDEST_SHARES = (
+    0.13,
+    0.06,
+    0.03,
+    0.015,
+    0.008,
+    0.004,
+    0.003,
+    0.002,
+    0.002,
+)  # of the series without a fire, after each fit
+_HARDEST_WEIGHT = 0.4  # that they gain each time, where all fires weigh 1
 _FIRST_ERROR = 0.1  # until it is measured
 
 
@@ -47,10 +57,11 @@ class Learner(NamedTuple):
 def network(generations: int) -> Learner:
     return Learner(
         lambda seed, effort: GABPNNClassifier(
-            32,
+            48,
             generations=round(generations * effort),
             steps=round(10_000 * effort**0.5),
-            weight_decay=2e-5,
+            batch_size=512,
+            weight_decay=8e-6,
             random_state=seed,
         )
     )
@@ -117,7 +128,7 @@ def versioned(detector: Detector) -> Detector:
 def _fit(
     learner: Learner, fires: Rows, quiet: Rows, seed: int, effort: float, report: Callable[[int, int], None]
 ) -> Expert:
-    """One wrong row is a false alarm, so each fit adds weight to the nuisances that the last one took most for fires."""
+    """One wrong row is a false alarm, so each fit gives more weight to what the last one took most for a fire."""
     random, estimator, inputs = (
         np.random.default_rng(seed),
         learner.build(seed, effort),

@@ -14,7 +14,6 @@ from models.detector.recordings import Recording
 from models.detector.training import SOURCES, Learner
 from models.progress import Report, silent
 from models.simulation.nuisances import NUISANCES
-from schemas.config.sites import Profile
 from schemas.errors import InputError
 from schemas.packing import Array
 
@@ -51,7 +50,6 @@ _FUSIONS = [("ga-bpnn", "pso-lssvm"), ("ga-bpnn", "pso-lssvm", "svr")]
 def cross_validate(
     recordings: Sequence[Recording],
     sources: tuple[str, ...],
-    profile: Profile,
     *,
     folds: int,
     seed: int,
@@ -80,13 +78,11 @@ def cross_validate(
         held_out, fresh = usable[fold::folds], fresh_nuisances(-(-nuisances // folds), seed, fold)
         known = corpus.without({recording.file for recording in held_out})
         detector = training.train(known, seed, effort, learners, [sources, *line_up], report_fold)
-        evaluation.add(held_out + fresh, Watcher(detector, sources, profile), report_fold)
+        evaluation.add(held_out + fresh, Watcher(detector, sources), report_fold)
         if compare:
-            evaluation.add_models(
-                held_out + fresh, {" + ".join(team): Watcher(detector, team, profile) for team in line_up}
-            )
+            evaluation.add_models(held_out + fresh, {" + ".join(team): Watcher(detector, team) for team in line_up})
             kinds = set(list(NUISANCES)[fold::folds])
             detector = training.train(corpus.without(kinds), seed, effort, chosen, [sources], report_fold)
             strangers = [recording for recording in fresh_nuisances(nuisances, seed, folds) if recording.file in kinds]
-            evaluation.unseen_kinds.add(strangers, Watcher(detector, sources, profile))
+            evaluation.unseen_kinds.add(strangers, Watcher(detector, sources))
     return evaluation

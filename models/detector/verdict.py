@@ -12,7 +12,7 @@ from schemas.config.sites import Profile
 from schemas.frames import ALARM, CALM, FLAMING, SMOLDERING, UNKNOWN, WARNING
 from schemas.packing import Array
 
-# A profile's beliefs are of a fire against no fire, Theta aside. Training fixes their scale by the nuisances that reach them.
+# Beliefs are of a fire against no fire, Theta aside. Training sets their scale by how many nuisances reach each.
 EAGER_WARNING_BELIEF, WARNING_BELIEF, EAGER_ALARM_BELIEF, SHARED_ALARM_BELIEF, ALARM_BELIEF = 0.3, 0.5, 0.7, 0.85, 0.9
 
 
@@ -21,10 +21,10 @@ class _Demands(NamedTuple):
     alarm: float = ALARM_BELIEF
     alarm_together: float = SHARED_ALARM_BELIEF  # where another node of the room is this sure too
     confirm_s: float = 0.0
-    # Belief counts only beside a signal that the room's own work does not make: one of these must be reached.
-    heat_k: float = -np.inf
-    smoke_pct_m: float = -np.inf
-    co_ppm: float = -np.inf
+    # Belief counts only beside a signal that neither noise nor the room's own work makes: one of these must be reached.
+    heat_k: float = 2.5
+    smoke_pct_m: float = 1.0
+    co_ppm: float = 4.0
     # These warn whatever the belief: the models cannot tell haze from smoke, but a person can.
     haze_pct_m: float = 5.0
     pm_share: float = 0.9

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 
-from models.simulation.scenes import Dice, Scene, growth
+import numpy as np
+
+from models.simulation.scenes import Curve, Dice, Scene, growth
 
 
 def flaming(
@@ -21,9 +23,18 @@ def smoldering(reach_s: float = 900, smoke_per_ppm: float = 0.15, power: float =
     return Scene(1.3 * peak_s + 400, *(growth(height, peak_s, power) for height in heights))
 
 
+def put_out(fire: Scene, fall_s: float) -> Scene:
+    """The same fire, and then the air clearing."""
+
+    def fading(curve: Curve | None) -> Curve | None:
+        return curve and (lambda since_s: curve(since_s) * np.exp(np.minimum(fire.duration_s - since_s, 0) / fall_s))
+
+    return Scene(fire.duration_s + 8 * fall_s + 200, *map(fading, fire.curves))
+
+
 def any_flaming(dice: Dice) -> Scene:
     return flaming(
-        dice.scale(15, 2400), dice.scale(0.01, 0.8), dice.scale(0.05, 3), dice.between(1, 2.5), dice.scale(14, 120)
+        dice.scale(15, 10_000), dice.scale(0.01, 0.8), dice.scale(0.05, 3), dice.between(1, 2.5), dice.scale(14, 120)
     )
 
 

@@ -207,11 +207,24 @@ def sensor_step(dice: Dice) -> Scene:
     return Scene(lasts_s + 60, *curves)
 
 
+def anything_mild(dice: Dice) -> Scene:
+    """What no other kind has thought of: a little of each, in any shape and order."""
+    pace_s = dice.scale(20, 900)
+
+    def curve(most: float) -> Curve:
+        height, own_s = dice.between(0, most), pace_s * dice.scale(0.5, 2)
+        if dice.chance(0.5):
+            return gusty(growth(height, own_s, dice.between(0.7, 3), dice.scale(20, 2000)), dice, 0.5)
+        return repeated(spell(height, own_s / 2, own_s * dice.scale(0.5, 5), dice.scale(20, 600)), 2 * own_s, 2)
+
+    return Scene(5 * pace_s, curve(5), curve(4.5), curve(5))
+
+
 NUISANCES: dict[str, Callable[[Dice], Scene]] = {
     kind.__name__.replace("_", " "): kind
     for kind in (
         *(calm, warm_air, door_heater, dusty_heater, oven_door, sunshine, morning_heating, cold_draught),
         *(steam, dust_cloud, building_work, aerosol_spray, fog_machine, vaping, frying, burnt_toast, gas_burners),
-        *(tobacco, candles, welding, diesel_exhaust, petrol_exhaust, solvent, outdoor_haze, sensor_step),
+        *(tobacco, candles, welding, diesel_exhaust, petrol_exhaust, solvent, outdoor_haze, sensor_step, anything_mild),
     )
 }
