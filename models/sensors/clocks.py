@@ -24,7 +24,10 @@ DELAY_S = 600.0  # more lag than usual by this much makes a reading late; gatewa
 TOGETHER_S = 0.5  # readings that arrive closer than this came in one burst
 SPREAD_S = 5.0  # the same stamp again after this long is no longer one uplink by two ways
 RESEND_S = 120.0  # a frame count that stands still for longer must not silence its node
-LONGEST_STEP_S = 300.0
+LONGEST_STEP_S, LONGEST_GAP_S = 300.0, 86_400.0  # that a wrong clock is believed on: at first, and once it runs on
+USUAL_STEP_S = 10.0  # between readings in a burst, when nothing else tells
+MOST_ECHOES = 2  # with no stamp to tell them apart, this many repeats at once are copies and the rest are readings
+MOST_IN_ONE_STAMP = 12  # values of one channel
 GOOD_STAMPS_TO_CLEAR = 10
 REMEMBERED = 8
 
@@ -39,7 +42,14 @@ CLOCK = np.dtype(
         ("last_arrival_s", "f8"),  # when that stamp first came, or was last repeated
         ("backlog_stamp_s", "f8"),
         ("backlog_steady_s", "f8"),
+        ("burst_stamp_s", "f8"),  # of the first reading of the last burst
+        ("burst_arrival_s", "f8"),
+        ("given_s", "f8"),  # the last time that stood in for a broken stamp
         ("step_s", "f4"),  # between the last two live arrivals
+        ("borrowed_s", "f4"),  # how far the last burst has put the steady clock ahead of arrival
+        ("channels", "u2"),  # a bit for each that has come under the last stamp, since one of them came again
+        ("rounds", "u1"),  # how often one has come again
+        ("echoes", "u1"),
         ("fingerprints", "i4", (REMEMBERED,)),
         ("next_fingerprint", "u1"),
         ("repeats", "u1"),
@@ -59,7 +69,7 @@ class Timed(NamedTuple):
 
 def new_nodes(count: int) -> Array:
     nodes = np.zeros(count, CLOCK)
-    for field in ("arrival_s", "newest_s", "last_stamp_s", "backlog_stamp_s"):
+    for field in ("arrival_s", "newest_s", "last_stamp_s", "backlog_stamp_s", "burst_stamp_s"):
         nodes[field] = np.nan
     nodes["lag_s"] = np.inf
     nodes["fingerprints"] = -1
@@ -69,8 +79,8 @@ def new_nodes(count: int) -> Array:
 def place_in_time(nodes: Array, node: Array, readings: Readings) -> Timed:
     rows = len(node)
     timed = Timed(np.empty(rows, np.int8), np.empty(rows), np.empty(rows), np.empty(rows, np.uint8))
-    bits = readings.values.view(np.int32)
-    _place(nodes, node, readings.stamp_s, readings.arrival_s, readings.sequence, bits, *timed)
+    values, bits = readings.values, readings.values.view(np.int32)
+    _place(nodes, node, readings.stamp_s, readings.arrival_s, readings.sequence, values, bits, *timed)
     return timed
 
 
@@ -81,6 +91,7 @@ def _place(
     stamps_s: Array,
     arrivals_s: Array,
     sequences: Array,
+    values: Array,
     bits: Array,
     kind: Array,
     time_s: Array,
@@ -92,7 +103,8 @@ def _place(
         if _is_copy(clock, stamp_s, arrival_s, sequences[row], bits[row]):
             kind[row] = COPY
             continue
-        verdict = _judge_stamp(clock, stamp_s, arrival_s)
+        again = _measures_again(clock, stamp_s, values[row])
+        verdict = _judge_stamp(clock, stamp_s, arrival_s, again)
         if verdict == GOOD and clock["newest_s"] - stamp_s > SHUFFLE_S:
             # Some devices send their history newest first; time passes either way.
             if not np.isnan(clock["backlog_stamp_s"]):
@@ -100,10 +112,12 @@ def _place(
             clock["backlog_stamp_s"] = stamp_s
             kind[row], time_s[row], steady_s[row] = BACKLOG, stamp_s, clock["backlog_steady_s"]
         else:
-            kind[row], time_s[row] = _advance(clock, verdict, stamp_s, arrival_s)
+            kind[row], time_s[row] = _advance(clock, verdict, stamp_s, arrival_s, again)
             steady_s[row] = clock["steady_s"]
         if stamp_s != clock["last_stamp_s"]:
             clock["last_stamp_s"], clock["last_arrival_s"], clock["repeats"] = stamp_s, arrival_s, 0
+        if arrival_s - clock["burst_arrival_s"] >= TOGETHER_S:
+            clock["burst_stamp_s"], clock["burst_arrival_s"] = stamp_s, arrival_s
 
         if verdict in (GOOD, UNSTAMPED):
             clock["good_stamps"] = min(clock["good_stamps"] + 1, GOOD_STAMPS_TO_CLEAR)
@@ -128,13 +142,15 @@ def _is_copy(clock: Any, stamp_s: float, arrival_s: float, sequence: int, bits: 
     else:
         clock["fingerprints"][clock["next_fingerprint"]] = fingerprint
         clock["next_fingerprint"] = (clock["next_fingerprint"] + 1) % REMEMBERED
+        clock["echoes"] = 0
         return False
 
     waited_s = arrival_s - clock["arrival_s"]
     if counted:
         return bool(waited_s < RESEND_S or stamp_s <= clock["newest_s"])
     if not stamped or (stamp_s == clock["last_stamp_s"] and clock["last_verdict"] in (STUCK, TOO_EARLY)):
-        return bool(waited_s < TOGETHER_S)
+        clock["echoes"] = min(clock["echoes"], MOST_ECHOES) + 1 if waited_s < TOGETHER_S else 0
+        return bool(0 < clock["echoes"] <= MOST_ECHOES)
     if stamp_s == clock["last_stamp_s"] and arrival_s - clock["last_arrival_s"] >= SPREAD_S:
         clock["repeats"] += 1
         if clock["repeats"] >= 2:  # the third of its kind
@@ -144,18 +160,33 @@ def _is_copy(clock: Any, stamp_s: float, arrival_s: float, sequence: int, bits: 
 
 
 @njit(cache=True)
-def _judge_stamp(clock: Any, stamp_s: float, arrival_s: float) -> int:
+def _measures_again(clock: Any, stamp_s: float, values: Array) -> bool:
+    """Whether this is a further measurement, and not another channel of the last one."""
+    channels = 0
+    for channel in range(len(values)):
+        channels |= int(not np.isnan(values[channel])) << channel
+    same_stamp = stamp_s == clock["last_stamp_s"] or (np.isnan(stamp_s) and np.isnan(clock["last_stamp_s"]))
+    again = not same_stamp or channels & clock["channels"] != 0
+    clock["channels"] = channels if again else channels | clock["channels"]
+    clock["rounds"] = min(clock["rounds"] + again, MOST_IN_ONE_STAMP) if same_stamp else 0
+    return again
+
+
+@njit(cache=True)
+def _judge_stamp(clock: Any, stamp_s: float, arrival_s: float, again: bool) -> int:
     if np.isnan(stamp_s):
         return UNSTAMPED
     if stamp_s < YEAR_2000_S <= arrival_s:
         return TOO_EARLY
     if stamp_s > arrival_s + SKEW_S:
         return AHEAD
-    if stamp_s == clock["last_stamp_s"] and arrival_s - clock["last_arrival_s"] >= SPREAD_S:
-        return STUCK
+    if stamp_s == clock["last_stamp_s"]:
+        spread = again and arrival_s - clock["last_arrival_s"] >= SPREAD_S
+        if spread or clock["rounds"] == MOST_IN_ONE_STAMP or clock["last_verdict"] == STUCK:
+            return STUCK
     # Old stamps that keep pace with their arrival, while no newer one comes, are the node's new time.
     old = stamp_s < clock["newest_s"] and clock["last_stamp_s"] < clock["newest_s"]
-    if old and _keeps_pace(clock, stamp_s, arrival_s):
+    if old and _keeps_pace(stamp_s - clock["burst_stamp_s"], arrival_s - clock["burst_arrival_s"]):
         shuffled = clock["newest_s"] - stamp_s <= SHUFFLE_S
         if shuffled or arrival_s - clock["arrival_s"] >= 1.5 * clock["step_s"]:
             return SET_BACK
@@ -163,13 +194,12 @@ def _judge_stamp(clock: Any, stamp_s: float, arrival_s: float) -> int:
 
 
 @njit(cache=True)
-def _keeps_pace(clock: Any, stamp_s: float, arrival_s: float) -> bool:
-    waited_s = arrival_s - clock["last_arrival_s"]
-    return bool(waited_s >= TOGETHER_S and abs(stamp_s - clock["last_stamp_s"] - waited_s) <= waited_s / 2)
+def _keeps_pace(stamp_step_s: float, waited_s: float) -> bool:
+    return waited_s >= TOGETHER_S and abs(stamp_step_s - waited_s) <= waited_s / 2
 
 
 @njit(cache=True)
-def _advance(clock: Any, verdict: int, stamp_s: float, arrival_s: float) -> tuple[int, float]:
+def _advance(clock: Any, verdict: int, stamp_s: float, arrival_s: float, again: bool) -> tuple[int, float]:
     """Move the steady clock on to a live reading, and give the reading's kind and time."""
     trusted = verdict in (GOOD, SET_BACK)
     waited_s = max(arrival_s - clock["arrival_s"], 0.0)
@@ -179,19 +209,32 @@ def _advance(clock: Any, verdict: int, stamp_s: float, arrival_s: float) -> tupl
     elif verdict == GOOD and not np.isnan(clock["newest_s"]):
         least_step_s = 0.0 if clock["last_verdict"] in (GOOD, SET_BACK) else waited_s
         clock["steady_s"] = max(clock["steady_s"] + least_step_s, stamp_s + clock["shift_s"])
-    elif waited_s < TOGETHER_S and 0 < stamp_step_s <= LONGEST_STEP_S:
-        clock["steady_s"] += stamp_step_s  # in a burst, even a wrong clock knows the spacing better than arrival does
     else:
-        clock["steady_s"] += waited_s
+        clock["steady_s"] += _step_by_arrival(clock, verdict, stamp_step_s, waited_s, again)
     if waited_s >= TOGETHER_S:
-        clock["step_s"] = waited_s
+        clock["step_s"], clock["borrowed_s"] = waited_s, 0
     clock["arrival_s"], clock["last_verdict"] = arrival_s, verdict
-    if not trusted:
-        return LIVE, arrival_s
+    if not trusted:  # each measurement gets a time of its own, since events' ids are made from it
+        clock["given_s"] = max(arrival_s, clock["given_s"] + 0.001 * again)
+        return LIVE, clock["given_s"]
 
     if verdict == SET_BACK or not stamp_s < clock["newest_s"]:
         clock["newest_s"], clock["shift_s"] = stamp_s, clock["steady_s"] - stamp_s
     lag_s = arrival_s - stamp_s
-    if lag_s < clock["lag_s"] or _keeps_pace(clock, stamp_s, arrival_s):
+    if lag_s < clock["lag_s"] or verdict == SET_BACK or _keeps_pace(stamp_step_s, arrival_s - clock["last_arrival_s"]):
         clock["lag_s"] = lag_s
     return DELAYED if lag_s > clock["lag_s"] + DELAY_S else LIVE, clock["newest_s"]
+
+
+@njit(cache=True)
+def _step_by_arrival(clock: Any, verdict: int, stamp_step_s: float, waited_s: float, again: bool) -> float:
+    """Time must pass within a burst too, or no rise would show and no limit would be confirmed."""
+    if waited_s >= TOGETHER_S:
+        return float(max(waited_s - clock["borrowed_s"], 0.0))
+    step_s = waited_s
+    if 0 < stamp_step_s <= (LONGEST_GAP_S if verdict == clock["last_verdict"] else LONGEST_STEP_S):
+        step_s = stamp_step_s  # even a wrong clock knows the spacing better than arrival does
+    elif again and waited_s < TOGETHER_S / 10:
+        step_s = min(clock["step_s"] or USUAL_STEP_S, USUAL_STEP_S)
+    clock["borrowed_s"] += step_s - waited_s
+    return step_s

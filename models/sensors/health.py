@@ -32,10 +32,14 @@ RESTLESS = np.array([_RANGES[channel][1] for channel in CHANNELS], np.float32)
 # Power-on values and full registers. A fire passes through them too, but not straight from a cool room.
 TEMPERATURE_CODES_C = np.array([85, 127, 128, 255, 327.67, 327.68, 655.35, 999, 999.9], np.float32)
 WARM_C = 45.0
+# An open or unpowered probe. Air does not get there in one step, and the way back would look like a fire.
+COLD_CODES_C, NEAR_K = np.array([0, -40, -45, -46.85, -50, -55], np.float32), 10.0
+FULL_REGISTERS = np.array([655.35, 3276.7, 6553.5], np.float32)  # of 16 bits, in tenths or hundredths
 
 STRIKES_PER_BAD_VALUE, STRIKES_TO_FAULT = 3, 9  # a good value takes one back
 STUCK_AFTER_S = 8 * 3600.0
 MISSING_AFTER_S, MISSING_AFTER_READINGS = 3600.0, 10
+REGULAR_READINGS, REGULAR_MISSING_AFTER_S = 20, 180.0  # a channel that came with every reading is missed sooner
 LOW_BATTERY_PCT, FRESH_BATTERY_PCT = 15.0, 25.0
 
 WARM_UP_STEP_PPM = 10.0  # a CO cell that wakes this far above its last value is warming up
@@ -51,6 +55,7 @@ HEALTH = np.dtype(
         ("unchanged_s", "f4", _EACH),
         ("absent_s", "f4", _EACH),
         ("absences", "u1", _EACH),
+        ("in_a_row", "u1", _EACH),
         ("strikes", "u1", _EACH),
         ("condition", "u1", _EACH),
         ("co_step_s", "f4"),
@@ -89,6 +94,8 @@ def screen(nodes: Array, node: Array, steady_s: Array, sent: Array) -> tuple[Arr
                 elif channel != CO or not _warming_up(health, sent[row]):
                     _accept(health, channel, value)
                     values[row, channel] = value
+                in_a_row = 0 if health["absences"][channel] else health["in_a_row"][channel]
+                health["in_a_row"][channel] = min(in_a_row + 1, REGULAR_READINGS)
                 health["absent_s"][channel], health["absences"][channel] = 0, 0
                 condition = _present(health, channel)
             if condition != health["condition"][channel]:
@@ -99,11 +106,13 @@ def screen(nodes: Array, node: Array, steady_s: Array, sent: Array) -> tuple[Arr
 
 @njit(cache=True, inline="always")
 def _possible(channel: int, value: float, last: float) -> bool:
-    if channel == TEMPERATURE and value > WARM_C and not last >= WARM_C:
-        for code in TEMPERATURE_CODES_C:
-            if value == code:
-                return False
-    return bool(POSSIBLE[channel, 0] <= value <= POSSIBLE[channel, 1])
+    if channel != TEMPERATURE:
+        coded = value >= FULL_REGISTERS[0] and value in FULL_REGISTERS
+    elif value > WARM_C:
+        coded = not last >= WARM_C and value in TEMPERATURE_CODES_C
+    else:
+        coded = value <= 0 and not last <= value + NEAR_K and value in COLD_CODES_C
+    return bool(not coded and POSSIBLE[channel, 0] <= value <= POSSIBLE[channel, 1])
 
 
 @njit(cache=True, inline="always")
@@ -134,7 +143,8 @@ def _present(health: Any, channel: int) -> int:
 @njit(cache=True, inline="always")
 def _absent(health: Any, channel: int) -> int:
     health["absences"][channel] = min(health["absences"][channel] + 1, MISSING_AFTER_READINGS)
-    long_gone = health["absences"][channel] == MISSING_AFTER_READINGS and health["absent_s"][channel] >= MISSING_AFTER_S
+    patience_s = REGULAR_MISSING_AFTER_S if health["in_a_row"][channel] == REGULAR_READINGS else MISSING_AFTER_S
+    long_gone = health["absences"][channel] == MISSING_AFTER_READINGS and health["absent_s"][channel] >= patience_s
     if long_gone and channel in (TEMPERATURE, SMOKE, CO, PM25):
         return MISSING
     return int(health["condition"][channel])

@@ -26,6 +26,8 @@ PULSE = np.dtype(
         ("interval_s", "f4"),
         ("patience_s", "f4"),
         ("gaps_s", "f4", (GAPS,)),
+        ("gateway", "i4"),  # the number of the one that it last came through; 0 for none
+        ("has_listed_gateway", "?"),
         ("next_gap", "u1"),
         ("silent", "?"),
     ],
@@ -48,7 +50,14 @@ def configure(nodes: Array, which: Array, interval_s: float) -> None:
 
 @njit(cache=True)
 def listen(
-    nodes: Array, node: Array, arrival_s: Array, steady_s: Array, start: int, watermark_s: float, check_s: float
+    nodes: Array,
+    node: Array,
+    gateway: Array,
+    arrival_s: Array,
+    steady_s: Array,
+    start: int,
+    watermark_s: float,
+    check_s: float,
 ) -> tuple[int, float, bool]:
     """Hear rows from `start` until a node is overdue, a silent one returns or the rows end.
 
@@ -65,6 +74,8 @@ def listen(
         if row == len(node) or nodes[node[row]]["silent"]:
             break
         pulse = nodes[node[row]]
+        if gateway[row] and not pulse["has_listed_gateway"]:
+            pulse["gateway"] = gateway[row]
         _learn_interval(pulse, arrival_s[row], steady_s[row])
         pulse["heard_s"] = max(pulse["heard_s"], arrival_s[row])
         pulse["due_s"] = next_check(pulse["heard_s"] + pulse["patience_s"])

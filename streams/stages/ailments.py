@@ -67,7 +67,7 @@ def _channel_complaint(channel: str, condition: int, value: float) -> Complaint 
                 f"has sent {channel} {value:g} and nothing else for {duration(health.STUCK_AFTER_S)}",
             )
         case health.MISSING:
-            return "missing-channel", f"still reports, but without {channel} for {duration(health.MISSING_AFTER_S)}"
+            return "missing-channel", f"still reports, but no longer sends {channel}"
         case health.LOW_BATTERY:
             return "low-battery", f"has {value:.0f}% of its battery left"
     return None

@@ -2,7 +2,8 @@
 
 import heapq
 import math
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import msgspec
@@ -15,7 +16,7 @@ from streams.stages.wording import duration, listing, sentence
 
 FIRE_RANK: dict[Fire, int] = {"unknown": 0, "smoldering": 1, "flaming": 2}  # an incident's kind only moves up
 PROMPT_REMINDERS = 12  # then each wait doubles, so that a forgotten alarm does not drown out the next
-LONGEST_WAIT_S = 86_400.0
+DAILY_REMINDERS, DAY_S = 100, 86_400.0  # up to this many come at least daily
 REMEMBERED = 500
 
 
@@ -55,6 +56,10 @@ class Incidents:
         self._agenda = sorted(
             (due_s, room) for room, it in self.open.items() for due_s in (it.remind_s, it.settle_s) if due_s < math.inf
         )
+        self._rooms_of: dict[str, set[str]] = defaultdict(set)  # where a node has burnt since it was last calm
+        for room, incident in self.open.items():
+            for node in incident.burning:
+                self._rooms_of[node].add(room)
 
     def find(self, name: str) -> Incident | None:
         return next((incident for incident in self.open.values() if incident.latest.incident == name), None)
@@ -68,6 +73,7 @@ class Incidents:
             incident.settle_s = self._plan(seen.room, seen.arrival_s + self._timing.calm_after_s)
         else:
             incident.burning[seen.node] = seen.level
+            self._rooms_of[seen.node].add(seen.room)
         live_alarm = seen.level == "alarm" and not seen.backlog
         fire = max(before.fire, seen.fire, key=FIRE_RANK.__getitem__) if seen.level == before.level else before.fire
 
@@ -99,15 +105,15 @@ class Incidents:
         return room in self.open and node in self.open[room].burning
 
     def calm(self, node: str, time_s: float, arrival_s: float, measured: str) -> list[IncidentEvent]:
-        reason = sentence(f"calm for {duration(self._timing.calm_after_s)}", measured)
-        # Every room is searched, since the node may have been moved.
-        over = [it for it in self.open.values() if it.burning.pop(node, None) and not it.burning]
+        reason = sentence(f"no sign of fire for {duration(self._timing.calm_after_s)}", measured)
+        over = [it for it in self._around([node]) if it.burning.pop(node, None) and not it.burning]
+        self._rooms_of.pop(node, None)
         return [self._die_down(incident, time_s, arrival_s, reason, node=node) for incident in over]
 
     def lose(self, nodes: set[str], now_s: float, *, heard_again: bool) -> list[IncidentEvent]:
         """Nodes have gone silent, or are back. Silence never ends an incident."""
         events = []
-        for incident in self.open.values():
+        for incident in self._around(nodes):
             among = incident.lost if heard_again else incident.burning
             if not (named := [node for node in among if node in nodes]):
                 continue
@@ -122,12 +128,12 @@ class Incidents:
         return events
 
     def retire(self, node: str, now_s: float) -> None:
-        for room, incident in self.open.items():
+        for incident in self._around([node]):
             if incident.burning.pop(node, None) and not incident.burning:
                 incident.rearmed = True
             incident.lost = [other for other in incident.lost if other != node]
             if not incident.burning and incident.latest.level == "warning":
-                incident.settle_s = self._plan(room, now_s)
+                incident.settle_s = self._plan(incident.latest.room, now_s)
 
     def acknowledge(self, incident: Incident, by: str, why: str, now_s: float) -> IncidentEvent:
         incident.remind_s = math.inf
@@ -159,14 +165,18 @@ class Incidents:
                 events.append(self._die_down(incident, now_s, now_s, "No live reading shows it"))
         if incident and incident.remind_s == now_s:
             incident.reminders += 1
-            doublings = min(max(incident.reminders - PROMPT_REMINDERS, 0), 32)
-            wait_s = min(self._timing.remind_after_s * 2**doublings, LONGEST_WAIT_S)
+            wait_s = self._timing.remind_after_s * 2 ** max(incident.reminders - PROMPT_REMINDERS, 0)
+            wait_s = min(wait_s, DAY_S * 2 ** max(incident.reminders - DAILY_REMINDERS, 0))
             incident.remind_s = self._plan(room, now_s + wait_s)
             lost = f"lost: {listing(incident.lost)}" if incident.lost else ""
             measured = measure(incident.latest.node)
             reason = sentence("nobody has acknowledged this alarm", lost, measured and f"last reading: {measured}")
             events.append(self._tell(incident, "reminded", now_s, now_s, reason))
         return events
+
+    def _around(self, nodes: Iterable[str]) -> list[Incident]:
+        rooms = {room for node in nodes for room in self._rooms_of.get(node, ())}
+        return [self.open[room] for room in sorted(rooms) if room in self.open]
 
     def _begin(self, seen: Sighting) -> Incident:
         time = instant(seen.time_s)

@@ -8,23 +8,25 @@ import numpy as np
 
 from models.detector import features
 from models.sensors import clocks, floor, health, pulse, wear
-from schemas.config.sites import Room, Site
-from schemas.frames import Sender
+from schemas.config.sites import Node, Room, Site
+from schemas.frames import Readings, Sender
 from schemas.packing import Array
 from streams.stages.roster import Roster, backlog_of
 
 REFUSED = -1
+MOST_ROOMS_OF_A_NODE = 100  # one that names yet another stays where it is, since every room costs memory
 
 
 class Nodes(msgspec.Struct, dict=True):
     roster: Roster
     room_of: dict[str, str] = {}
-    gateway_of: dict[str, str] = {}
+    moved_to: dict[str, list[str]] = {}  # by node
+    gateways: list[str] = msgspec.field(default_factory=lambda: [""])  # by number
 
     def __post_init__(self) -> None:
-        # Starts empty, so that a restart lays its configuration over each node anew.
-        self._slot_of: dict[Sender, int] = {}
-        self._last_sender: dict[str, Sender] = {}
+        # The room that each node last named. Starts empty, so that a restart lays its configuration over each anew.
+        self._named: dict[str, str] = {}
+        self._gateway_numbers = {name: number for number, name in enumerate(self.gateways)}
 
     @classmethod
     def none(cls) -> Self:
@@ -39,13 +41,55 @@ class Nodes(msgspec.Struct, dict=True):
             )
         )
 
-    def admit(self, senders: list[Sender], site: Site, most: int) -> tuple[Array, list[str]]:
-        """Each sender's slot and room. A new node past the limit is REFUSED."""
+    def admit(self, readings: Readings, site: Site, most: int) -> tuple[list[str], Array, list[str]]:
+        """Each sender's node, slot and room. A new node past the limit is REFUSED."""
+        senders = readings.senders
+        nodes, named = [sender[0] for sender in senders], [sender[1] for sender in senders]
+        if list(map(self._named.get, nodes)) == named:
+            return nodes, self.roster.slots(nodes), list(map(self.room_of.__getitem__, nodes))
+        changed = {node for node, room in zip(nodes, named, strict=True) if self._named.get(node) != room}
+        last_rows = np.zeros(len(senders), int)
+        np.maximum.at(last_rows, readings.sender, np.arange(len(readings)))
+        if len(self.room_of) < most < len(self.room_of) + len(changed):  # first come, first served
+            self.place([senders[place] for place in dict.fromkeys(readings.sender.tolist())], site, most)
+        places = [place for place in last_rows.argsort().tolist() if nodes[place] in changed]
+        room_at = dict(zip(places, self.place([senders[place] for place in places], site, most), strict=True))
+        slots = [self.roster.slot(node) if node in self.room_of else REFUSED for node in nodes]
+        return (
+            nodes,
+            np.array(slots, np.int32),
+            [room_at.get(at) or self.room_of[node] for at, node in enumerate(nodes)],
+        )
+
+    def place(self, senders: list[Sender], site: Site, most: int) -> list[str]:
+        """Put nodes in their rooms, one after the other, under the settings that hold there."""
+        rooms, placed = [], {}
+        for node, room, _ in senders:
+            if node in self.room_of or len(self.room_of) < most or node in site.nodes:
+                self.room_of[node] = site.node(node).room or self._room_for(node, room)
+                self._named[node] = placed[node] = room
+            rooms.append(self.room_of.get(node, node))
+
+        alike: dict[tuple[Room, Node], list[int]] = defaultdict(list)
+        for node, slot in zip(placed, self.roster.slots(list(placed)).tolist(), strict=True):
+            alike[site.room(self.room_of[node]), site.node(node)].append(slot)
+        pulses = self.roster["pulse"]
+        for (settings, listed), slots in alike.items():
+            floor.set_limits(self.roster["floor"], np.array(slots), settings)
+            pulse.configure(pulses, np.array(slots), listed.interval_s or 0)
+            pulses["has_listed_gateway"][slots] = bool(listed.gateway)
+            if listed.gateway:
+                pulses["gateway"][slots] = self._number(listed.gateway)
+        return rooms
+
+    def gateway_numbers(self, senders: list[Sender], most: int) -> Array:
+        """Past the limit, a new gateway counts as none."""
+        names, numbers = [sender[2] for sender in senders], self._gateway_numbers
         try:
-            slots = np.fromiter(map(self._slot_of.__getitem__, senders), np.int32, len(senders))
-            return slots, [self.room_of[node] for node, _, _ in senders]
+            return np.fromiter(map(numbers.__getitem__, names), np.int32, len(names))
         except KeyError:
-            return self._place(senders, site, most)
+            found = [self._number(name) if len(numbers) <= most else numbers.get(name, 0) for name in names]
+            return np.array(found, np.int32)
 
     def backlog_slots(self, slots: Array, site: Site) -> Array:
         live, place = np.unique(slots, return_inverse=True)
@@ -58,28 +102,20 @@ class Nodes(msgspec.Struct, dict=True):
     def forget(self, node: str) -> None:
         self.roster.remove(node)
         self.roster.remove(backlog_of(node))
-        del self.room_of[node], self.gateway_of[node]
-        self.__post_init__()
+        for known in (self.room_of, self.moved_to, self._named):
+            known.pop(node, None)
 
-    def _place(self, senders: list[Sender], site: Site, most: int) -> tuple[Array, list[str]]:
-        rooms, moved = [], {}
-        for sender in senders:
-            node, room, gateway = sender
-            known = node in self.room_of
-            if sender not in self._slot_of and (known or len(self.room_of) < most or node in site.nodes):
-                listed = site.node(node)
-                self.room_of[node] = listed.room or room or self.room_of.get(node, node)
-                self.gateway_of[node] = listed.gateway or gateway or self.gateway_of.get(node, "")
-                self._slot_of.pop(self._last_sender.get(node, sender), None)
-                moved[node] = self._last_sender[node] = sender
-            rooms.append(self.room_of.get(node, node))
+    def _room_for(self, node: str, named: str) -> str:
+        present = self.room_of.get(node, named or node)
+        if named in ("", present):
+            return present
+        visited = self.moved_to.setdefault(node, [])
+        if named not in visited and len(visited) < MOST_ROOMS_OF_A_NODE:
+            visited.append(named)
+        return named if named in visited else present
 
-        alike: dict[tuple[Room, float], list[int]] = defaultdict(list)
-        for (node, sender), slot in zip(moved.items(), self.roster.slots(list(moved)).tolist(), strict=True):
-            self._slot_of[sender] = slot
-            alike[site.room(self.room_of[node]), site.node(node).interval_s or 0].append(slot)
-        for (settings, interval_s), slots in alike.items():
-            floor.set_limits(self.roster["floor"], np.array(slots), settings)
-            pulse.configure(self.roster["pulse"], np.array(slots), interval_s)
-        found = [self.roster.slot(node) if node in self.room_of else REFUSED for node, _, _ in senders]
-        return np.array(found, np.int32), rooms
+    def _number(self, gateway: str) -> int:
+        if gateway not in self._gateway_numbers:
+            self._gateway_numbers[gateway] = len(self.gateways)
+            self.gateways.append(gateway)
+        return self._gateway_numbers[gateway]

@@ -55,11 +55,16 @@ class Roster(msgspec.Struct, dict=True):
             return self.slots(names)
 
     def remove(self, name: str) -> None:
-        """Forget a name. Later names move up a slot."""
-        if name in self._slots:
-            self.tables = {key: np.delete(table, self._slots[name], axis=0) for key, table in self.tables.items()}
-            self.names.remove(name)
-            self.__post_init__()
+        """Forget a name. The last one takes its slot."""
+        if name not in self._slots:
+            return
+        slot, last = self._slots[name], len(self.names) - 1
+        for key, table in self.tables.items():
+            table[slot] = table[last]
+            table[last] = self.blanks[key][0]
+            self._in_use[key] = table[:last]
+        self.names[slot], self._slots[self.names[last]] = self.names[last], slot
+        del self.names[last], self._slots[name]
 
     def _add(self, names: Iterable[str]) -> None:
         for name in names:

@@ -1,7 +1,6 @@
 """Who has gone quiet: one node, all behind a gateway, or the whole site. One cause gives one fault."""
 
 import math
-from collections import defaultdict
 
 import msgspec
 import numpy as np
@@ -16,6 +15,7 @@ from streams.stages.wording import duration
 
 EMPTY_SITE_PATIENCE_S = 180.0
 EMPTY_SITE = "empty"
+MANY = 5  # this many that miss their reports have a common cause, however many slower ones are not yet due
 
 
 class Vigil(msgspec.Struct):
@@ -24,8 +24,10 @@ class Vigil(msgspec.Struct):
 
 
 class Silence:
-    def __init__(self, nodes: Nodes, faults: OpenFaults, vigil: Vigil) -> None:
-        self._nodes, self._faults, self._vigil = nodes, faults, vigil
+    def __init__(self, nodes: Nodes, faults: OpenFaults, vigil: Vigil, expects_nodes: bool) -> None:
+        self._nodes, self._faults, self._vigil, self._expects_nodes = nodes, faults, vigil, expects_nodes
+        blinding = {subject: fault for subject, fault in faults.by_subject.items() if fault.kind in BLINDING}
+        self._subject_of = {node: subject for subject, fault in blinding.items() for node in fault.nodes}
 
     def expect(self, slots: Array, now_s: float) -> None:
         """Give nodes their usual time, from now, to be heard."""
@@ -34,7 +36,19 @@ class Silence:
         pulses["due_s"][slots] = pulse.next_check(now_s + pulses["patience_s"][slots].astype(float))
         self._vigil.check_s = min(self._vigil.check_s, float(pulses["due_s"][slots].min(initial=math.inf)))
 
-    def listen(self, slot: Array, arrival_s: Array, steady_s: Array, watermark_s: float) -> list[Finding]:
+    def release(self, node: str, now_s: float, reason: str) -> list[Fault]:
+        """Clear the fault that names a node as silent. Others in it get a fault of their own if they stay silent."""
+        if node not in self._subject_of:
+            return []
+        cleared = self._faults.clear(self._subject_of[node], now_s, reason)
+        for other in cleared[0].nodes:
+            del self._subject_of[other]
+        self.expect(self._nodes.roster.slots(cleared[0].nodes), now_s)
+        return cleared
+
+    def listen(
+        self, slot: Array, gateway: Array, arrival_s: Array, steady_s: Array, watermark_s: float
+    ) -> list[Finding]:
         vigil, found, row = self._vigil, [], 0
         vigil.began_s = vigil.began_s or float(arrival_s.min(initial=watermark_s))
         if not self._nodes.room_of:
@@ -45,48 +59,47 @@ class Silence:
         while True:
             pulses = self._nodes.roster["pulse"]
             row, vigil.check_s, overdue = pulse.listen(
-                pulses, slot, arrival_s, steady_s, row, watermark_s, vigil.check_s
+                pulses, slot, gateway, arrival_s, steady_s, row, watermark_s, vigil.check_s
             )
             if overdue:
                 found += [Finding(row, vigil.check_s, fault) for fault in self._overdue(vigil.check_s)]
             elif row < len(slot):
-                now_s = float(arrival_s[row])
-                found += [Finding(row, now_s, fault) for fault in self._returned(int(slot[row]), now_s)]
+                node, now_s = self._nodes.roster.names[slot[row]], float(arrival_s[row])
+                cleared = self.release(node, now_s, f"Node {node} is heard again")
+                found += [Finding(row, now_s, fault) for fault in cleared]
             else:
                 return found
 
     def _wait_for_any_node(self, watermark_s: float) -> list[Finding]:
         due_s = self._vigil.began_s + EMPTY_SITE_PATIENCE_S
+        if not self._expects_nodes:  # a misspelt or abandoned name
+            cleared = self._faults.clear(EMPTY_SITE, watermark_s, "The site is no longer in the configuration")
+            return [Finding(0, watermark_s, fault) for fault in cleared]
         if not self._vigil.began_s or watermark_s <= due_s:
             return []
         raised = self._faults.raise_fault(EMPTY_SITE, "quiet-site", due_s, "No node of this site is sending readings")
         return [Finding(0, due_s, fault) for fault in raised]
 
     def _overdue(self, now_s: float) -> list[Fault]:
-        names, pulses, gateway_of = self._nodes.roster.names, self._nodes.roster["pulse"], self._nodes.gateway_of
+        names, pulses = self._nodes.roster.names, self._nodes.roster["pulse"]
         awaited = np.flatnonzero(pulses["due_s"] < math.inf)
-        behind: dict[str, list[int]] = defaultdict(list)
-        for slot in awaited.tolist():
-            behind[gateway_of[names[slot]]].append(slot)
+        gateway, quiet_s = pulses["gateway"][awaited], now_s - pulses["heard_s"][awaited]
+        missed = quiet_s > 1.5 * pulses["interval_s"][awaited]
+        lull_s = np.where(pulses["due_s"][awaited] <= now_s, pulses["patience_s"][awaited] / 2, math.inf)
+        suspects = np.unique(gateway[missed]).tolist()
+        if (len(suspects) > 1 or 0 in suspects) and len(_stopped(np.zeros_like(gateway), missed, quiet_s, lull_s)):
+            return self._lose(awaited, "quiet-site", now_s, f"any of this site's {len(awaited)} nodes")
 
         raised = []
-        if (len(behind) > 1 or "" in behind) and self._stopped_together(awaited, now_s):
-            raised += self._lose(awaited, "quiet-site", now_s, f"any of this site's {len(awaited)} nodes")
-        for gateway, slots in sorted(behind.items()):
-            if gateway and self._stopped_together(np.array(slots), now_s):
-                whom = f"the {len(slots)} nodes behind gateway {gateway}"
-                raised += self._lose(np.array(slots), "dead-gateway", now_s, whom, gateway=gateway)
+        dead = {self._nodes.gateways[number]: number for number in _stopped(gateway, missed, quiet_s, lull_s) if number}
+        for name, number in sorted(dead.items()):
+            slots = awaited[gateway == number]
+            whom = f"the {len(slots)} nodes behind gateway {name}"
+            raised += self._lose(slots, "dead-gateway", now_s, whom, gateway=name)
         for slot in sorted(np.flatnonzero(pulses["due_s"] <= now_s).tolist(), key=names.__getitem__):
             node, room = names[slot], self._nodes.room_of[names[slot]]
             raised += self._lose(np.array([slot]), "silent-node", now_s, f"node {node}", node=node, room=room)
         return raised
-
-    def _stopped_together(self, slots: Array, now_s: float) -> bool:
-        """One is overdue, most have missed a report, and none has been heard since about then."""
-        pulses = self._nodes.roster["pulse"][slots]
-        overdue, quiet_s = pulses["due_s"] <= now_s, now_s - pulses["heard_s"]
-        most = np.count_nonzero(quiet_s > 1.5 * pulses["interval_s"]) > max(1, len(slots) / 2)
-        return bool(most and quiet_s.min() > pulses["patience_s"][overdue].min(initial=math.inf) / 2)
 
     def _lose(self, slots: Array, kind: FaultKind, now_s: float, whom: str, **where: str) -> list[Fault]:
         pulses = self._nodes.roster["pulse"]
@@ -95,17 +108,15 @@ class Silence:
         rooms = sorted({self._nodes.room_of[node] for node in nodes})
         quiet_s = now_s - max(pulses["heard_s"][slots].max(), self._vigil.began_s)
         reason = f"Nothing has come from {whom} for {duration(quiet_s)}"
-        return self._faults.raise_fault(_subject(nodes[0]), kind, now_s, reason, nodes=nodes, rooms=rooms, **where)
-
-    def _returned(self, slot: int, now_s: float) -> list[Fault]:
-        roster, standing = self._nodes.roster, self._faults.by_subject
-        node = roster.names[slot]
-        subject = _subject(node)
-        if subject not in standing:
-            subject = next(key for key, fault in standing.items() if fault.kind in BLINDING and node in fault.nodes)
-        self.expect(roster.slots(standing[subject].nodes), now_s)
-        return self._faults.clear(subject, now_s, f"Node {node} is heard again")
+        subject = f"silence\0{nodes[0]}"
+        self._subject_of |= dict.fromkeys(nodes, subject)
+        return self._faults.raise_fault(subject, kind, now_s, reason, nodes=nodes, rooms=rooms, **where)
 
 
-def _subject(first_node: str) -> str:
-    return f"silence\0{first_node}"
+def _stopped(group: Array, missed: Array, quiet_s: Array, lull_s: Array) -> Array:
+    """The groups in which one node is overdue, most or many have missed a report, and none has been heard lately."""
+    sizes, misses = np.bincount(group), np.bincount(group, missed)
+    least_quiet_s, least_lull_s = np.full((2, len(sizes)), math.inf)
+    np.minimum.at(least_quiet_s, group, quiet_s)
+    np.minimum.at(least_lull_s, group, lull_s.astype(float))
+    return np.flatnonzero((misses > np.clip(sizes / 2, 1, MANY - 1)) & (least_quiet_s > least_lull_s))

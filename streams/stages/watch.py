@@ -5,13 +5,14 @@ from typing import ClassVar
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from models.detector import features
 from models.sensors import clocks, floor, health
 from schemas.commands import Retire
 from schemas.config.settings import Config
-from schemas.events import BLINDING
 from schemas.frames import Finding, Frame, Observed, Readings, Request
+from schemas.names import DEFAULT_SITE
 from schemas.packing import Array, Versioned
 from streams.stages.ailments import Ailments
 from streams.stages.faults import OpenFaults
@@ -35,20 +36,21 @@ class Watch:
         self.state = state or WatchState(OpenFaults(site))
         self._site, self._settings, self._most_nodes = site, config.site(site), config.limits.nodes_per_site
         self._nodes, self._faults = self.state.nodes, self.state.faults
-        self._silence = Silence(self._nodes, self._faults, self.state.vigil)
+        expects_nodes = site in (config.sites or [DEFAULT_SITE])
+        self._silence = Silence(self._nodes, self._faults, self.state.vigil, expects_nodes)
         self._ailments = Ailments(self._nodes, self._faults)
         self._unheard = [node for node in self._settings.nodes if node not in self._nodes.room_of]
 
     def step(self, frame: Frame) -> Observed:
         readings, roster = frame.readings, self._nodes.roster
         self._expect_listed_nodes(frame)
-        slots, rooms = self._nodes.admit(readings.senders, self._settings, self._most_nodes)
-        found = []
+        found = self._room_for_more(readings.arrival_s[0] if len(readings) else frame.watermark_s)  # a raised limit
+        nodes, slots, rooms = self._nodes.admit(readings, self._settings, self._most_nodes)
         if REFUSED in slots:
             refused = slots[readings.sender] == REFUSED
             found += self._refuse(readings, refused)
             readings = readings.take(~refused)
-            slots, rooms = self._nodes.admit(readings.senders, self._settings, self._most_nodes)
+            nodes, slots, rooms = self._nodes.admit(readings, self._settings, self._most_nodes)
 
         sender, arrival_s, sent = readings.sender, readings.arrival_s, readings.values
         timed = clocks.place_in_time(roster["clock"], slots[sender], readings)
@@ -66,7 +68,7 @@ class Watch:
         extracted, baselines = features.extract(roster["features"], track, timed.steady_s, values)
         observed = Observed(
             site=self._site,
-            nodes=[node for node, _, _ in readings.senders],
+            nodes=nodes,
             rooms=rooms,
             node=sender,
             time_s=timed.time_s,
@@ -83,7 +85,10 @@ class Watch:
             retired=[],
             watermark_s=frame.watermark_s,
         )
-        found += self._silence.listen(slot, arrival_s, live_steady_s, frame.watermark_s)
+        for finding in found:
+            finding.before_row = int(arrival_s.searchsorted(finding.arrival_s))
+        gateway = self._nodes.gateway_numbers(readings.senders, self._most_nodes)[sender]
+        found += self._silence.listen(slot, gateway, arrival_s, live_steady_s, frame.watermark_s)
         found += self._ailments.report(observed, slot, sent, conditions, timed.trouble)
         found.sort(key=attrgetter("before_row"))
         for request in frame.requests:
@@ -93,10 +98,18 @@ class Watch:
     def _expect_listed_nodes(self, frame: Frame) -> None:
         """A node that the configuration names is missed even if it has never been heard."""
         if self._unheard and frame.watermark_s:
-            senders = [(node, "", "") for node in self._unheard if node not in self._nodes.room_of]
-            slots, _ = self._nodes.admit(senders, self._settings, self._most_nodes)
+            nodes = [node for node in self._unheard if node not in self._nodes.room_of]
+            self._nodes.place([(node, "", "") for node in nodes], self._settings, self._most_nodes)
+            slots = self._nodes.roster.slots(nodes)
             self._silence.expect(slots, float(frame.readings.arrival_s.min(initial=frame.watermark_s)))
             self._unheard = []
+
+    def _room_for_more(self, now_s: float) -> list[Finding]:
+        if len(self._nodes.room_of) >= self._most_nodes or not now_s:
+            return []
+        return [
+            Finding(0, now_s, fault) for fault in self._faults.clear(CROWDED, now_s, "There is room for a new node")
+        ]
 
     def _refuse(self, readings: Readings, refused: Array) -> list[Finding]:
         row = int(refused.argmax())
@@ -113,13 +126,13 @@ class Watch:
         if not isinstance(request.body, Retire) or request.body.node not in self._nodes.room_of:
             return
         node, now_s = request.body.node, request.arrival_s
+        reason = f"Node {node} is retired"
+        cleared = self._silence.release(node, now_s, reason)
+        for subject in [subject for subject, fault in self._faults.by_subject.items() if fault.node == node]:
+            cleared += self._faults.clear(subject, now_s, reason)
         self._nodes.forget(node)
-        cleared = self._faults.clear(CROWDED, now_s, "There is room for a new node")
-        for subject, fault in list(self._faults.by_subject.items()):
-            if node in fault.nodes:
-                cleared += self._faults.clear(subject, now_s, f"Node {node} is retired")
-                if fault.kind in BLINDING:  # the others get a fault of their own if they stay silent
-                    others = [other for other in fault.nodes if other != node]
-                    self._silence.expect(self._nodes.roster.slots(others), now_s)
+        if not self._nodes.room_of:
+            self.state.vigil.began_s = now_s
         observed.faults += [Finding(len(observed), now_s, fault) for fault in cleared]
+        observed.faults += [replace(found, before_row=len(observed)) for found in self._room_for_more(now_s)]
         observed.retired.append(node)

@@ -8,12 +8,24 @@ from tests.streams.stages.story import CALM, Story, at, calm_before, series
 AIR = {"temperature_c": 22.0, "humidity_pct": 45.0, "pm25_ugm3": 10.0, "co_ppm": 0.0}
 
 
-@pytest.mark.parametrize("bad", [[85.0], [-127], [85.0, 85.0], [327.67, 327.67], ["nan"], [3276.7, 3276.7]])
+@pytest.mark.parametrize("bad", [[85.0], [-127], [85.0] * 2, [327.67] * 2, ["nan"], [3276.7] * 2, [-40] * 2, [0] * 2])
 def test_a_bad_temperature_is_as_if_it_had_not_been_sent(bad):
     story = Story().hear(calm_before(), series(0, 20, temperature_c=[22.1, *bad, 22.1]))
     without = Story().hear(calm_before(), series(0, 20, temperature_c=[22.1, *[None] * len(bad), 22.1]))
     assert story.events == []
     np.testing.assert_array_equal(story.beliefs.fused, without.beliefs.fused)
+
+
+@pytest.mark.parametrize(("channel", "code"), [("temperature_c", 0), ("temperature_c", -45), ("co_ppm", 6553.5)])
+@pytest.mark.parametrize("before", [calm_before(), []], ids=["after calm", "at first"])
+def test_a_lasting_code_within_the_range_is_a_fault_and_its_end_is_no_rise(channel, code, before):
+    story = Story().hear(before, series(0, 30, **{channel: [code] * 6 + [CALM[channel]]}))
+    assert not story.incidents and story.faults[0].kind == "impossible-value"
+
+
+def test_a_cold_room_may_pass_through_zero():
+    story = Story().hear(series(0, 8, temperature_c=[2, 1, 0, 0, 0, 0, -1, 0]))
+    assert not story.events and not np.isnan(story.beliefs.values[:, 0]).any()
 
 
 def test_a_fire_may_pass_through_the_reset_value():
@@ -67,6 +79,12 @@ def test_a_dead_sensor_is_stuck_but_clean_air_is_not():
 def test_a_channel_that_stops_coming_is_a_fault():
     story = Story().hear(calm_before(), series(0, 400, smoke_pct_m=None), series(4000, 1))
     assert story.fault_changes() == [("missing-channel", "raised"), ("missing-channel", "cleared")]
+    assert at(story.faults[0]) <= 200
+
+
+def test_a_channel_that_comes_seldom_is_missed_only_after_an_hour():
+    story = Story().hear(series(0, 700, smoke_pct_m=([0] + [None] * 89) * 3))
+    assert [(fault.kind, at(fault)) for fault in story.faults] == [("missing-channel", 1800 + 3600)]
 
 
 def test_low_battery_does_not_flap():

@@ -71,6 +71,44 @@ def test_readings_with_no_stamp_are_each_new():
     assert at(story.alarms[0]) == 10 and not story.faults
 
 
+def at_once(readings):
+    return [{**reading, "received": START} for reading in readings]
+
+
+@pytest.mark.parametrize("stamp", [None, 0], ids=["no stamp", "1970"])
+def test_a_fire_with_no_clock_alarms_even_if_it_all_comes_at_once(stamp):
+    assert Story().hear(at_once(stamped(calm_before() + series(0, 12, smoke_pct_m=12), lambda t: stamp))).alarms
+    assert not Story().hear(at_once(stamped(calm_before() + series(0, 3, base=FIRE), lambda t: stamp))).incidents
+
+
+def test_many_values_under_one_stamp_mean_a_stuck_clock():
+    story = Story().hear(at_once(calm_before() + stamped(series(0, 30, **GROWING), lambda t: START)))
+    assert story.alarms and story.fault_changes() == [("wrong-clock", "raised")]
+
+
+def test_channels_that_come_apart_under_one_stamp_do_not():
+    parts = [
+        {"node": "n", "time": reading["time"], "received": reading["received"] + 8 * k, channel: reading[channel]}
+        for reading in series(0, 5, every_s=60)
+        for k, channel in enumerate(FIRE)
+    ]
+    assert not Story().hear(parts).events
+
+
+def test_a_clock_set_back_behind_a_gateway_that_batches_is_taken_up():
+    readings = series(-1200, 60) + stamped(calm_before() + series(0, 90, base=FIRE), lambda t: t - 86_400)
+    story = Story().hear([{**reading, "received": reading["received"] // 60 * 60 + 60} for reading in readings])
+    assert not story.alarms[0].late and "subsided" not in story.changes_after_alarm()
+    assert story.faults[0].kind == "wrong-clock"
+
+
+def test_events_of_one_burst_from_the_future_have_ids_of_their_own():
+    puffs = series(100, 300, base={}, pm25_ugm3=([10] * 90 + [1000] * 3) * 2 + [10], smoke_pct_m=[0] * 290 + [20])
+    story = Story().hear(at_once(puffs))
+    assert len({event.incident for event in story.incidents}) == 3
+    assert len({event.id for event in story.events}) == len(story.events)
+
+
 def backlog(every_s):
     old = series(-9000, 400) + series(-5000, 30, **GROWING) + series(-4700, 290)
     return [{**reading, "received": START + 1 + k * every_s} for k, reading in enumerate(old)]

@@ -30,7 +30,7 @@ def readings_of(spells):
         now_s += wait_s
         for _ in range(count):
             now_s += 10
-            place = {"node": f"n{node}", "room": f"r{node // 2}", "gateway": f"g{node % 2}"}
+            place = {"node": f"n{node}", "room": f"r{node // 2}", "gateway": f"g{(node + count) % 2}"}
             readings.append({**place, "time": now_s + offset_s, "received": now_s, **values})
     return readings
 
@@ -66,21 +66,21 @@ STILL = {"pm25_ugm3": 10, "smoke_pct_m": 0, "co_ppm": 0}
 
 
 def told_with_verdicts(episodes, days_apart, frame_rows=100_000, restart=lambda story: story):
-    """Between the episodes, days in which the CO stands higher and higher."""
-    story, now_s = Story(), 0
+    """Between the episodes may lie days, which are warmer from the second episode on."""
+    story, now_s, unheard = Story(), 0, []
     for number, (node, calm, count, air, verdict, early) in enumerate(episodes):
-        place = {"node": f"n{node}", "room": f"r{node // 2}", "base": STILL | {"co_ppm": min(3 * number, 9)}}
-        readings = series(now_s, 48 * days_apart, every_s=1800, **place)
+        still = STILL | {"temperature_c": 28 if number and days_apart else 20}
+        place = {"node": f"n{node}", "room": f"r{node // 2}", "base": still}
+        unheard += series(now_s, 96 * days_apart, every_s=900, **place)
         now_s += 86_400 * days_apart
-        values = {
-            name: [place["base"][name]] * calm + [value] * count + [place["base"][name]] for name, value in air.items()
-        }
-        readings += series(now_s, calm + count + 50, **place, **values)
+        values = {name: [still[name]] * calm + [value] * count + [still[name]] for name, value in air.items()}
+        unheard += series(now_s, calm + count + 50, **place, **values)
         now_s += 10 * (calm + count + 50)
-        restart(story.hear(readings[: len(readings) - early], frame_rows=frame_rows))
+        heard, unheard = unheard[: len(unheard) - early], unheard[len(unheard) - early :]
+        restart(story.hear(heard, frame_rows=frame_rows))
         if verdict and story.incidents:
             story.command("close", incident=story.incidents[-1].incident, verdict=verdict, cause="dust")
-        restart(story).hear(readings[len(readings) - early :], frame_rows=frame_rows)
+        restart(story)
     for room in ("r0", "r1"):
         story.command("inspect", room=room)
     return story

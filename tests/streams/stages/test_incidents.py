@@ -14,7 +14,7 @@ def burning(**settings):
 
 def warned():
     story = Story().hear(calm_before(base={"pm25_ugm3": 10}), series(0, 30, base=HAZE))
-    assert [(event.level, event.change) for event in story.incidents] == [("warning", "raised")]
+    assert [(e.level, e.change) for e in story.incidents if e.change != "updated"] == [("warning", "raised")]
     return story
 
 
@@ -85,6 +85,10 @@ def test_an_alarm_is_announced_again_until_it_is_acknowledged():
 def test_a_forgotten_alarm_is_announced_at_least_daily():
     reminders = [at(e) for e in burning().wait_until(30 * 86_400).incidents if e.change == "reminded"]
     assert len(reminders) < 60 and reminders[-1] - reminders[-2] == 86_400
+
+
+def test_a_leap_of_decades_gives_no_flood_of_reminders():
+    assert len(burning().wait_until(70 * 365 * 86_400).incidents) < 150
 
 
 def test_a_flare_up_calls_for_attention_again():

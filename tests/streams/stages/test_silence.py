@@ -84,3 +84,41 @@ def test_past_the_node_limit_known_nodes_are_still_watched():
     assert story.alarms[0].node == "a"
     story.command("retire", node="b")
     assert story.hear(series(20, 2, "c", smoke_pct_m=20)).alarms[-1].node == "c"
+
+
+def test_a_raised_limit_clears_the_fault():
+    story = Story(limits={"nodes_per_site": 1}).hear(series(0, 2, "a"), series(1, 2, "b"))
+    story.restart(limits={"nodes_per_site": 9}).hear(series(20, 2, "b"))
+    assert story.fault_changes() == [("too-many-nodes", "raised"), ("too-many-nodes", "cleared")]
+
+
+@pytest.mark.parametrize(("gateway", "kind"), [("gw1", "dead-gateway"), ("", "quiet-site")])
+def test_fast_and_slow_nodes_that_stop_together_are_one_fault(gateway, kind):
+    slow = [r for k in range(50) for r in series(-3000 + 6 * k, 10, f"slow{k}", every_s=300, gateway=gateway)]
+    story = Story().hear(crowd("a", 30, 0, gateway=gateway), slow).wait_until(3600)
+    assert [(fault.kind, len(fault.nodes)) for fault in story.faults] == [(kind, 80)]
+
+
+def test_nodes_that_come_back_through_another_gateway_do_not_shift_the_blame():
+    story = Story().hear(
+        crowd("a", 3, 0, gateway="gw1"), [r for k in range(3) for r in series(900, 2, f"a{k}", gateway="gw2")]
+    )
+    assert story.faults[0].gateway == "gw1"
+
+
+def test_a_site_that_is_not_configured_is_not_missed_without_nodes():
+    story = Story(sites={"north": {}}).hear(series(0, 3))
+    assert story.command("retire", node="n").applied
+    assert not story.wait_until(3600).faults
+
+
+def test_retiring_a_node_leaves_the_others_their_past():
+    story = Story().hear(calm_before("a"), calm_before("b"), series(-10, 1, "c", smoke_pct_m=20))
+    story.command("retire", node="a")
+    story.hear(series(0, 1, "c", smoke_pct_m=20), series(0, 1, "d", smoke_pct_m=20), series(0, 1, "b", smoke_pct_m=20))
+    assert [alarm.node for alarm in story.alarms] == ["c"]
+
+
+def test_a_node_that_invents_rooms_is_watched_in_bounded_memory():
+    story = Story().hear(series(0, 300, room=[f"r{k}" for k in range(300)], smoke_pct_m=[0] * 298 + [20]))
+    assert story.alarms and len(story.pipeline.sites["default"].decide.state.rooms.names) == 101
