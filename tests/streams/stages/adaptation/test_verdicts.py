@@ -66,6 +66,16 @@ def test_five_verdicts_quiet_a_nuisance_there_and_in_a_similar_room(level):
     assert raised(mall, "twin", level) <= 0.5 * untaught
 
 
+def test_a_node_that_shows_more_than_the_nuisance_alarms_while_its_neighbour_is_quieted():
+    mall, since_s = taught(), np.arange(5.0, 1500, 5)
+    time_s, scenes = mall.now_s + since_s, {"cafe": fumes(), "corner": fumes("alarm", 2)}
+    airs = {node: scene.air(since_s - 600) for node, scene in scenes.items()}
+    mall.events = []
+    mall.hear([("cafe", Series(node, time_s, mall.read("cafe", time_s, air))) for node, air in airs.items()])
+    assert mall.first_s("alarm") < np.inf and {getattr(event, "node", None) for event in mall.events} >= {"corner"}
+    assert not mall.beliefs.level[mall.beliefs.node == 0].any()
+
+
 def test_a_new_room_starts_from_its_profile_and_no_other():
     mall = taught(sites={SITE: {"rooms": {"archive": {"profile": "sensitive"}}}})
     assert odds_factors(mall, fumes(), "brand new").min() < 0.3
@@ -115,15 +125,12 @@ def test_the_effect_is_bounded_however_many_verdicts_there_are():
 
 
 def test_no_spell_is_quieted_for_longer_than_half_an_hour():
-    mall, lasting = (
-        Mall(),
-        Recurrence(Scene(7200, None, spell(1, 60, 7200, 60), spell(4, 60, 7200, 60)), 1.3 * gain()),
-    )
+    mall, lasting = Mall(sensor=Sensor((PM25,))), Scene(7200, smoke_pct_m=spell(1.2, 20, 7200, 30))
     first, *later = mall.happen("cafe", lasting)
     first_s, began_s = first.time.timestamp() - mall.beliefs.time_s[0], mall.now_s
     mall.close([first, *later])
     second, *_ = mall.happen("cafe", lasting)
-    assert second.time.timestamp() - began_s - first_s == pytest.approx(lessons.LONGEST_QUIET_S, abs=120)
+    assert second.time.timestamp() - began_s - first_s == pytest.approx(lessons.LONGEST_QUIET_S, abs=20)
 
 
 def test_a_flaming_alarm_is_never_later_even_where_such_flames_were_called_nuisances():
