@@ -25,7 +25,9 @@ FaultKind = Literal[
     "too-many-nodes",
     "model-failed",
     "stage-failed",
+    "not-watching",
 ]
+EVERY_SITE = "*"  # the site of a fault of the whole service
 BLINDING: tuple[FaultKind, ...] = ("silent-node", "dead-gateway", "quiet-site")  # nothing is heard of their nodes
 
 

@@ -56,11 +56,12 @@ def webhook(
     The signing secret comes from EMBERWATCH_WEBHOOK_SECRET.
     """
     import asyncio
+    from functools import partial
     from hashlib import blake2b
 
     from schemas.config.outputs import Webhook
     from streams.sinks.service import run_sink
-    from streams.sinks.webhook.sink import webhook_destination
+    from streams.sinks.webhook.sink import tell_of_outages, webhook_destination
 
     config = settings(config_file, broker, prefix)
     # Named after the address, so that two commands with different ones never split the events between them.
@@ -68,4 +69,5 @@ def webhook(
     if not receivers:
         raise InputError("name a receiver, with --url or with a [[webhooks]] table in the settings")
     port = metrics_port or config.monitoring.webhook_sink_port
-    asyncio.run(run_sink(config, [webhook_destination(receiver) for receiver in receivers], port))
+    destinations = [webhook_destination(receiver) for receiver in receivers]
+    asyncio.run(run_sink(config, destinations, port, partial(tell_of_outages, config, receivers)))

@@ -7,7 +7,6 @@ import numpy as np
 
 from emberwatch.console.bounded import remember
 from emberwatch.console.incidents import Incident, IncidentLog, Summary
-from emberwatch.console.liveness import Liveness
 from emberwatch.console.signals import AFTER_S, NODES_TRACED, RING_ROWS, TRACES_KEPT, Signals
 from emberwatch.console.sites import SiteView
 from schemas.config.settings import Config
@@ -15,6 +14,7 @@ from schemas.events import Event, Fault, IncidentEvent, Notice
 from schemas.frames import Beliefs
 from schemas.packing import Array
 from schemas.risk import RiskGrade
+from streams.monitoring.liveness import Liveness
 
 NOTICES_KEPT = 2000
 
@@ -63,7 +63,7 @@ class Board:
 
     def take_beliefs(self, frames: list[Beliefs], partition: int = 0) -> None:
         """Live beliefs, which are also their worker's sign of life."""
-        self.liveness.worker_spoke(partition, {beliefs.site: beliefs.watermark_s for beliefs in frames})
+        self.liveness.worker_spoke(partition, frames)
         for beliefs in frames:
             self.take_past(beliefs)
 

@@ -13,7 +13,6 @@ from aiokafka.errors import KafkaError
 from emberwatch.console.board import Board
 from emberwatch.console.bounded import remember
 from emberwatch.console.incidents import Incident
-from emberwatch.console.liveness import BROKER_SILENCE_S
 from emberwatch.console.signals import AFTER_S, BEFORE_S, NODES_TRACED, TRACES_KEPT
 from schemas.commands import Command
 from schemas.config.broker import Broker
@@ -24,6 +23,7 @@ from schemas.packing import unseal
 from streams.kafka.bundles import BeliefBundle
 from streams.kafka.clients import client_options, safe_producer
 from streams.kafka.topics import BELIEFS
+from streams.monitoring.liveness import BROKER_SILENCE_S
 
 EVENT_TOPICS = [topic for kind, topic in TOPIC_OF.items() if kind is not Reject]
 RECALLED_AT_START = 10  # the most urgent incidents; the others are recalled when someone looks

@@ -9,7 +9,6 @@ from aiohttp import web
 
 from emberwatch.console.access import Access
 from emberwatch.console.board import Board
-from emberwatch.console.liveness import Liveness
 from emberwatch.console.server import Console
 from emberwatch.demo.mall import INTERVAL_S, Mall, weather
 from emberwatch.demo.plan import GATEWAY_OF, HAPPENINGS, LEAD_IN_S, SITE, STORY, What, with_the_mall
@@ -20,6 +19,7 @@ from schemas.errors import InputError
 from schemas.events import Event, IncidentEvent, instant
 from schemas.risk import RiskGrade, SiteFactors
 from streams.kafka.topics import ensure_topics
+from streams.monitoring.liveness import Liveness
 
 DAYS_BEFORE, DAYS_AHEAD = 30, 3
 

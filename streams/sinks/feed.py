@@ -11,6 +11,7 @@ from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 from aiokafka.errors import KafkaError
 
 from schemas.config.broker import Broker
+from schemas.errors import InputError
 from streams.kafka.clients import client_options
 from streams.monitoring.sinks import SinkMetrics
 from streams.sinks.share import Share
@@ -32,11 +33,15 @@ class Destination:
 
 
 async def feed(destination: Destination, broker: Broker, metrics: SinkMetrics) -> NoReturn:
+    await keep_connected(destination.part, lambda: _Member(destination, broker, metrics).run())
+
+
+async def keep_connected(part: str, work: Callable[[], Coroutine[None, None, NoReturn]]) -> NoReturn:
     while True:
         try:
-            await _Member(destination, broker, metrics).run()
-        except* (KafkaError, TimeoutError) as errors:
-            log.warning("%s: connecting to Kafka again after %r", destination.part, errors.exceptions[0])
+            await work()
+        except* (KafkaError, TimeoutError, InputError) as errors:
+            log.warning("%s: connecting to Kafka again after %r", part, errors.exceptions[0])
         await asyncio.sleep(RECONNECT_AFTER_S)
 
 

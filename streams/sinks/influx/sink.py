@@ -48,7 +48,7 @@ def _lines(records: list[ConsumerRecord], share: Share) -> list[str]:
     frames: list[Beliefs] = []
     for record in records:
         try:
-            if record.topic.endswith(f".{BELIEFS}"):
+            if record.topic.endswith(BELIEFS):
                 frames += unseal(record.value or b"", BeliefBundle, "the message").frames
             else:
                 lines.append(event_line(_EVENTS.decode(record.value or b"")))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from schemas.config.outputs import Webhook
-from schemas.events import Fault, IncidentEvent, Notice
+from schemas.events import EVERY_SITE, Fault, IncidentEvent, Notice
 from schemas.risk import RiskGrade
 
 Sendable = IncidentEvent | Fault | Notice | RiskGrade
@@ -42,7 +42,7 @@ class Audience:
 
     def _wants(self, event: Sendable) -> bool:
         wanted = self._settings
-        if wanted.sites and event.site not in wanted.sites:
+        if wanted.sites and event.site not in (*wanted.sites, EVERY_SITE):
             return False
         match event:
             case IncidentEvent(floor=False):

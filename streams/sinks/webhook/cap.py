@@ -6,7 +6,7 @@ from urllib.parse import quote
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from schemas.config.outputs import Webhook
-from schemas.events import Fault, IncidentEvent
+from schemas.events import EVERY_SITE, Fault, IncidentEvent
 from streams.sinks.webhook.audience import Message
 
 NAMESPACE = "urn:oasis:names:tc:emergency:cap:1.2"
@@ -67,13 +67,14 @@ def _certainty(event: IncidentEvent) -> str:
 
 
 def _fault(event: Fault) -> Elements:
-    cleared = event.change == "cleared"
+    cleared, blind = event.change == "cleared", event.kind == "not-watching"
+    minor = event.kind in ("low-battery", "drift", "wrong-clock")
     return [
         ("category", "Infra"),
         ("event", "Fire detection fault"),
         ("responseType", "None" if cleared else "Assess"),
-        ("urgency", "Past" if cleared else "Expected"),
-        ("severity", "Minor" if event.kind in ("low-battery", "drift", "wrong-clock") else "Moderate"),
+        ("urgency", "Past" if cleared else "Immediate" if blind else "Expected"),
+        ("severity", "Severe" if blind else "Minor" if minor else "Moderate"),
         ("certainty", "Observed"),
         ("headline", _headline(event, f"Fault {event.change}, {event.kind}")),
         ("description", event.reason),
@@ -88,7 +89,8 @@ def _headline(event: IncidentEvent | Fault, news: str) -> str:
 
 
 def _place(event: IncidentEvent | Fault) -> str:
-    return f"{event.room}, {event.site}" if event.room else event.site
+    site = "every site" if event.site == EVERY_SITE else event.site
+    return f"{event.room}, {site}" if event.room else site
 
 
 def _parameters(event: object, *names: str) -> Elements:

@@ -10,12 +10,13 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from itertools import count
-from typing import NoReturn
+from typing import NoReturn, Protocol
 
 from aiokafka import ConsumerRecord
 
+from streams.monitoring.sinks import Outcome
 from streams.sinks.failures import FIRST_WAIT_S, wait_s
-from streams.sinks.share import Share, source
+from streams.sinks.share import source
 from streams.sinks.webhook.receiver import Answer
 
 LANES = 4  # first attempts at once, for incidents and again for all else
@@ -26,9 +27,19 @@ GIVE_UP_STRIKES = 5
 log = logging.getLogger(__name__)
 
 
+class Ledger(Protocol):
+    """Who is told what became of each parcel."""
+
+    part: str
+
+    def count(self, outcome: Outcome) -> None: ...
+
+    def finish(self, record: ConsumerRecord | None) -> None: ...
+
+
 @dataclass(eq=False)
 class Parcel:
-    record: ConsumerRecord
+    record: ConsumerRecord | None  # none for the sink's own fault
     id: str
     body: bytes
     failures: int = 0
@@ -46,14 +57,18 @@ class _Subject:
 
 
 class Outbox:
-    def __init__(self, share: Share, post: Callable[[str, bytes], Awaitable[Answer]]) -> None:
-        self._share, self._post = share, post
+    def __init__(self, ledger: Ledger, post: Callable[[str, bytes], Awaitable[Answer]]) -> None:
+        self._ledger, self._post = ledger, post
         self._subjects: dict[str, _Subject] = {}  # each is in one queue, being sent, or waiting for its retry
         self._first_attempts: dict[bool, asyncio.Queue[_Subject]] = {True: asyncio.Queue(), False: asyncio.Queue()}
         self._retries: asyncio.PriorityQueue[tuple[bool, bool, int, _Subject]] = asyncio.PriorityQueue()
         self._turns = count()
         self._accepted = 0
         self._loop = asyncio.get_running_loop()
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._subjects
 
     def add(self, subject: str, urgent: bool, parcel: Parcel) -> None:
         if subject not in self._subjects:
@@ -126,9 +141,9 @@ class Outbox:
             parcel.first_strike_s = parcel.first_strike_s or now_s
         parcel.failures, parcel.accepted_before = parcel.failures + 1, self._accepted
         parcel.refused_since_s = (parcel.refused_since_s or now_s) if answer.result == "refused" else None
-        self._share.count("failed")
+        self._ledger.count("failed")
         if parcel.failures.bit_count() == 1:  # ever more rarely
-            log.warning("%s: attempt %d at %s failed: %s", self._share.part, parcel.failures, parcel.id, answer.cause)
+            log.warning("%s: attempt %d at %s failed: %s", self._ledger.part, parcel.failures, parcel.id, answer.cause)
         return answer
 
     def _is_hopeless(self, parcel: Parcel) -> bool:
@@ -139,12 +154,12 @@ class Outbox:
     def _settle(self, subject: _Subject, accepted: Parcel) -> None:
         while (parcel := subject.parcels.popleft()) is not accepted:
             self._give_up(parcel, f"it has accepted {accepted.id}, which follows it")
-        self._share.count("delivered")
-        self._share.finish(accepted.record)
-        log.info("%s: delivered %s", self._share.part, accepted.id)
+        self._ledger.count("delivered")
+        self._ledger.finish(accepted.record)
+        log.info("%s: delivered %s", self._ledger.part, accepted.id)
 
     def _give_up(self, parcel: Parcel, why: str) -> None:
-        self._share.count("refused")
-        self._share.finish(parcel.record)
-        where = source(parcel.record)
-        log.error("%s: gave up %s (%s): the receiver refuses it, and %s", self._share.part, parcel.id, where, why)
+        self._ledger.count("refused")
+        self._ledger.finish(parcel.record)
+        where = source(parcel.record) if parcel.record else "on no topic"
+        log.error("%s: gave up %s (%s): the receiver refuses it, and %s", self._ledger.part, parcel.id, where, why)

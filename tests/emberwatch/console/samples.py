@@ -3,11 +3,11 @@
 import numpy as np
 
 from emberwatch.console.board import Board
-from emberwatch.console.liveness import Liveness
 from schemas.channels import CHANNELS, CO, SMOKE, TEMPERATURE
 from schemas.config.settings import Config
 from schemas.events import Fault, IncidentEvent, Masses, Notice, event_id, instant
 from schemas.frames import Beliefs
+from streams.monitoring.liveness import Liveness
 
 START = 1_798_761_600.0 + 8 * 3600  # 2027-01-01 08:00 UTC
 

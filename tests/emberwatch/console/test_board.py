@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from emberwatch.console import incidents, views
 from emberwatch.console.board import Board
 from emberwatch.console.incidents import Search
-from emberwatch.console.liveness import Liveness
 from emberwatch.console.signals import Signals, thin
 from schemas.channels import CO, SMOKE, TEMPERATURE
 from schemas.config.settings import Config
 from schemas.events import instant
 from schemas.risk import RiskGrade
+from streams.monitoring.liveness import Liveness
 from tests.emberwatch.console.samples import START, Clock, beliefs, fault, feed, incident, live_board, notice
 
 LIFE = [

@@ -12,6 +12,12 @@ from tests.streams.sinks.samples import beliefs, fault, grade, incident
 from tests.streams.sinks.servers import eventually
 
 
+@pytest.fixture
+def prefix(prefix):
+    """One that puts no dot before a topic's name."""
+    return f"{prefix}x-"
+
+
 def test_all_that_kafka_holds_reaches_victoriametrics(publish, start_sink, victoria):
     frame = beliefs(3000, nodes=["n1", "n2"])
     publish(("beliefs", b"\xff"), frame, ("alarms", None), ("faults", b"[]"), incident(), fault(), grade())

@@ -1,10 +1,12 @@
-"""Whether what the console shows can be believed. Nothing counts as working until it has shown that it does."""
+"""Whether the rooms are being watched. Nothing counts as working until it has shown that it does."""
 
 import time
 from collections.abc import Callable, Iterable
 from typing import Literal
 
 import msgspec
+
+from schemas.frames import Beliefs
 
 BROKER_SILENCE_S = 6.0
 WORKER_SILENCE_S = 10.0  # five signs of life
@@ -24,33 +26,36 @@ class Liveness:
     def __init__(self, now_s: Callable[[], float] = time.time, steady_s: Callable[[], float] = time.monotonic) -> None:
         self.now_s = now_s
         self.loaded = False
-        self._steady_s = steady_s
+        self.steady_s = steady_s
         self._started_s = self._broker_s = steady_s()
         self._partition_s: dict[int, float] = {}
-        self._sites: dict[str, tuple[float, float]] = {}  # when each was last heard of, and how far behind it was
+        self._sites: dict[str, tuple[int, float]] = {}  # each one's partition, and its watermark on the steady clock
 
     def broker_answered(self, partitions: Iterable[int]) -> None:
-        self._broker_s = self._steady_s()
+        self._broker_s = self.steady_s()
         for partition in partitions:
             self._partition_s.setdefault(partition, -float("inf"))
 
-    def worker_spoke(self, partition: int, watermarks_s: dict[str, float]) -> None:
-        self._partition_s[partition] = heard_s = self._steady_s()
+    def worker_spoke(self, partition: int, frames: Iterable[Beliefs]) -> None:
+        self._partition_s[partition] = heard_s = self.steady_s()
         now_s = self.now_s()
-        self._sites |= {site: (heard_s, now_s - watermark_s) for site, watermark_s in watermarks_s.items()}
+        self._sites |= {beliefs.site: (partition, heard_s - (now_s - beliefs.watermark_s)) for beliefs in frames}
 
     @property
     def broker_answers(self) -> bool:
-        return self._steady_s() - self._broker_s < BROKER_SILENCE_S
+        return self.steady_s() - self._broker_s < BROKER_SILENCE_S
 
     def watches(self, site: str) -> bool:
-        heard_s, behind_s = self._sites.get(site, (-float("inf"), 0.0))
-        fresh = self._steady_s() - heard_s < WORKER_SILENCE_S and behind_s < BEHIND_S
+        """The partition gives the sign of life: among many sites, an idle one is mentioned only every 20 s."""
+        if site not in self._sites:
+            return False
+        (partition, judged_s), steady_s = self._sites[site], self.steady_s()
+        fresh = steady_s - self._partition_s[partition] < WORKER_SILENCE_S and steady_s - judged_s < BEHIND_S
         return fresh and self.loaded and self.broker_answers
 
     def problem(self) -> Problem | None:
         """The first link of the chain that is broken."""
-        steady_s = self._steady_s()
+        steady_s = self.steady_s()
         if not self.broker_answers:
             detail = f"Kafka has not answered for {_span(steady_s - self._broker_s)}. New alarms cannot arrive."
             return Problem("broker", "The broker is unreachable", detail)
@@ -67,7 +72,7 @@ class Liveness:
             detail = f"{silence} on {len(stopped)} of {len(self._partition_s)} partitions.{_naming(unwatched)}"
             return Problem("workers", "A worker has stopped", detail, partial=True)
         if unwatched:
-            behind_s = max(steady_s - self._sites[site][0] + self._sites[site][1] for site in unwatched)
+            behind_s = max(steady_s - self._sites[site][1] for site in unwatched)
             detail = f"Readings are judged {_span(behind_s)} late, and so would an alarm be.{_naming(unwatched)}"
             return Problem("behind", "The workers are behind", detail, partial=True)
         if not self._sites:

@@ -1,0 +1,128 @@
+"""The one fault that no worker can publish: that the workers or Kafka have stopped. The sink raises it itself."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NoReturn
+
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.errors import KafkaError
+
+from schemas.config.broker import Broker
+from schemas.errors import InputError
+from schemas.events import EVERY_SITE, Fault
+from schemas.packing import unseal
+from streams.kafka.bundles import BeliefBundle
+from streams.kafka.clients import admin_client, client_options
+from streams.kafka.topics import BELIEFS
+from streams.monitoring.liveness import BROKER_SILENCE_S, Liveness
+from streams.sinks.feed import JOIN_TIMEOUT_S, LEAVE_TIMEOUT_S, keep_connected
+from streams.stages.faults import OpenFaults
+
+LOOK_EVERY_S = 1.0
+SURE_AFTER_S = 10.0  # so that workers which come up only to crash again clear nothing
+
+log = logging.getLogger(__name__)
+
+
+class Outage:
+    """Turns what is wrong at each moment into a fault, raised once and cleared once."""
+
+    def __init__(self, prefix: str, patience_s: float) -> None:
+        self.raised_s: float | None = None  # of the latest fault, from which its ids follow
+        self._subject, self._patience_s = prefix, patience_s
+        self._faults = OpenFaults(EVERY_SITE)
+        self._wrong_since_s: float | None = None
+        self._well_since_s: float | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self._faults.by_subject)
+
+    def step(self, liveness: Liveness) -> list[Fault]:
+        problem, steady_s = liveness.problem(), liveness.steady_s()
+        if problem and problem.kind != "no-readings":  # with no site yet, there is nothing to be blind to
+            self._well_since_s = None
+            if self._wrong_since_s is None:
+                self._wrong_since_s = steady_s
+            if steady_s - self._wrong_since_s >= self._patience_s and problem.kind != "loading":
+                return self.raise_fault(liveness.now_s(), f"{problem.title}. {problem.detail}")
+            return []
+        if self._well_since_s is None:
+            self._well_since_s = steady_s
+        if steady_s - self._well_since_s < SURE_AFTER_S:
+            return []
+        self._wrong_since_s = None
+        return self._faults.clear(self._subject, liveness.now_s(), "Kafka answers, and the workers are up to date.")
+
+    def raise_fault(self, time_s: float, reason: str) -> list[Fault]:
+        if not self.is_open:
+            self.raised_s = time_s
+        return self._faults.raise_fault(self._subject, "not-watching", time_s, reason)
+
+
+class Lookout:
+    """It notes an outage beside its group's offsets until all have heard of its end, so a restart still clears it."""
+
+    def __init__(self, broker: Broker, name: str, partitions: int, outage: Outage, liveness: Liveness) -> None:
+        self._broker, self._group = broker, broker.group(f"sink-lookout-{name}")
+        self._partitions = [TopicPartition(broker.topic(BELIEFS), number) for number in range(partitions)]
+        self._outage, self._liveness = outage, liveness
+        self._news: list[Fault] = []
+        self._note = ""
+
+    async def run(self, tell: Callable[[Fault], None], all_told: Callable[[], bool]) -> NoReturn:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(keep_connected("lookout", self._follow))
+            while True:
+                self._news += self._outage.step(self._liveness)
+                while self._news:
+                    fault = self._news.pop(0)
+                    log.warning("lookout: the fault %s is %s: %s", fault.kind, fault.change, fault.reason)
+                    tell(fault)
+                self._note = str(self._outage.raised_s) if self._outage.is_open else "" if all_told() else self._note
+                await asyncio.sleep(LOOK_EVERY_S)
+
+    async def _follow(self) -> NoReturn:
+        consumer = AIOKafkaConsumer(**client_options(self._broker), group_id=self._group, enable_auto_commit=False)
+        try:
+            async with asyncio.timeout(JOIN_TIMEOUT_S):
+                await consumer.start()
+                consumer.assign(self._partitions)
+                await consumer.committed(self._partitions[0])  # waits for the coordinator, as an admin client does not
+                if not self._liveness.loaded:
+                    await self._resume()
+                await consumer.seek_to_end()
+            self._liveness.loaded = True
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._probe(consumer))
+                while True:
+                    await self._listen(consumer)
+        finally:
+            with suppress(KafkaError, TimeoutError):
+                await asyncio.wait_for(consumer.stop(), LEAVE_TIMEOUT_S)
+
+    async def _resume(self) -> None:
+        async with admin_client(self._broker) as admin:
+            offsets = await admin.list_consumer_group_offsets(self._group, partitions=self._partitions[:1])
+        if note := offsets[self._partitions[0]].metadata:
+            self._note = note
+            self._news += self._outage.raise_fault(float(note), "Kafka or the workers had stopped, or were behind.")
+
+    async def _listen(self, consumer: AIOKafkaConsumer) -> None:
+        await asyncio.sleep(0.02)  # with records at hand the consumer never yields, and alarms would wait
+        for partition, records in (await consumer.getmany(timeout_ms=1000, max_records=100)).items():
+            for record in records:
+                with suppress(InputError):  # no sign of life, then
+                    frames = unseal(record.value or b"", BeliefBundle, "it").frames
+                    self._liveness.worker_spoke(partition.partition, frames)
+
+    async def _probe(self, consumer: AIOKafkaConsumer) -> NoReturn:
+        while True:
+            with suppress(KafkaError, TimeoutError):
+                async with asyncio.timeout(BROKER_SILENCE_S / 2):
+                    ends = await consumer.end_offsets(self._partitions)
+                    await consumer.commit({partition: (end, self._note) for partition, end in ends.items()})
+                self._liveness.broker_answered(partition.partition for partition in self._partitions)
+            await asyncio.sleep(LOOK_EVERY_S)
