@@ -70,6 +70,6 @@ STORY: tuple[tuple[float, What, str], ...] = (
 
 
 def with_the_mall(config: Config) -> Config:
-    """The settings for the embedded stages, which see no other site."""
+    """The settings for the demo's own stages, which see no other site."""
     detection = replace(config.detection, material_model=config.detection.material_model or DEMO_MODEL)
-    return replace(config, sites={SITE: Site(rooms=_PROFILES)}, detection=detection)
+    return replace(config, sites={SITE: Site(rooms=_PROFILES)}, detection=detection, mappings=())

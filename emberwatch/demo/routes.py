@@ -69,7 +69,7 @@ class Embedded:
 
 
 class ThroughKafka(KafkaFeed):
-    note = "A simulated mall, in real time, through Kafka. It needs a running worker."
+    note = "A simulated mall, in real time, through Kafka and a worker."
 
     async def wait_for(self, now_s: float) -> None:
         await asyncio.sleep(now_s - time.time())

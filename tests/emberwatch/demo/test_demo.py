@@ -1,5 +1,9 @@
 """The demo's story through the real stages, and the command as a visitor meets it."""
 
+import asyncio
+import json
+import re
+
 import numpy as np
 import pytest
 from playwright.async_api import expect
@@ -7,9 +11,11 @@ from playwright.async_api import expect
 from emberwatch.demo.mall import INTERVAL_S, LASTS_S, Mall
 from emberwatch.demo.plan import GATEWAY_OF, LEAD_IN_S, SITE, STORY, with_the_mall
 from emberwatch.demo.routes import SPEED
+from schemas.config.broker import Broker
 from schemas.config.settings import Config
 from schemas.events import Fault, IncidentEvent
 from schemas.frames import Frame
+from streams.kafka.clients import admin_client
 from streams.pipeline import Pipeline
 from tests.emberwatch.console.browser import in_browser, serving, until
 from tests.emberwatch.console.samples import START
@@ -76,11 +82,23 @@ async def test_a_visitor_sees_an_alarm_and_a_month_of_grades_and_starts_a_fire(p
 
 
 @in_browser
-async def test_through_kafka_to_a_worker(page, broker, prefix, start_worker):
-    start_worker()
-    async with serving("demo", "--no-browser", "--broker", broker, "--prefix", prefix) as (address, printed):
+async def test_through_kafka_it_keeps_off_the_service_and_leaves_nothing(page, broker, prefix, tmp_path):
+    (settings := tmp_path / "service.toml").write_text(f"broker.prefix = '{prefix}'")
+    async with serving("demo", "--no-browser", "--broker", broker, "--config", settings) as (address, printed):
         await page.goto(address)
         await expect(page.locator(".tile")).to_have_count(len(GATEWAY_OF))
         await expect(page.locator("li.incident", has_text="Stock room 2")).to_be_visible()
         await expect(page.locator(".day:has(.block)")).to_have_count(34)
         await until(lambda: any("raised" in line and "Stock room 2" in line for line in printed))
+    own = re.search(r"emberwatch-demo-\w+", "".join(printed))[0]
+    async with admin_client(Broker(servers=broker)) as admin, asyncio.timeout(30):
+        while [topic for topic in await admin.list_topics() if topic.startswith((own, prefix))]:
+            await asyncio.sleep(0.2)
+
+
+def test_the_simulated_recording_replays_to_both_alarms_and_overwrites_nothing(emberwatch, tmp_path):
+    emberwatch("simulate", path := tmp_path / "recording.csv")
+    events = [json.loads(line) for line in emberwatch("replay", path, "--json").stdout.splitlines()]
+    assert {event["room"] for event in events if event.get("level") == "alarm"} == {"Stock room 2", "Furniture"}
+    path.write_text("mine")
+    assert "exists" in emberwatch("simulate", path, status=2).stderr and path.read_text() == "mine"
