@@ -13,10 +13,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks.speed.checks import BenchmarkError
 from benchmarks.speed.estate import LEAST_ROUNDS, WARM_UP_ROUNDS
 from benchmarks.speed.parts import SITES, Bench
 from benchmarks.speed.replay import replay
-from benchmarks.speed.trial import BenchmarkError, Venue
+from benchmarks.speed.trial import Venue
 from models.detector.model import load_detector
 from schemas.errors import InputError
 from tests.kafka.cluster import Cluster
@@ -29,7 +30,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; all where not given")
     parser.add_argument("--nodes", type=int, default=10_000, help="the part `scale` has ten times as many")
     parser.add_argument("--rounds", type=int, default=100, help="readings from each node in a backlog")
-    parser.add_argument("--live-s", type=float, default=20, help="the length of each live load")
+    parser.add_argument("--live-s", type=float, default=15, help="the length of each live load")
     parser.add_argument("--soak-s", type=float, default=40)
     parser.add_argument("--replay-rows", type=int, default=5_000_000)
     parser.add_argument("--broker", help="use this broker, without TLS, and start none")
@@ -61,7 +62,7 @@ def venues(stack: ExitStack, folder: Path, broker: str | None) -> tuple[Venue, V
 def main() -> None:
     options, figures, began_s = parse(), {}, time.monotonic()
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # for the peers too; the worker sets it itself
-    logging.getLogger("aiokafka").setLevel(logging.ERROR)  # it retries while a new topic finds its leader
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # it retries while a new topic finds its leader
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     gc.set_threshold(200_000, 5, 10)  # a pause here would count as the worker's delay
     print(f"Model {load_detector().version}, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}", flush=True)

@@ -9,7 +9,7 @@ from schemas.packing import Array
 
 Reading = dict[str, Any]
 
-NODES_PER_ROOM, NODES_PER_GATEWAY = 4, 100
+NODES_PER_ROOM, NODES_PER_GATEWAY, INTERVAL_S = 4, 100, 10
 WARM_UP_ROUNDS = 5  # in a round, every node reports once
 LEAST_ROUNDS = 20  # after those, for every fire to be found
 FIRES = (
@@ -25,7 +25,7 @@ _SWING = np.array([2.0, 0.02, 0.3])  # over a day
 class Estate:
     """The same arguments give the same readings."""
 
-    def __init__(self, nodes: int, sites: int, interval_s: float = 10, burning: bool = True) -> None:
+    def __init__(self, nodes: int, sites: int, interval_s: float = INTERVAL_S, burning: bool = True) -> None:
         self.nodes, self.interval_s, self.taken, self._start_s = nodes, interval_s, 0, 0.0
         self._random = random = np.random.default_rng(0)
         self.sites = [f"mall-{site:02}" for site in range(sites)]

@@ -4,18 +4,18 @@ import time
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Any
 
 import numpy as np
 
-from benchmarks.speed.estate import LEAST_ROUNDS, WARM_UP_ROUNDS, Estate
+from benchmarks.speed.checks import check_fires, check_same_alarms
+from benchmarks.speed.estate import INTERVAL_S, LEAST_ROUNDS, WARM_UP_ROUNDS, Estate
 from benchmarks.speed.forms import LISTS, PRESETS, SINGLE, Form
 from benchmarks.speed.table import Table
-from benchmarks.speed.trial import WORKER, BenchmarkError, Cost, Trial, Venue, start_trial
+from benchmarks.speed.trial import WORKER, Cost, Trial, Venue, start_trial
 
 Figures = dict[str, Any]
-SITES, INTERVAL_S, CALLS_PER_S = 20, 10, 20
+SITES, CALLS_PER_S = 20, 20
 COST_HEADINGS = ("Readings", "Per CPU second", "Per wall second", "CPU µs each", "Broker µs each", "Peak MB")
 
 OURS, BARE = "Emberwatch worker", "Bare aiokafka loop"
@@ -45,17 +45,18 @@ class Bench:
         table = Table(f"A backlog from {self.nodes:,} nodes", *COST_HEADINGS, "Worker's lead, CPU", "Lead, wall")
         costs, first_alarms = {}, {}
         for name, command in CONTENDERS.items():
-            cost, trial = await self._drain(self.rounds, command=command)
+            cost, trial = await self._drain(LEAST_ROUNDS if name == QUIX_NUMPY else self.rounds, command=command)
             costs[name], first_alarms = cost, first_alarms or trial.fires
             check_same_alarms(name, first_alarms, trial.fires)
             ours = self._baseline = costs[OURS]
-            table.row(name, *_cells(cost, trial), f"{cost.cpu_s / ours.cpu_s:.2f}", f"{cost.wall_s / ours.wall_s:.2f}")
-        quix = min(costs[QUIX_COMPILED], costs[QUIX_NUMPY], key=lambda cost: cost.cpu_s)
+            leads = ours.per_cpu_s / cost.per_cpu_s, ours.per_wall_s / cost.per_wall_s
+            table.row(name, *_cells(cost, trial), *(f"{lead:.2f}" for lead in leads))
+        quix = max(costs[QUIX_COMPILED], costs[QUIX_NUMPY], key=lambda cost: cost.per_cpu_s)
         peers = {"quix": quix, "quix_numpy": costs[QUIX_NUMPY], "quix_sink": costs[QUIX_SINK], "bare_loop": costs[BARE]}
         return {
-            **{f"vs_{name}": round(cost.cpu_s / ours.cpu_s, 2) for name, cost in peers.items()},
+            **{f"vs_{name}": round(ours.per_cpu_s / cost.per_cpu_s, 2) for name, cost in peers.items()},
             "per_cpu_s": round(ours.per_cpu_s),
-            "wall": {f"vs_{name}": round(cost.wall_s / ours.wall_s, 2) for name, cost in peers.items()},
+            "wall": {f"vs_{name}": round(ours.per_wall_s / cost.per_wall_s, 2) for name, cost in peers.items()},
         }
 
     async def forms(self) -> Figures:
@@ -95,31 +96,31 @@ class Bench:
     async def scale(self) -> Figures:
         small = self._baseline or (await self._drain(self.rounds))[0]
         estate = Estate(10 * self.nodes, SITES)
-        table = Table(f"{estate.nodes:,} nodes", "Seconds", "CPU µs each", "CPU, % of a core", "p99 ms", "Peak MB")
+        table = Table(f"{estate.nodes:,} nodes", "Seconds", "CPU µs each", "CPU, % of a core", "Longest ms", "Peak MB")
         async with self._warm(estate, self.venue, WORKER, SINGLE, LEAST_ROUNDS) as trial:
 
-            def report(name: str, cost: Cost, p99_ms: object) -> float:
+            def report(name: str, cost: Cost, longest_ms: object) -> float:
                 peak_mb, trial.peak_mb = trial.peak_mb, 0
-                cells = f"{cost.wall_s:.0f}", f"{1e6 / cost.per_cpu_s:.1f}", f"{_busy_pct(cost):.0f}", p99_ms
+                cells = f"{cost.wall_s:.0f}", f"{1e6 / cost.per_cpu_s:.1f}", f"{_busy_pct(cost):.0f}", longest_ms
                 table.row(name, *cells, f"{peak_mb:.0f}")
                 return round(peak_mb)
 
             large = await trial.pour(estate, LEAST_ROUNDS)
-            check_fires(OURS, estate, trial)
+            check_fires(OURS, estate, trial.fires)
             peaks_mb = [report(f"Backlog of {large.readings:,}", large, "")]
             estate.set_clock(time.time())
             for quarter in range(1, 5):
                 cost, delays_s = await trial.play(estate, self.soak_s / 4, CALLS_PER_S / 10)
-                peaks_mb.append(report(f"Live, quarter {quarter} of the soak", cost, _p99_ms(delays_s)))
+                peaks_mb.append(report(f"Live, quarter {quarter} of the soak", cost, round(max(delays_s) * 1000)))
         return {"tenfold_nodes_cost": round(small.per_cpu_s / large.per_cpu_s, 2), "tenfold_nodes_peak_mb": peaks_mb}
 
     async def _drain(
         self, rounds: int, command: Iterable[str] = WORKER, form: Form = SINGLE, venue: Venue | None = None
     ) -> tuple[Cost, Trial]:
         estate = Estate(self.nodes, SITES)
-        async with self._warm(estate, venue or self.venue, command, form, rounds) as trial:
+        async with self._warm(estate, venue or self.venue, command, form, self.rounds) as trial:
             cost = await trial.pour(estate, rounds)
-        check_fires(" ".join(command), estate, trial)
+        check_fires(" ".join(command), estate, trial.fires)
         return cost, trial
 
     @asynccontextmanager
@@ -133,22 +134,9 @@ class Bench:
             yield trial
 
 
-def check_fires(name: str, estate: Estate, trial: Trial) -> None:
-    if missed := estate.burning - trial.fires.keys():
-        raise BenchmarkError(f"{name} has missed the fires at {', '.join(sorted(missed))}")
-
-
-def check_same_alarms(name: str, expected: dict[str, Any], found: dict[str, Any]) -> None:
-    """Rounding, which differs with the size of a batch, may move an alarm by one reading."""
-    for node in expected.keys() | found.keys():
-        times = [datetime.fromisoformat(alarms[node]["time"]) for alarms in (expected, found) if node in alarms]
-        if len(times) < 2 or abs(times[0] - times[1]).total_seconds() > 1.5 * INTERVAL_S:
-            raise BenchmarkError(f"{name} and the worker differ about the alarm at {node}")
-
-
 def _cells(cost: Cost, trial: Trial) -> list[str]:
-    rates = [f"{number:,.0f}" for number in (cost.readings, cost.per_cpu_s, cost.readings / cost.wall_s)]
-    each = [f"{cpu_s / cost.readings * 1e6:.1f}" for cpu_s in (cost.cpu_s, cost.broker_cpu_s)]
+    rates = [f"{number:,.0f}" for number in (cost.readings, cost.per_cpu_s, cost.per_wall_s)]
+    each = [f"{cpu_s / cost.readings * 1e6:.1f}" if cpu_s else "" for cpu_s in (cost.cpu_s, cost.broker_cpu_s)]
     return [*rates, *each, f"{trial.peak_mb:.0f}"]
 
 

@@ -9,9 +9,10 @@ from typing import Any
 import polars as pl
 import psutil
 
+from benchmarks.speed.checks import BenchmarkError, check_fires
 from benchmarks.speed.estate import LEAST_ROUNDS, WARM_UP_ROUNDS, Estate
 from benchmarks.speed.table import Table
-from benchmarks.speed.trial import BenchmarkError, cpu_s
+from benchmarks.speed.trial import cpu_s
 
 SLICE_ROWS = 100_000
 
@@ -43,7 +44,8 @@ def _replay(folder: Path, estate: Estate, rows: int) -> tuple[float, float, floa
         peak_mb = max(peak_mb, process.memory_info().rss / 1e6)
         time.sleep(0.01)
     used_s, wall_s = cpu_s(process), time.monotonic() - began_s
+    if status := process.wait():
+        raise BenchmarkError(f"replay has ended with status {status}")
     said = map(json.loads, events.read_text().splitlines())
-    if process.wait() or not estate.burning <= {event["node"] for event in said if event.get("level") == "alarm"}:
-        raise BenchmarkError(f"replay of {estate.nodes:,} nodes has failed, or has missed a fire")
+    check_fires("replay", estate, [event["node"] for event in said if event.get("level") == "alarm"])
     return readings.stat().st_size / 1e6, used_s, wall_s, peak_mb

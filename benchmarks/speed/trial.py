@@ -9,6 +9,7 @@ import time
 import uuid
 from collections.abc import AsyncIterator, Collection, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import datetime
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ import msgspec
 import psutil
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
+from benchmarks.speed.checks import Alarms, BenchmarkError
 from benchmarks.speed.estate import Estate, call_point
 from benchmarks.speed.forms import SINGLE, Form
 from schemas.config.loading import load_config
@@ -31,10 +33,6 @@ PATIENCE_S = 900
 WORKER = ("emberwatch", "worker", "--config")
 
 
-class BenchmarkError(Exception):
-    """A contender has not done the job, so its figures would mean nothing."""
-
-
 class Venue(NamedTuple):
     folder: Path
     settings: dict[str, Any]  # the [broker] section
@@ -45,11 +43,15 @@ class Cost(NamedTuple):
     readings: int
     cpu_s: float
     wall_s: float
-    broker_cpu_s: float
+    broker_cpu_s: float  # 0 where the broker is not ours
 
     @property
     def per_cpu_s(self) -> float:
         return self.readings / self.cpu_s
+
+    @property
+    def per_wall_s(self) -> float:
+        return self.readings / self.wall_s
 
 
 class Trial:
@@ -58,19 +60,15 @@ class Trial:
         self._topic = config.mappings[0].topic if form.preset else config.broker.topic("readings")
         self._partitions = config.broker.partitions
         self.producer = AIOKafkaProducer(**client_options(config.broker), max_batch_size=BATCH_BYTES)
-        self.alarms: dict[str, dict[str, Any]] = {}  # each node's first
+        self._alarms: Alarms = {}
         self._heard_s: dict[str, float] = {}
         self._calls: set[str] = set()
         self.peak_mb = 0.0
 
     @property
-    def memory_mb(self) -> float:
-        return float(self._process.memory_info().rss / 1e6)
-
-    @property
-    def fires(self) -> dict[str, dict[str, Any]]:
+    def fires(self) -> Alarms:
         """The alarms that are not from call points."""
-        return {node: alarm for node, alarm in self.alarms.items() if node not in self._calls}
+        return {node: when for node, when in self._alarms.items() if node not in self._calls}
 
     async def pour(self, estate: Estate, rounds: int) -> Cost:
         """Write a backlog faster than anyone reads it, and wait for the call points behind it in every partition."""
@@ -109,12 +107,15 @@ class Trial:
     async def listen(self, consumer: AIOKafkaConsumer) -> None:
         async for record in consumer:
             event = json.loads(record.value)
-            if event["level"] == "alarm" and event["node"] not in self.alarms:
-                self.alarms[event["node"]], self._heard_s[event["node"]] = event, time.time()
+            if event["level"] == "alarm" and event["node"] not in self._alarms:
+                self._alarms[event["node"]], self._heard_s[event["node"]] = (
+                    datetime.fromisoformat(event["time"]),
+                    time.time(),
+                )
 
     async def watch_memory(self) -> None:
         while self._process.poll() is None:
-            self.peak_mb = max(self.peak_mb, self.memory_mb)
+            self.peak_mb = max(self.peak_mb, self._process.memory_info().rss / 1e6)
             await asyncio.sleep(0.05)
 
     def _call(self, site: str) -> tuple[str, tuple[str, bytes]]:
@@ -138,15 +139,14 @@ class Trial:
 
     async def _wait_for(self, nodes: Collection[str]) -> None:
         deadline_s = time.monotonic() + PATIENCE_S
-        while not all(node in self.alarms for node in nodes):
+        while not all(node in self._alarms for node in nodes):
             if self._process.poll() is not None or time.monotonic() > deadline_s:
-                raise BenchmarkError(
-                    f"an alarm has not come from {self._process.args}:\n{self._log.read_text()[-3000:]}"
-                )
+                name, said = " ".join(map(str, self._process.args[2:-1])), self._log.read_text()[-3000:]
+                raise BenchmarkError(f"an alarm has not come from {name}, whose log ends:\n{said}")
             await asyncio.sleep(0.01)
 
     def _clocks(self) -> tuple[float, float, float]:
-        broker_cpu_s = cpu_s(psutil.Process(self._venue.broker_pid)) if self._venue.broker_pid else float("nan")
+        broker_cpu_s = cpu_s(psutil.Process(self._venue.broker_pid)) if self._venue.broker_pid else 0.0
         return cpu_s(self._process), time.monotonic(), broker_cpu_s
 
     def _since(self, began: tuple[float, float, float], readings: int) -> Cost:

@@ -3,6 +3,7 @@
 import gc
 import sys
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from quixstreams import Application, State
@@ -16,7 +17,7 @@ from schemas.events import TOPIC_OF, IncidentEvent
 
 NO_TELEMETRY = {"enable.metrics.push": False}  # librdkafka's; Quix has none of its own
 KEEP_FETCHING = {"fetch.queue.backoff.ms": 10, "fetch.wait.max.ms": 50}  # so that it never waits during a backlog
-SINK_BATCH = {"commit_interval": 0.5, "commit_every": 50_000, "consumer_poll_timeout": 0.05}
+SINK_BATCH: dict[str, Any] = {"commit_interval": 0.5, "commit_every": 50_000, "consumer_poll_timeout": 0.05}
 
 
 class StagesSink(BatchingSink):

@@ -63,7 +63,7 @@ class Rows:
     def __init__(self, config: Config, compiled: bool) -> None:
         self._config, self._detector = config, load_detector(config.detection.model)
         self._node, self._message = np.empty(len(_NEW_NODE), np.uint8), np.empty(_MESSAGE.size, np.uint8)
-        self._node_bytes, self._message_bytes = memoryview(self._node), memoryview(self._message)
+        self._node_bytes, self._message_bytes = self._node.data, self._message.data
         self._times, self._calm_after_s = np.empty(2), float(config.incidents.calm_after_s)  # its own, and steady
         self._values, self._baselines = np.empty((1, _CHANNELS), np.float32), np.empty((1, 4), np.float32)
         self._features = np.empty((1, len(features.FEATURE_NAMES)), np.float32)
@@ -131,14 +131,14 @@ class Rows:
         return events
 
 
-@njit
+@njit()
 def _sense(node: Array, message: Array, times: Array, values: Array, baselines: Array, row: Array) -> int:
     """The features stage's kernels in one call. Gives the floor's limit, or -1 for a copy or an old reading."""
     first, flags, steady_s = np.zeros(1, np.int32), np.zeros(2, np.int8), times[1:]
     stamps_s, sequence = message[:16].view(np.float64), message[16:24].view(np.int64)
     sent = message[24:].view(np.float32).reshape(1, _CHANNELS)
     clock, bits, trouble = node[: _ENDS[0]].view(_CLOCK), sent.view(np.int32), flags[1:].view(np.uint8)
-    _place(clock, first, stamps_s[:1], stamps_s[1:], sequence, bits, flags[:1], times[:1], steady_s, trouble)
+    _place(clock, first, stamps_s[:1], stamps_s[1:], sequence, sent, bits, flags[:1], times[:1], steady_s, trouble)
     if flags[0] >= clocks.BACKLOG:
         return -1
     screened, _ = health.screen(node[_ENDS[0] : _ENDS[1]].view(_HEALTH), first, steady_s, sent)
@@ -149,7 +149,7 @@ def _sense(node: Array, message: Array, times: Array, values: Array, baselines: 
     return int(floor.reached(node[_ENDS[2] : _ENDS[3]].view(_FLOOR), first, steady_s, values, baselines)[0])
 
 
-@njit
+@njit()
 def _stay_calm(node: Array, times: Array, values: Array, baselines: Array, row: Array) -> bool:
     """Note a reading of faint belief, unless its node needs a full verdict."""
     episode = node[_ENDS[3] : _ENDS[4]].view(_EPISODE)
