@@ -83,13 +83,17 @@ class Daily:
 
     def _news(self, observed: Observed, events: list[Event]) -> Iterator[_Happening]:
         overseer, found_s = self._overseer, {finding.fault.id: finding.arrival_s for finding in observed.faults}
+        arrivals_s = _arrivals_s(observed, events) if events else {}
         for event in events:
             match event:
                 case Fault():
-                    arrival_s = found_s.get(event.id) or _arrival_s(observed, event)
+                    arrival_s = found_s.get(event.id) or arrivals_s.get(
+                        (event.node, event.time), event.time.timestamp()
+                    )
                     yield arrival_s, partial(overseer.fault, min(arrival_s, observed.watermark_s), event)
                 case IncidentEvent(change="raised" | "escalated", maintenance=False):
-                    yield _arrival_s(observed, event), partial(overseer.incident, event)
+                    arrival_s = arrivals_s.get((event.node, event.time), event.time.timestamp())
+                    yield arrival_s, partial(overseer.incident, event)
                 case Notice(command="maintenance", applied=True, room=str(room), until=dt.datetime() as until):
                     yield event.time.timestamp(), partial(overseer.maintain, room, until.timestamp())
         for request in observed.requests:
@@ -149,9 +153,12 @@ class Daily:
         return dt.datetime.fromtimestamp(time_s, self._zone).date()
 
 
-def _arrival_s(observed: Observed, event: Fault | IncidentEvent) -> float:
-    """When the reading behind an event arrived. The event's own time is by that node's clock, which may be off."""
-    time_s = event.time.timestamp()
-    rows = np.flatnonzero(np.abs(observed.time_s - time_s) < 1e-3).tolist()
-    own = (row for row in rows if event.node in (None, observed.nodes[observed.node[row]]))
-    return next((float(observed.arrival_s[row]) for row in own), time_s)
+def _arrivals_s(observed: Observed, events: list[Event]) -> dict[tuple[str | None, dt.datetime], float]:
+    """When the readings behind these events arrived. An event's own time is by its node's clock, which may be off."""
+    times_ms = [round(event.time.timestamp() * 1000) for event in events]
+    rows = np.flatnonzero(np.isin(np.rint(observed.time_s * 1000), times_ms))[::-1]  # the first of a kind stays
+    arrivals_s: dict[tuple[str | None, dt.datetime], float] = {}
+    for row in rows.tolist():
+        node, time = observed.nodes[observed.node[row]], instant(observed.time_s[row])
+        arrivals_s[node, time] = arrivals_s[None, time] = float(observed.arrival_s[row])
+    return arrivals_s

@@ -17,7 +17,7 @@ from streams.stages.daily import Daily
 from streams.stages.decide import Decide
 from streams.stages.watch import Watch
 
-START = 1_767_254_400.0  # 2026-01-01 08:00 UTC
+START = 1_798_790_400.0  # 2027-01-01 08:00 UTC
 CALM = {"temperature_c": 22.0, "smoke_pct_m": 0.0, "co_ppm": 0.5}
 FIRE = {"temperature_c": 24.0, "smoke_pct_m": 18.0, "co_ppm": 60.0}
 
