@@ -1,5 +1,7 @@
+import heapq
 import sys
 from collections import Counter
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated
 
@@ -19,16 +21,19 @@ def replay(
 ) -> None:
     """Run recorded readings through the detector, with no broker."""
     from emberwatch.printing import show
-    from schemas.events import IncidentEvent, Reject
-    from schemas.files.readings import read_frames
+    from schemas.events import Event, IncidentEvent, Reject
+    from schemas.files.readings import read_windows
     from streams.pipeline import Pipeline
 
     config = settings(config_file)
     for paths in [files] if merge else [[file] for file in files]:
         pipeline, counts = Pipeline(config), Counter[str]()
-        for part in read_frames(paths, config):
-            counts["readings"] += 0 if isinstance(part, Reject) else len(part.readings)
-            for event in [part] if isinstance(part, Reject) else pipeline.step(part)[0]:
+        for part in read_windows(paths, config):
+            by_site: dict[str, list[Event]] = {"": [part]} if isinstance(part, Reject) else {}
+            for frame in [] if isinstance(part, Reject) else part:
+                counts["readings"] += len(frame.readings)
+                by_site.setdefault(frame.site, []).extend(pipeline.step(frame)[0])
+            for event in heapq.merge(*by_site.values(), key=attrgetter("time")):  # keeps each site's own order
                 show(event, as_json)
                 if isinstance(event, Reject):
                     counts["rejected"] += 1

@@ -12,7 +12,7 @@ from schemas.config.settings import Config
 from schemas.files.tables import Table
 from schemas.messages.mapping import Mapper, listing
 from schemas.messages.values import Gauge
-from schemas.messages.vocabulary import CONVERSIONS, STEMS, UNKNOWN_UNIT, squash
+from schemas.messages.vocabulary import CONVERSIONS, STEMS, TEMPERATURE_UNIT, UNKNOWN_UNIT, squash
 
 _USUAL_COLUMNS = {
     "node": ("node", "node id", "device", "device id", "device name", "sensor", "sensor id"),
@@ -31,6 +31,7 @@ class Layout(msgspec.Struct):
     mapper: Mapper
     parts: dict[str, str]  # the column of each part that has one
     gauges: list[tuple[str, Gauge]]  # by column, or in the long form by field
+    unit_columns: dict[str, str]  # for a column whose unit stands in another
     long: bool
     unread: list[str]  # columns that look like a vital channel which no other column gives
 
@@ -66,13 +67,17 @@ def find_layout(table: Table, config: Config) -> Layout:
         (field, gauge) for gauge, channel in mapper.listed for field in filter(None, map(field_at, each(channel.path)))
     ]
     gauges += _usual_gauges(table, mapper, fields, {gauge.channel for _, gauge in gauges})
+    unit_columns = {} if long else _unit_columns(table, mapper, gauges)
     if not long:
         gauges = [(column, _with_unit_row(table, column, gauge)) for column, gauge in gauges]
         _require_enough(table, parts, gauges)
     missing = _VITAL - {gauge.channel for _, gauge in gauges} - set(mapper.mapping.channels)
-    stems, used = {stem for channel in missing for stem in STEMS[channel]}, {*dict(gauges), *parts.values()}
+    stems, used = (
+        {stem for channel in missing for stem in STEMS[channel]},
+        {*dict(gauges), *parts.values(), *unit_columns.values()},
+    )
     unread = [field for field in fields if field not in used and _first_word(field) in stems]
-    return Layout(mapper, parts, gauges, long, unread)
+    return Layout(mapper, parts, gauges, unit_columns, long, unread)
 
 
 def _usual_gauges(table: Table, mapper: Mapper, fields: list[str], taken: set[str]) -> list[tuple[str, Gauge]]:
@@ -89,6 +94,16 @@ def _usual_gauges(table: Table, mapper: Mapper, fields: list[str], taken: set[st
                 raise table.error(None, f"{names} could each be {channel}; keep one, or add a mapping")
         gauges += found
     return gauges
+
+
+def _unit_columns(table: Table, mapper: Mapper, gauges: list[tuple[str, Gauge]]) -> dict[str, str]:
+    listed, found = mapper.mapping.listed, {}
+    for column, gauge in gauges:
+        usual = (TEMPERATURE_UNIT,) if gauge.channel == "temperature_c" and not gauge.unit else ()
+        names = each(listed[gauge.channel].unit_path) if gauge.channel in listed else usual
+        if name := next(filter(None, map(table.name_of, names)), None):
+            found[column] = name
+    return found
 
 
 def _with_unit_row(table: Table, column: str, gauge: Gauge) -> Gauge:

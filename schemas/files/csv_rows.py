@@ -15,7 +15,7 @@ from schemas.files.columns import FIELD, VALUE, Layout, find_layout
 from schemas.files.rows import PART, Catalogue, Names, Timeline, new_rows, node_of
 from schemas.files.tables import Table
 from schemas.frames import NO_SEQUENCE
-from schemas.messages.mapping import listing
+from schemas.messages.mapping import in_unit, listing
 from schemas.messages.reading import MAX_SEQUENCE
 from schemas.messages.stamps import RepeatedHourError
 from schemas.messages.values import Gauge, alarm_bit
@@ -23,7 +23,9 @@ from schemas.messages.vocabulary import UNKNOWN_UNIT
 from schemas.names import DEFAULT_SITE, MAX_NAME_LENGTH
 from schemas.packing import Array
 
+_UNTIMED = "the row's time is missing, or is not a date or time"
 _NAMES = ("site", "node", "room", "gateway")
+_MOST_UNITS = 50
 
 
 class TableReader:
@@ -60,18 +62,23 @@ class TableReader:
         if too_long.any():
             names = [(site, node, _if_short(room), _if_short(gateway)) for site, node, room, gateway in names]
         blank = np.asarray(np.isnan(values).all(axis=1))
+        # A note or a row of totals has no time either, but it names no node that has other rows.
+        untimed, is_node = np.isnan(stamp_s) & np.isnan(received_s), np.zeros(len(names), bool)
+        is_node[sender[~untimed]] = "node" in layout.parts
         faults: dict[str, Array] = {
             "the row has no node": np.array([not key[1] for key in names])[sender],
             f"the node's or site's name is longer than {MAX_NAME_LENGTH} characters": (too_long[:, 0] | too_long[:, 1])[
                 sender
             ],
-            "the row's time is missing, or is not a date or time": np.isnan(stamp_s) & np.isnan(received_s),
+            _UNTIMED: untimed & ~is_node[sender],
             "no known channel has a value": blank & (not layout.long),  # an export holds other fields too
         }
         bad = np.any(list(faults.values()), axis=0)
         shortened = f"the room's or gateway's name is longer than {MAX_NAME_LENGTH} characters; it was left out"
-        for row in np.flatnonzero(bad | (too_long[:, 2] | too_long[:, 3])[sender]).tolist():
-            reason = next((reason for reason, rows in faults.items() if rows[row]), shortened)
+        faults[shortened] = (too_long[:, 2] | too_long[:, 3])[sender]
+        faults[f"{_UNTIMED}; it was used as if it had come with the row before"] = untimed
+        for row in np.flatnonzero(np.any(list(faults.values()), axis=0)).tolist():
+            reason = next(reason for reason, rows in faults.items() if rows[row])
             yield self._timeline.reject(table.line(row), reason, table.row_text(row), arrival_s[row])
         rows = new_rows(arrival_s, stamp_s, self._catalogue.codes(names)[sender], values)
         rows["sequence"] = PART if layout.long else _sequences(table, layout)
@@ -137,14 +144,24 @@ def _require_one_node(table: Table, layout: Layout) -> None:
             raise table.error(row, f"times repeat, and no column is called node; if {column!r} is, rename or map it")
 
 
+def _stretches(table: Table, layout: Layout) -> Iterator[tuple[str, Gauge, Array | slice]]:
+    """Each field, with the rows that one gauge reads of it."""
+    for field, gauge in layout.gauges:
+        if layout.long:
+            yield field, gauge, table.cells(FIELD).eq_missing(field).to_numpy()
+        elif field in layout.unit_columns:
+            units = table.cells(layout.unit_columns[field])
+            if len(distinct := units.unique().to_list()) > _MOST_UNITS:
+                raise table.error(None, f"{layout.unit_columns[field]!r} does not hold the units of {field!r}")
+            yield from ((field, in_unit(gauge, unit), units.eq_missing(unit).to_numpy()) for unit in distinct)
+        else:
+            yield field, gauge, slice(None)
+
+
 def _values(table: Table, layout: Layout) -> Array:
     values = np.full((len(table), len(CHANNELS)), np.nan, np.float32)
-    for field, gauge in layout.gauges:
-        rows: Array | slice = slice(None)
-        part, column = table, field
-        if layout.long:
-            rows = table.cells(FIELD).eq_missing(field).to_numpy()
-            part, column = table.take(rows), VALUE
+    for field, gauge, rows in _stretches(table, layout):
+        part, column = table if isinstance(rows, slice) else table.take(rows), VALUE if layout.long else field
         for channel, numbers in _channels(part, column, gauge, field, layout):
             known = values[rows, channel]
             with np.errstate(over="ignore"):

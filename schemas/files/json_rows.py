@@ -18,7 +18,7 @@ from schemas.files.columns import named_for
 from schemas.files.rows import NO_REQUEST, ROW, Catalogue, Timeline, new_rows, node_of
 from schemas.messages.batch import instants, read_batch
 from schemas.messages.documents import parse
-from schemas.messages.mapping import Mapper, Outcome, read_message
+from schemas.messages.mapping import Mapper, Outcome, mappers_of, read_message
 from schemas.messages.reading import Reading
 from schemas.messages.requests import Body, read_command, read_factors
 from schemas.messages.stamps import RepeatedHourError
@@ -59,7 +59,7 @@ class JsonReader:
         node = None if has_nodes else node_of(path)
         for mapping in mappings:
             nameless = not mapping.topic and not mapping.preset and mapping.paths.node is None
-            self._mappers.append(Mapper(replace(mapping, node=mapping.node or node) if nameless else mapping))
+            self._mappers += mappers_of(replace(mapping, node=mapping.node or node) if nameless else mapping)
         # A mapping that may claim a plain reading has to see every line.
         self._all_plain = not any(mapper.knows({"node": "any"}) for mapper in self._mappers)
         self._mappers.append(Mapper(Mapping(node=node), plain=True))

@@ -24,7 +24,12 @@ _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 
 
 def read_frames(paths: Sequence[Path], config: Config) -> Iterator[Frame | Reject]:
-    """First the rejects, while the files are read to their ends, then the frames.
+    for part in read_windows(paths, config):
+        yield from [part] if isinstance(part, Reject) else part
+
+
+def read_windows(paths: Sequence[Path], config: Config) -> Iterator[list[Frame] | Reject]:
+    """First the rejects, while the files are read to their ends, then all sites' frames for each stretch of time.
 
     So a file that is ambiguous or damaged raises InputError before any of it is acted on.
     """
@@ -41,9 +46,11 @@ def read_frames(paths: Sequence[Path], config: Config) -> Iterator[Frame | Rejec
             present, starts = np.unique(site[order], return_index=True)
             rows_of = dict(zip(present.tolist(), np.split(order, starts[1:]), strict=True))
             seen |= dict.fromkeys(rows_of)
+            frames: list[Frame] = []
             for code in seen:
                 rows = window if len(rows_of) == 1 and code in rows_of else window.take(rows_of.get(code, []))
-                yield from _frames(sites[code], rows, catalogue, float(window["key"][-1].real))
+                frames += _frames(sites[code], rows, catalogue, float(window["key"][-1].real))
+            yield frames
 
 
 def read_readings(path: Path, config: Config) -> Readings:

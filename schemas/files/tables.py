@@ -77,7 +77,7 @@ class Table:
         return self._columns[self._place(column)]
 
     def texts(self, column: str) -> list[str]:
-        return self.cells(column).fill_null("").to_list()
+        return self.cells(column).fill_null("").str.normalize("NFC").to_list()  # accents as a keyboard types them
 
     def numbers(self, column: str) -> Array:
         """NaN where a cell is empty. A unit beside a number must be the one that ends the column's name."""

@@ -1,6 +1,9 @@
 """A batch of one topic's messages, as readings, requests and refusals."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import count
 from typing import Any
 
 import msgspec
@@ -10,13 +13,15 @@ from schemas.config.inputs import Mapping
 from schemas.config.settings import Config
 from schemas.errors import InputError
 from schemas.frames import Readings, Request
-from schemas.messages.batch import Batch, coded, instants, read_batch
+from schemas.messages.batch import coded, instants, read_batch
 from schemas.messages.documents import parse
-from schemas.messages.mapping import Headers, Mapper, read_message
+from schemas.messages.mapping import Headers, Mapper, mappers_of, read_message
 from schemas.messages.reading import Reading
 from schemas.messages.requests import Body, read_command, read_factors
 from schemas.messages.stamps import WallClocks
 from schemas.packing import Array
+
+BLOCK_BYTES = 200_000  # of messages at a time, so that their objects stay in the processor's cache
 
 
 class Decoded(msgspec.Struct):
@@ -39,7 +44,7 @@ class Decoder:
         self.mappers: dict[str, list[Mapper]] = {}
         for mapping in config.mappings:
             if mapping.topic:
-                self.mappers.setdefault(mapping.topic, []).append(Mapper(mapping))
+                self.mappers.setdefault(mapping.topic, []).extend(mappers_of(mapping))
         readings = config.broker.topic("readings")
         self._plain_topic = None if readings in self.mappers else readings
         self.mappers.setdefault(readings, []).append(Mapper(Mapping(), plain=True))
@@ -55,7 +60,8 @@ class Decoder:
             return self._requests(self._request_readers[topic], payloads, arrival_s)
         refused = []
 
-        def read_slowly(place: int) -> list[Reading]:
+        def read_slowly(start: int, place: int) -> list[Reading]:
+            place += start
             try:
                 document = parse(payloads[place], self._most_bytes)
             except InputError as error:
@@ -66,8 +72,19 @@ class Decoder:
                 refused.append((place, outcome.reason))
             return outcome.readings
 
-        batch = read_batch(payloads, read_slowly, self._most_bytes, plain=topic == self._plain_topic)
-        return Decoded(self._by_site(batch, arrival_s) if batch.rows else {}, [], sorted(refused))
+        code_of: dict[tuple[str, str, str, str], int] = defaultdict(count().__next__)
+        arrival_s, blocks = np.asarray(arrival_s, np.float64), []
+        step = 1 + BLOCK_BYTES * len(payloads) // (1 + sum(map(len, filter(None, payloads))))
+        for start in range(0, len(payloads), step):
+            block, plain = payloads[start : start + step], topic == self._plain_topic
+            batch = read_batch(block, partial(read_slowly, start), self._most_bytes, plain)
+            rows, place = batch.rows, batch.place + start
+            code = np.array([code_of[row.site, row.node, row.room, row.gateway] for row in rows], np.int32)
+            stamp_s = instants([row.time for row in rows], rows, arrival_s[place], self._config, self._clocks)
+            sequence = np.array([row.sequence for row in rows], np.int64)
+            blocks.append((place, code, stamp_s, arrival_s[place], sequence, batch.values))
+        by_site = _by_site(list(code_of), *map(np.concatenate, zip(*blocks, strict=True))) if code_of else {}
+        return Decoded(by_site, [], sorted(refused))
 
     def _requests(
         self, read: Callable[[Any], Sequence[Body]], payloads: Sequence[bytes | None], arrival_s: Array
@@ -81,20 +98,21 @@ class Decoder:
                 decoded.refused.append((place, str(error)))
         return decoded
 
-    def _by_site(self, batch: Batch, arrival_s: Array) -> dict[str, tuple[Readings, Array]]:
-        rows, place, values = batch.rows, batch.place, batch.values
-        sites, site = coded([row.site for row in rows], len(rows))
-        ends = [len(rows)]
-        if len(sites) > 1:
-            order, ends = site.argsort(kind="stable"), np.bincount(site).cumsum().tolist()
-            rows, place, values = [rows[row] for row in order.tolist()], place[order], values.take(order, axis=0)
-        arrival_s = np.asarray(arrival_s, np.float64)[place]
-        stamp_s = instants([row.time for row in rows], rows, arrival_s, self._config, self._clocks)
-        sequence = np.array([row.sequence for row in rows], np.int64)
-        names = [(row.node, row.room, row.gateway) for row in rows]
-        by_site = {}
-        for name, part in zip(sites, map(slice, [0, *ends], ends), strict=True):
-            senders, sender = coded(names[part], part.stop - part.start)
-            readings = Readings(senders, sender, stamp_s[part], arrival_s[part], sequence[part], values[part])
-            by_site[name] = readings, place[part]
-        return by_site
+
+def _by_site(
+    keys: list[tuple[str, str, str, str]], place: Array, code: Array, *columns: Array
+) -> dict[str, tuple[Readings, Array]]:
+    """`code` is each row's place in `keys`, each of which is a site and a sender."""
+    sites, site = coded([key[0] for key in keys], len(keys))
+    senders, sender, by_site = [key[1:] for key in keys], np.empty(len(keys), np.int32), {}
+    for name, own, rows in zip(sites, _groups(site), _groups(site[code]), strict=True):
+        sender[own] = np.arange(len(own))
+        parts = (column.take(rows, axis=0) for column in columns)
+        by_site[name] = Readings([senders[at] for at in own.tolist()], sender[code[rows]], *parts), place[rows]
+    return by_site
+
+
+def _groups(group: Array) -> list[Array]:
+    """The places of the zeros, of the ones, and so on."""
+    order, ends = group.argsort(kind="stable"), np.bincount(group).cumsum().tolist()
+    return [order[part] for part in map(slice, [0, *ends], ends)]

@@ -2,7 +2,7 @@
 
 import re
 from codecs import BOM_UTF8
-from functools import lru_cache
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -60,24 +60,28 @@ def find(document: Any, paths: tuple[str, ...]) -> Any:
     9
     """
     for path in paths:
-        if (value := _at(document, path)) is not None and value != "":
+        if (value := _at(document, _ways(path))) is not None and value != "":
             return value
     return None
 
 
-def _at(value: Any, path: str) -> Any:
-    for key, rest in _splits(path):
-        if isinstance(value, dict):
+Ways = tuple[tuple[str, int | None, "Ways"], ...]  # each first key, the place in a list that it names, and the rest
+
+
+def _at(value: Any, ways: Ways) -> Any:
+    for key, place, rest in ways:
+        if type(value) is dict:
             inner = value.get(key)
-        elif isinstance(value, list) and key.isdecimal() and int(key) < len(value):
-            inner = value[int(key)]
+        elif place is not None and type(value) is list and place < len(value):
+            inner = value[place]
         else:
             return None
-        if inner is not None and (inner := _at(inner, rest) if rest else inner) is not None:
+        if inner is not None and (not rest or (inner := _at(inner, rest)) is not None):
             return inner
     return None
 
 
-@lru_cache(maxsize=4096)
-def _splits(path: str) -> list[tuple[str, str]]:
-    return [(path[:end], path[end + 1 :]) for end, letter in enumerate(path + ".") if letter == "."]
+@cache  # paths come from the settings only
+def _ways(path: str) -> Ways:
+    splits = [(path[:end], path[end + 1 :]) for end, letter in enumerate(path + ".") if letter == "."]
+    return tuple((key, int(key) if key.isdecimal() else None, _ways(rest) if rest else ()) for key, rest in splits)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
+from functools import lru_cache
 from itertools import chain, islice
 from math import inf, isnan, nan
 from typing import Any
@@ -16,11 +17,11 @@ from schemas.errors import InputError
 from schemas.frames import NO_SEQUENCE
 from schemas.messages.documents import find
 from schemas.messages.numbers import AmbiguousError
-from schemas.messages.presets import completed
+from schemas.messages.presets import companions, completed
 from schemas.messages.reading import ALARM_KEYS, MAX_SEQUENCE, Reading
 from schemas.messages.stamps import parse_stamp
-from schemas.messages.values import Gauge, alarm_bit, any_alarm, spelled
-from schemas.messages.vocabulary import UNKNOWN_UNIT, USUAL_NAMES, squash
+from schemas.messages.values import Gauge, alarm_bit, any_alarm, means_low_battery, spelled
+from schemas.messages.vocabulary import BATTERY_FLAGS, TEMPERATURE_UNIT, UNKNOWN_UNIT, USUAL_NAMES, squash
 from schemas.names import DEFAULT_SITE, MAX_NAME_LENGTH
 
 Headers = Sequence[tuple[str, bytes | None]] | None
@@ -57,6 +58,8 @@ class Mapper:
         paths = [path for _, channel in self.listed for path in each(channel.path) + each(channel.unit_path)]
         self._listed_paths = {path.removeprefix(start) for path in paths for start in starts}
         self._claimed = set(map(squash, self._listed_paths))
+        self._reads_battery = not plain and "battery_pct" not in mapping.channels
+        self._plan = lru_cache(maxsize=256)(self._plan_for)
 
     def usual(self, key: str) -> Gauge | None:
         """How to read a key or column that the mapping does not list, if it has one of a channel's usual names."""
@@ -119,7 +122,7 @@ class Mapper:
     def unread(self, message: dict[str, Any]) -> list[str]:
         """The keys among the message's values that the mapping takes nothing from."""
         fields = self._fields(message)
-        paths = [*chain(*self.paths.values()), *self._listed_paths, "TempUnit"]
+        paths = [*chain(*self.paths.values()), *self._listed_paths, TEMPERATURE_UNIT, *self._plan_for(tuple(fields))[1]]
         taken = set(paths) | {path.partition(".")[0] for path in paths}
         return [key for key in fields if key not in taken and not self.usual(key)]
 
@@ -133,6 +136,8 @@ class Mapper:
         return fields if isinstance(fields, dict) else {}
 
     def stamp(self, value: Any) -> datetime | float | None:
+        if value is None:
+            return None
         with suppress(ValueError, OverflowError):
             if isinstance(value, str):
                 return parse_stamp(value[:MAX_NAME_LENGTH], self.mapping.day_first)
@@ -152,13 +157,13 @@ class Mapper:
         for gauge, channel in self.listed:
             unit = _beside(fields, message, each(channel.unit_path))
             for path in each(channel.path):
-                self._add(values, _in_unit(gauge, unit), _beside(fields, message, (path,)))
-        unitless = None
-        for key, value in fields.items():
-            if not (usual := self.usual(key)):
-                continue
+                self._add(values, in_unit(gauge, unit), _beside(fields, message, (path,)))
+        unitless, keys = None, tuple(fields)
+        usuals, battery_flags = self._plan(keys) if len("".join(keys)) < 1000 else self._plan_for(keys)
+        for key, usual in usuals:
+            value = fields[key]
             if usual.channel == "temperature_c" and not usual.unit:
-                usual = _in_unit(usual, _beside(fields, message, ("TempUnit",)))
+                usual = in_unit(usual, fields.get(TEMPERATURE_UNIT) or message.get(TEMPERATURE_UNIT) or None)
             if usual.unit == UNKNOWN_UNIT and self._number(usual, value) == inf and alarm_bit(value) is None:
                 unitless = key
             else:
@@ -169,7 +174,18 @@ class Mapper:
         for gauge, channel in self.listed:
             if gauge.channel not in values:
                 self._add(values, gauge, channel.absent)
+        for key in battery_flags:
+            if low := means_low_battery(key, fields[key]):
+                values["battery_pct"] = 0.0
+            elif values and low is not None:
+                values.setdefault("battery_pct", 100.0)
         return values
+
+    def _plan_for(self, keys: tuple[str, ...]) -> tuple[list[tuple[str, Gauge]], list[str]]:
+        """The keys that have a channel's usual name, and those that may say "low battery". A device's seldom change."""
+        usuals = [(key, gauge) for key in keys if (gauge := self.usual(key))]
+        short = [key for key in keys if len(key) <= MAX_NAME_LENGTH and self._reads_battery]
+        return usuals, [key for key in short if squash(key) in BATTERY_FLAGS]
 
     def _add(self, values: dict[str, float], gauge: Gauge, value: Any) -> None:
         channel = gauge.channel
@@ -187,6 +203,10 @@ class Mapper:
             return gauge.read(value, self.mapping.decimal)
         except AmbiguousError:
             return inf
+
+
+def mappers_of(mapping: Mapping) -> list[Mapper]:
+    return [*map(Mapper, companions(mapping)), Mapper(mapping)]
 
 
 def read_message(document: Any, mappers: Sequence[Mapper], headers: Headers = None) -> Outcome:
@@ -215,7 +235,7 @@ def _gauge(name: str, channel: Channel) -> Gauge:
     return Gauge(name, squash(channel.unit), channel.scale, channel.offset, frozenset(map(spelled, channel.alarm)))
 
 
-def _in_unit(gauge: Gauge, unit: Any) -> Gauge:
+def in_unit(gauge: Gauge, unit: Any) -> Gauge:
     return gauge if unit is None else replace(gauge, unit=squash(str(unit)[:MAX_NAME_LENGTH]))
 
 
@@ -225,6 +245,8 @@ def _beside(fields: dict[str, Any], message: dict[str, Any], paths: tuple[str, .
 
 
 def as_name(what: str, value: Any) -> str:
+    if type(value) is str and len(value) <= MAX_NAME_LENGTH:
+        return value
     if type(value) is float and value.is_integer():
         value = int(value)
     if value is not None and type(value) not in (str, int, float):
@@ -236,6 +258,8 @@ def as_name(what: str, value: Any) -> str:
 
 
 def _sequence(value: Any) -> int:
+    if type(value) is int and 0 <= value <= MAX_SEQUENCE:
+        return value
     with suppress(TypeError, ValueError, OverflowError):
         if not isinstance(value, bool) and 0 <= (number := float(value)) <= MAX_SEQUENCE and number.is_integer():
             return int(number)

@@ -59,3 +59,17 @@ def completed(mapping: Mapping) -> Mapping:
         headers=base.headers | mapping.headers,
         refuse=base.refuse | mapping.refuse,
     )
+
+
+def companions(mapping: Mapping) -> list[Mapping]:
+    """Mappings for a gateway's other events: ChirpStack gives the battery's level in one of its own."""
+    if mapping.preset != "chirpstack-4" or "battery_pct" in mapping.channels or "event" in mapping.headers:
+        return []
+    status = replace(
+        mapping,
+        headers=mapping.headers | {"event": "status"},
+        only=mapping.only | {"batteryLevelUnavailable": False, "externalPowerSource": False},
+        paths=replace(mapping.paths, time=(), values=(), payload="batteryLevel"),  # its only time is the unchecked one
+        channels={"battery_pct": "batteryLevel"},
+    )
+    return [status]

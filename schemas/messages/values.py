@@ -19,6 +19,8 @@ class Gauge(msgspec.Struct, frozen=True):
     alarm: frozenset[str] = frozenset()  # as `spelled`; where given, all other values mean no alarm
 
     def read(self, value: Any, decimal: str | None = None) -> float:
+        if type(value) is float and not self.unit and not self.alarm:  # most values
+            return number if isfinite(number := value * self.scale + self.offset) else inf
         if value is None or (isinstance(value, str) and value.strip().lower() in NO_VALUE_WORDS):
             return nan
         if self.alarm:
@@ -54,6 +56,18 @@ def alarm_bit(value: Any) -> float | None:
     if isinstance(value, bool):
         return float(value)
     return ALARM_WORDS.get(squash(value)) if isinstance(value, str) and len(value) < 20 else None
+
+
+def means_low_battery(key: str, value: Any) -> bool | None:
+    """For one of BATTERY_FLAGS; None where the value says nothing.
+
+    >>> means_low_battery("Volt", "2.4(low battery)"), means_low_battery("Volt", 3), means_low_battery("lowBattery", 1)
+    (True, False, True)
+    """
+    if squash(key) == "volt":
+        return None if value is None else "low" in spelled(value)
+    bit = value if value in (0, 1) else alarm_bit(value)
+    return None if bit is None else bool(bit)
 
 
 def any_alarm(first: float, second: float) -> float:

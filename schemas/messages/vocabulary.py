@@ -98,6 +98,9 @@ USUAL_NAMES: dict[str, tuple[str, str]] = {  # squashed name: channel, and the u
     for unit in (*CONVERSIONS[channel], *(() if channel in _NEED_A_UNIT else ("",)))
 } | {"smoke": ("smoke_pct_m", UNKNOWN_UNIT)}  # an alarm bit on many devices, raw counts on others
 
+TEMPERATURE_UNIT = "TempUnit"  # the key or column that names the unit of a temperature beside it
+BATTERY_FLAGS = ("batterylow", "lowbattery", "volt")  # squashed; Netvox devices append the words to their voltage
+
 ALARM_WORDS = dict.fromkeys(("true", "alarm", "on", "yes", "fire", "detected", "triggered"), 1.0) | dict.fromkeys(
     ("false", "noalarm", "off", "no", "nofire", "notdetected", "normal", "ok", "clear"), 0.0
 )

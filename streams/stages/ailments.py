@@ -69,5 +69,5 @@ def _channel_complaint(channel: str, condition: int, value: float) -> Complaint 
         case health.MISSING:
             return "missing-channel", f"still reports, but no longer sends {channel}"
         case health.LOW_BATTERY:
-            return "low-battery", f"has {value:.0f}% of its battery left"
+            return "low-battery", f"has {value:.0f}% of its battery left" if value else "says that its battery is low"
     return None

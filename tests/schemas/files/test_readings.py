@@ -2,7 +2,7 @@ import gzip
 import json
 import random
 from datetime import datetime
-from math import inf
+from math import inf, isnan
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -104,10 +104,26 @@ def test_a_bad_cell_costs_its_channel_and_a_bad_row_itself(saved):
     rows, rejects = load(saved("\n".join(lines)))
     assert rows == [
         {"node": "a", "time": T, "temperature_c": inf, "co_ppm": 80, "device_alarm": 0},
+        {"node": "a", "temperature_c": 22, "co_ppm": 1},
         {"node": "a", "time": T + 1, "temperature_c": -127, "co_ppm": inf, "device_alarm": 1},
     ]
     causes = {3: "no node", 4: "time", 5: "more cells", 6: "quotes", 7: "200", 8: "channel", 9: "left out", 10: "time"}
     assert rejects.keys() == causes.keys() and all(cause in rejects[line] for line, cause in causes.items())
+
+
+@pytest.mark.parametrize(
+    ("header", "mapping"), [("Temperature,TempUnit", ""), ("t,u", 'channels.temperature_c = {path="t", unit_path="u"}')]
+)
+def test_a_unit_may_stand_in_a_column_of_its_own(saved, header, mapping):
+    path = saved(f"time,{header}\n{T},74.5,F\n{T + 1},23,°C\n{T + 2},24,\n{T + 3},70,furlong\n")
+    rows, rejects = load(path, settings=f"[[mappings]]\n{mapping}")
+    assert [row["temperature_c"] for row in rows] == [23.611, 23, 24, inf] and not rejects
+
+
+@pytest.mark.parametrize("mark", "|;")
+def test_another_separator_in_every_name_is_no_separator(saved, mark):
+    rows, _ = load(saved("node,time,co_ppm\n" + "".join(f"l2{mark}07,{T + k},1\n" for k in range(30))))
+    assert {row["node"] for row in rows} == {f"l2{mark}07"}
 
 
 def test_a_vital_column_that_cannot_be_read_is_reported(saved):
@@ -194,9 +210,13 @@ def test_gateways_own_messages_in_a_file(saved):
     names = "chirpstack-v4-status", "chirpstack-v4-up-history", "telegraf-kafka"
     path = saved(json_lines(*map(sample, names), {"node": "plain", "time": T + 1, "co_ppm": 1}))
     rows, rejects = load(path, settings=settings)
-    assert len(rows) == 3 and not rejects
+    assert len(rows) == 4 and rows[0]["battery_pct"] == 62.5 and not rejects
     stamp_s = read_readings(path, configured(settings)).stamp_s
-    assert (stamp_s - T).tolist() == [0, -3600, 1]  # the history arrived with its uplink
+    assert [time_s - T for time_s in stamp_s.tolist() if not isnan(time_s)] == [
+        0,
+        -3600,
+        1,
+    ]  # history came with its uplink
     assert len(read_readings(GATEWAYS / "chirpstack-v4-up.json", configured(settings))) == 1
 
 

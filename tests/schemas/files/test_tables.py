@@ -107,3 +107,7 @@ def test_errors_name_the_file_the_line_and_the_value(saved, content, read, messa
     with pytest.raises(InputError, match=r"hall\.csv") as raised:
         getattr(read_table(saved(content)), read)("x")
     assert message in str(raised.value)
+
+
+def test_an_accent_is_the_same_however_it_was_saved(saved):
+    assert read_table(saved("site,x\nCafe\u0301,1\nCaf\u00e9,2\n")).texts("site") == ["Café", "Café"]

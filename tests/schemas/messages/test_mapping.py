@@ -27,11 +27,13 @@ def test_chirpstack_history_keeps_its_own_times_and_comes_before_the_live_values
     assert (live["temperature_c"], live["sequence"]) == (25, 2842) and "has no time" in refused[0]
 
 
-def test_only_chirpstack_uplinks_are_readings():
+def test_of_chirpstacks_other_events_only_a_known_battery_level_is_read():
     up, status = sample("chirpstack-v4-up"), sample("chirpstack-v4-status")
-    headers = [[("event", b"up")], [("event", b"log")], [("event", b"status")], []]
-    rows, refused = mapped('preset = "chirpstack-4"', up, up, status, status, headers=headers)
-    assert len(rows) == 1 and not refused
+    unknown = [status | {flag: True, "batteryLevel": 0} for flag in ("batteryLevelUnavailable", "externalPowerSource")]
+    headers = [[("event", b"up")], [("event", b"log")], [("event", b"status")], [], []]
+    rows, refused = mapped('preset = "chirpstack-4"', up, up, status, *unknown, headers=headers)
+    assert rows[1:] == [{"node": "l2-stockroom-07", "site": "north", "room": "stockroom-7", "battery_pct": 62.5}]
+    assert not refused
     decoder = Decoder(configured('mappings = [{topic = "t", preset = "chirpstack-4"}]'))
     assert [topic for topic in decoder.topics if decoder.needs_headers(topic)] == ["t"]
 
@@ -47,8 +49,16 @@ def test_things_stack_uplink_and_its_simulation():
     message = sample("tts-v3-uplink")
     rows, refused = mapped('preset = "things-stack-3"\nsite = "south"', message, message | {"simulated": True})
     names = {"node": "l1-corridor-12", "site": "south", "gateway": "north-roof", "time": SAMPLE_S + 0.526003}
-    assert rows == [names | {"sequence": 377, "temperature_c": 31.5, "device_alarm": 1}]
+    assert rows == [names | {"sequence": 377, "temperature_c": 31.5, "battery_pct": 0, "device_alarm": 1}]
     assert list(refused) == [1] and "simulated is true" in refused[1]
+
+
+@pytest.mark.parametrize(
+    ("fields", "battery_pct"),
+    [({"Volt": 3.0}, 100), ({"battery_low": True, "battery_pct": 40}, 0), ({"lowBattery": 0, "battery_pct": 40}, 40)],
+)
+def test_a_battery_that_is_only_low_or_not(fields, battery_pct):
+    assert mapped("", {"node": "a", "temp": 22} | fields)[0][0]["battery_pct"] == battery_pct
 
 
 def test_telegraf_alone_and_in_a_batch():
