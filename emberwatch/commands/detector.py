@@ -13,7 +13,7 @@ Folder = Annotated[Path, typer.Argument(help="Holds index.csv and the recordings
 Skip = Annotated[list[str] | None, typer.Option(metavar="PREFIX", help="Leave out the files whose names begin so.")]
 Effort = Annotated[
     float,
-    typer.Option(min=0.05, max=4, help="Scales the simulation and the training. Below 1 is for quick trials only."),
+    typer.Option(min=0.01, max=4, help="Scales the simulation and the training. Below 1 is for quick trials only."),
 ]
 
 

@@ -139,6 +139,8 @@ def _of_fire(trial: Trial, labels: Array, ignition_s: float, signs: Array, fadin
     growing = trial.time_s <= trial.first_s(reached >= 0.98 * peaks[trial.series])[trial.series]
     weights = np.where(reached >= 1, np.maximum(reached, 1) ** -2 + 0.01, _FAINT_WEIGHT * reached**4)
     weights *= np.where(growing, 1, fading_weight)
+    # A node knows of flames only by their heat, or by smoke that comes in a burst.
+    labels[np.all(trial.features[:, [HEAT_RISE, HEAT_LEVEL, SMOKE_LEVEL + 1]] < (1, 8, 2.5), axis=1)] = SMOLDERING
     cleared = ~growing & (reached < _FAINT) & (peaks[trial.series] >= 1)
     weights[cleared], labels[cleared] = _CLEARED_WEIGHT * fading_weight, NO_FIRE
     kept = _changed(inputs().of(trial.features), _NOTICEABLE_CHANGE / 2)

@@ -32,17 +32,8 @@ NUISANCES_REACHING = {
 _CALM_BELIEF = 0.002
 _RECORDED_MARGIN = 1.0  # of log odds, between the worst recording without a fire and an alarm
 _QUIET_ROWS, _FIRE_ROWS, _TOTAL_WEIGHT = 50_000, 30_000, 10_000.0  # of one fit
-_HARDEST_SHARES = (
-    0.13,
-    0.06,
-    0.03,
-    0.015,
-    0.008,
-    0.004,
-    0.003,
-    0.002,
-    0.002,
-)  # of the series without a fire, after each fit
+# Of the series without a fire, after each fit:
+_HARDEST_SHARES = (0.13, 0.06, 0.03, 0.015, 0.008, 0.004, 0.003, 0.002, 0.002)
 _HARDEST_WEIGHT = 0.4  # that they gain each time, where all fires weigh 1
 _FIRST_ERROR = 0.1  # until it is measured
 
@@ -149,8 +140,9 @@ def _fit(
         return estimator.fit(inputs.of(rows.features), rows.labels, weights, groups=rows.series).scorer_
 
     fire_weights = fires.weights.astype(float)
-    for done, share in enumerate(_HARDEST_SHARES):
-        report(done, len(_HARDEST_SHARES) + 2)
+    shares = _HARDEST_SHARES[:: max(round(effort**-0.5), 1)]
+    for done, share in enumerate(shares):
+        report(done, len(shares) + 2)
         scores = log_odds(dempster.masses(fit(draw(fire_weights, quiet_weights)).outputs(quiet_inputs), _FIRST_ERROR))
         hard = np.flatnonzero(scores >= np.quantile(quiet.peaks(scores), 1 - share))
         gains = 1 / np.bincount(quiet.series[hard])[quiet.series[hard]]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from models.detector.features import CO_LEVEL, HEAT_RISE, PM_SHARE, SMOKE_LEVEL
+from models.detector.features import CO_LEVEL, HEAT_LEVEL, HEAT_RISE, PM_SHARE, SMOKE_LEVEL
 from models.evidence import dempster
 from models.evidence.decision import FIRE_OF_UNKNOWN_KIND, decide
 from schemas.config.sites import Profile
@@ -40,7 +40,7 @@ PROFILES = tuple(_PROFILES)
 _SETTINGS = np.array(list(_PROFILES.values()), [(name, "f8") for name in _Demands._fields])
 _AGREE_WITHIN_S = 60.0
 _KIND_SHARE = 0.55  # of the belief in fire: any closer, and the kind is unknown
-_LEAST_BELIEF = 0.02  # below this the models see no fire to name
+_HOT_K, _SMOKY_PCT_M = 12.0, 1.0
 
 
 def new_nodes(count: int) -> Array:
@@ -99,9 +99,6 @@ def _judge(
         own, shared, asked = nodes[node[row]], rooms[room[row]], profiles[profile[row]]
         flaming, smoldering = fused[row, 0], fused[row, 1]
         belief = (flaming + smoldering) / (flaming + smoldering + fused[row, 2] + 1e-30)
-        named = belief >= _LEAST_BELIEF and max(flaming, smoldering) > _KIND_SHARE * (flaming + smoldering)
-        fire[row] = UNKNOWN if not named else FLAMING if flaming > smoldering else SMOLDERING
-
         unusual = (
             features[row, HEAT_RISE] >= asked.heat_k
             or features[row, SMOKE_LEVEL] >= asked.smoke_pct_m
@@ -122,3 +119,10 @@ def _judge(
             level[row] = WARNING
         else:
             level[row] = CALM
+
+        if belief >= WARNING_BELIEF:
+            named = max(flaming, smoldering) > _KIND_SHARE * (flaming + smoldering)
+            fire[row] = UNKNOWN if not named else FLAMING if flaming > smoldering else SMOLDERING
+        else:  # the models see no fire to name, but the floor may
+            smoky = features[row, SMOKE_LEVEL] >= _SMOKY_PCT_M
+            fire[row] = FLAMING if features[row, HEAT_LEVEL] >= _HOT_K else SMOLDERING if hazy or smoky else UNKNOWN
