@@ -13,9 +13,10 @@ from benchmarks.speed.estate import INTERVAL_S, LEAST_ROUNDS, WARM_UP_ROUNDS, Es
 from benchmarks.speed.forms import LISTS, PRESETS, SINGLE, Form
 from benchmarks.speed.table import Table
 from benchmarks.speed.trial import WORKER, Cost, Trial, Venue, start_trial
+from streams.kafka.topics import BELIEFS, FEATURES, LOG
 
 Figures = dict[str, Any]
-SITES, CALLS_PER_S = 20, 20
+SITES, CALLS_PER_S, CALLS_PER_QUARTER = 20, 20, 20
 COST_HEADINGS = ("Readings", "Per CPU second", "Per wall second", "CPU µs each", "Broker µs each", "Peak MB")
 
 OURS, BARE = "Emberwatch worker", "Bare aiokafka loop"
@@ -87,7 +88,7 @@ class Bench:
             async with self._warm(estate, self.venue, WORKER, SINGLE, rounds_to_come=0) as trial:
                 estate.set_clock(time.time())
                 await trial.play(estate, 3)  # a new site's rows are held back for its first two seconds
-                cost, delays_s = await trial.play(estate, self.live_s, calls_per_s)
+                cost, delays_s = await trial.play(estate, self.live_s, round(self.live_s * calls_per_s))
             table.row(name, f"{cost.wall_s:.0f}", f"{_busy_pct(cost):.1f}", *_delay_cells(delays_s))
             results.append((cost, delays_s))
         (_, idle_s), (_, loaded_s), (mall, _) = results
@@ -110,8 +111,12 @@ class Bench:
             peaks_mb = [report(f"Backlog of {large.readings:,}", large, "")]
             estate.set_clock(time.time())
             for quarter in range(1, 5):
-                cost, delays_s = await trial.play(estate, self.soak_s / 4, CALLS_PER_S / 10)
+                cost, delays_s = await trial.play(estate, self.soak_s / 4, CALLS_PER_QUARTER)
                 peaks_mb.append(report(f"Live, quarter {quarter} of the soak", cost, round(max(delays_s) * 1000)))
+            if self.venue.broker_pid:
+                table = Table("Kafka's disk", "Bytes a reading")
+                for topic in ("readings", LOG, FEATURES, "evidence", BELIEFS):
+                    table.row(topic, round(trial.stored_bytes(topic) / estate.taken))
         return {"tenfold_nodes_cost": round(small.per_cpu_s / large.per_cpu_s, 2), "tenfold_nodes_peak_mb": peaks_mb}
 
     async def _drain(

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 import uuid
+from collections import deque
 from collections.abc import AsyncIterator, Collection, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import datetime
@@ -70,6 +71,11 @@ class Trial:
         """The alarms that are not from call points."""
         return {node: when for node, when in self._alarms.items() if node not in self._calls}
 
+    def stored_bytes(self, topic: str) -> int:
+        """On our own broker's disk."""
+        segments = self._venue.folder.glob(f"kafka/data-0/{self._config.broker.topic(topic)}-*/*.log")
+        return sum(segment.stat().st_size for segment in segments)
+
     async def pour(self, estate: Estate, rounds: int) -> Cost:
         """Write a backlog faster than anyone reads it, and wait for the call points behind it in every partition."""
         batches = []
@@ -83,11 +89,12 @@ class Trial:
         await self._wait_for([node for (node, _), _ in calls])
         return self._since(began, rounds * estate.nodes)
 
-    async def play(self, estate: Estate, seconds: float, calls_per_s: float = 0) -> tuple[Cost, list[float]]:
+    async def play(self, estate: Estate, seconds: float, calls: int = 0) -> tuple[Cost, list[float]]:
         """Send readings at their own pace. Gives the time from each call point's append to its alarm's arrival."""
         dice, rate, first = random.Random(0), estate.nodes / estate.interval_s, estate.taken
-        moments_s = sorted(dice.uniform(0, seconds) for _ in range(round(seconds * calls_per_s)))
-        receipts, sending, began, began_s = {}, [], self._clocks(), time.monotonic()
+        moments_s = sorted(dice.uniform(0, seconds) for _ in range(calls))
+        sending: deque[asyncio.Future[Any]] = deque()
+        receipts, began, began_s = {}, self._clocks(), time.monotonic()
         while (now_s := time.monotonic() - began_s) < seconds or moments_s:
             while moments_s and moments_s[0] <= now_s:
                 moments_s.pop(0)
@@ -96,8 +103,8 @@ class Trial:
             if due := first + int(now_s * rate) - estate.taken:
                 for key, value in self._form.messages(estate.readings(due)):
                     sending.append(await self.producer.send(self._topic, value, key.encode()))
-            while sending and sending[-1].done():
-                sending.pop().result()
+            while sending and sending[0].done():
+                sending.popleft().result()
             await asyncio.sleep(TICK_S)
         cost = self._since(began, estate.taken - first)
         await asyncio.gather(*sending)
