@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 AFTER_EVENTS_S, AFTER_ROWS_S, IDLE_S = 1.0, 5.0, 30.0
 CPU_SHARE, BYTES_PER_S = 0.01, 1e6  # the most that one partition's snapshots may take
 
+LARGE_BYTES = 16e6
 _LIBC = ctypes.CDLL(None)
 
 
@@ -37,6 +38,7 @@ class _Schedule:
     stored_s: float = field(default_factory=time.monotonic)
     wanted_s: float = IDLE_S
     afforded_s: float = 0.0
+    is_large: bool = True  # until known
 
 
 class Keeper:
@@ -76,11 +78,13 @@ class Keeper:
 
     def store(self, shard: Shard) -> asyncio.Task[None]:
         """Call this only when all that the shard has said is acknowledged. It may go on working meanwhile."""
-        _return_free_memory()
+        if self._schedules[shard.partition].is_large:
+            _return_free_memory()
         began_s = time.thread_time()
         sealed = shard.sealed()
         cost_s = time.thread_time() - began_s
-        self._schedules[shard.partition] = _Schedule(afforded_s=max(cost_s / CPU_SHARE, len(sealed) / BYTES_PER_S))
+        afforded_s = max(cost_s / CPU_SHARE, len(sealed) / BYTES_PER_S)
+        self._schedules[shard.partition] = _Schedule(afforded_s=afforded_s, is_large=len(sealed) > LARGE_BYTES)
         return asyncio.create_task(self._write(shard.partition, shard.offset, sealed))
 
     async def note_crash(self, crash: StageCrash) -> None:

@@ -4,6 +4,7 @@ Rows wait for the watermark only where their order is in doubt, and never for lo
 one partition, as with any sensible key, is not held up by a source that is slow or gone.
 """
 
+import logging
 from typing import NamedTuple, Self
 
 import msgspec
@@ -13,6 +14,8 @@ from schemas.frames import Frame, Readings, Request
 from schemas.packing import Array
 from streams.host.bursts import untangle
 
+log = logging.getLogger(__name__)
+
 SCATTERED_PATIENCE_S = 10.0  # long enough for another worker to take over a dead one's partitions
 BRIEF_PATIENCE_S = 1.0
 SCATTERED_FOR_S = 3600.0
@@ -21,6 +24,7 @@ OLD_AFTER_S = 2.0
 WORTH_A_FRAME_ROWS = 1000
 MOST_HELD_ROWS = 200_000
 MOST_HOMES = 500_000
+SAMPLED_SENDERS = 256  # of a large parcel: a producer that scatters one node scatters many
 
 # `since_s` is running time. A row whose arrival is only our own clock has `before_s`: the watermark before it was
 # read. It may have arrived at any time since, so its node must not be called silent for that time.
@@ -54,6 +58,7 @@ class Lane(msgspec.Struct):
     homes: dict[str, int] = {}  # each node's source
     new_until_s: float | None = None
     scattered_until_s: float = 0.0
+    is_hasty: bool = False
     stepped_s: float = -np.inf
     watermark_s: float = 0.0
 
@@ -98,7 +103,8 @@ class Lane(msgspec.Struct):
         home[readings.sender] = source
         if (home[readings.sender] != source).any():
             return True
-        nodes, homes = [node for node, _, _ in readings.senders], home.tolist()
+        every = 1 + len(home) // SAMPLED_SENDERS
+        nodes, homes = [node for node, _, _ in readings.senders[::every]], home[::every].tolist()
         if len(self.homes) > MOST_HOMES:
             self.homes.clear()
         if list(map(self.homes.setdefault, nodes, homes)) == homes:
@@ -109,8 +115,10 @@ class Lane(msgspec.Struct):
     def _patience_s(self, now: Moment, newest_s: float) -> float:
         if now.running_s < self.scattered_until_s:
             return SCATTERED_PATIENCE_S
-        is_new = self.new_until_s is not None and now.running_s < self.new_until_s
-        return BRIEF_PATIENCE_S if is_new or now.time_s - newest_s > OLD_AFTER_S else 0
+        return BRIEF_PATIENCE_S if self._may_scatter(now) or now.time_s - newest_s > OLD_AFTER_S else 0
+
+    def _may_scatter(self, now: Moment) -> bool:
+        return now.running_s < max(self.scattered_until_s, self.new_until_s or 0)
 
     def _ready_rows(self, now: Moment) -> tuple[Readings, Array]:
         held, tags = self.readings, self.tags
@@ -119,11 +127,15 @@ class Lane(msgspec.Struct):
         by_arrival = order = np.argsort(held.arrival_s, kind="stable")
         arrival_s, tags, ready = held.arrival_s[by_arrival], tags[by_arrival], len(tags)
         if patience_s := self._patience_s(now, arrival_s[-1]):
-            order, wait_s = untangle(held, self.tags["source"], by_arrival)
+            wait_s = np.zeros(len(tags))
+            if self._may_scatter(now):
+                order, wait_s = untangle(held, self.tags["source"], by_arrival)
             waiting = np.flatnonzero(arrival_s + wait_s >= now.complete_s)
             overdue = np.flatnonzero(now.running_s - tags["since_s"] >= patience_s)
             if len(waiting):
                 ready = max(waiting[0], overdue[-1] + 1 if len(overdue) else 0, ready - MOST_HELD_ROWS)
+            if ready and patience_s == SCATTERED_PATIENCE_S:
+                self._tell_of_haste(bool(arrival_s[ready - 1] >= now.complete_s))
             tags["source"] = self.tags["source"][order]
         merged = Readings(
             held.senders, held.sender[order], held.stamp_s[order], arrival_s, held.sequence[order], held.values[order]
@@ -134,6 +146,11 @@ class Lane(msgspec.Struct):
             return merged, tags
         self.readings = merged.take(slice(ready, None))
         return merged.take(slice(ready)), tags[:ready]
+
+    def _tell_of_haste(self, is_hasty: bool) -> None:
+        if is_hasty and not self.is_hasty:
+            log.warning("Site %r waits no longer for a partition that lags, so readings may be out of order", self.site)
+        self.is_hasty = is_hasty
 
     def _ready_requests(self, released: Readings, now: Moment) -> list[Request]:
         """A request follows the rows that arrived before it, and no later row passes it."""

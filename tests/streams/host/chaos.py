@@ -24,7 +24,7 @@ from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from streams.kafka.clients import admin_client
 from tests.kafka.cluster import Cluster
 from tests.kafka.fixtures import spawn_worker
-from tests.streams.host.load import SITES, Load
+from tests.streams.host.load import SITES, UNKEYED, Load
 from tests.streams.host.rig import Rig, ended, ready, until
 
 FAULTS = ("kill", "terminate", "freeze", "join", "leave", "broker", "refuse", "poison", "crash")
@@ -141,7 +141,12 @@ class Chaos:
         wrong = [(expected.get(e["id"]), _essence(e)) for e in published if expected.get(e["id"]) != _essence(e)]
         assert not missing and not wrong, f"missing: {missing[:5]}\nexpected and published: {wrong[:5]}"
         assert {event["source"] for event in self.rig.found(type="reject")} == self.load.poisoned
-        assert self.rig.scored.keys() == self.load.readings()
+        sent, scored = self.load.readings(), {row[:3]: row[3] for row in self.rig.scored}
+        assert scored.keys() == sent.keys(), f"lost or invented: {sorted(scored.keys() ^ sent.keys())[:20]}"
+        # Only where a worker has said so: an unkeyed site stops waiting for a partition that stays away too long.
+        shuffled = Counter(reading[0] for reading in sent if scored[reading] != sent[reading])
+        logs = "".join(log.read_text() for log in self.folder.glob("worker-*.log"))
+        assert all(site in UNKEYED and f"Site {site!r} waits no longer" in logs for site in shuffled), shuffled
 
         changes = Counter(event.get("change") for event in expected.values())
         assert all(changes[change] for change in ("raised", "acknowledged", "subsided", "closed")), changes
@@ -152,6 +157,7 @@ class Chaos:
         return {
             "readings": len(self.rig.scored),
             "scored_again": rescored,
+            "out_of_order": shuffled.total(),
             "events": len(expected),
             "repeats": repeats,
             "slowest_stop_s": round(max(self.stop_s), 1),

@@ -40,7 +40,7 @@ class Load:
         }
 
     def readings(self):
-        return {(each["site"], each["node"], each["time"]) for each in self.sent if "command" not in each}
+        return {(m["site"], m["node"], m["battery_pct"]): m["time"] for m in self.sent if "command" not in m}
 
     def in_order_of_arrival(self):
         return sorted(self.sent, key=lambda message: message["received"])
@@ -59,6 +59,7 @@ class Load:
         return {
             "site": site,
             "node": node,
+            "battery_pct": 50 + tick / 256,  # tells the reading even where its time has been put right
             "time": BEGINNING_S + STEP_S * tick,
             "temperature_c": round(normal[0] + self.random.gauss(0, 0.1) + 1.5 * burning, 2),
             "smoke_pct_m": round(abs(self.random.gauss(0, 0.02)) + 0.04 * burning**2, 2),

@@ -7,6 +7,7 @@ from collections import Counter
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
+from schemas.channels import BATTERY
 from schemas.config.broker import Broker
 from schemas.config.settings import Config
 from schemas.events import TOPIC_OF
@@ -87,9 +88,9 @@ class Rig:
     def _note(self, bundle):
         for frame in bundle.frames:
             self.watermark_s[frame.site] = max(frame.watermark_s, self.watermark_s.get(frame.site, 0))
-            rows = zip(frame.node.tolist(), frame.time_s.tolist(), strict=True)
+            rows = zip(frame.node.tolist(), frame.values[:, BATTERY].tolist(), frame.time_s.tolist(), strict=True)
             known, now_s = len(self.scored), time.monotonic()
-            self.scored.update((frame.site, frame.nodes[node], time_s) for node, time_s in rows)
+            self.scored.update((frame.site, frame.nodes[node], tag if tag > 0 else 0, at_s) for node, tag, at_s in rows)
             if len(self.scored) > known:
                 self.longest_pause_s = max(self.longest_pause_s, now_s - self._fresh_s.get(frame.site, now_s))
                 self._fresh_s[frame.site] = now_s
