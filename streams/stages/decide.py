@@ -80,8 +80,9 @@ class Decide:
             level=np.empty(count, np.int8),
             watermark_s=observed.watermark_s,
         )
-        (fire, stir), outlines = np.empty((2, count), np.int8), np.empty((count, len(MEASURES)), np.float32)
-        return Rows(observed, beliefs, track, room, profile, outdoor, outdoor | observed.backlog, fire, stir, outlines)
+        (gravity, fire, stir), outlines = np.empty((3, count), np.int8), np.empty((count, len(MEASURES)), np.float32)
+        ignored = outdoor | observed.backlog
+        return Rows(observed, beliefs, track, room, profile, outdoor, ignored, gravity, fire, stir, outlines)
 
     def _judge(self, rows: Rows) -> None:
         """Give the next rows their levels, as far as the next moment at which a room may learn something."""
@@ -105,14 +106,14 @@ class Decide:
         if quieted is not None:
             level[quieted] = CALM
         level[rows.outdoor[part]] = CALM
-        level[observed.floor[part] != 0] = ALARM
-        rows.beliefs.level[part], rows.judged = level, part.stop
+        level[observed.floor[part] != 0] = episodes.AT_FLOOR
+        rows.gravity[part], rows.beliefs.level[part], rows.judged = level, np.minimum(level, ALARM), part.stop
 
     def _follow(self, rows: Rows, row: int, stop: int) -> list[Event]:
         """Go through rows in order, with whatever falls due between them."""
         events: list[Event] = []
         observed, records = rows.observed, self.state.nodes["episode"]
-        columns = rows.track, observed.steady_s, observed.values, observed.baselines, rows.beliefs.level, rows.fire
+        columns = rows.track, observed.steady_s, observed.values, observed.baselines, rows.gravity, rows.fire
         while row < stop:
             events += self._pass_time(min(observed.arrival_s[row], observed.watermark_s))
             if row == rows.judged:

@@ -131,7 +131,8 @@ class Desk:
         incident = Incident(unjudged) if unjudged else self._open(command.incident)
         event = self._incidents.close(incident, command, now_s)
         # The verdict covers a warning that lingers, but the next reading at alarm level raises a new incident.
-        levels, slots = self._nodes["episode"]["level"], self._nodes.slots(list(incident.burning))
+        backlogs = [name for name in map(backlog_of, event.nodes) if name in self._nodes and not unjudged]
+        levels, slots = self._nodes["episode"]["level"], self._nodes.slots([*incident.burning, *backlogs])
         levels[slots] = levels[slots].clip(max=WARNING)
         caution = "it is not calm yet, and a reading at alarm level will raise it again" if incident.burning else ""
         taught = self._teaching.take_verdict(event, command, now_s, was_open=not unjudged) if self._teaching else ""

@@ -3,13 +3,15 @@
 import numpy as np
 from numba import njit
 
-from schemas.channels import CHANNELS
-from schemas.frames import CALM, UNKNOWN
+from schemas.channels import CHANNELS, TEMPERATURE
+from schemas.frames import ALARM, CALM, UNKNOWN
 from schemas.packing import Array
 from streams.stages.wording import NOTABLE_RISES, SIGNALS
 
 NOTHING, ROSE, CHANGED_KIND, CALMED = range(4)
+AT_FLOOR = ALARM + 1  # as a level: a fixed limit is news even in an alarm
 KIND_SETTLES_S = 20.0
+FADED = 0.8  # of a signal's highest rise
 FRESH_S = 900.0
 
 EPISODE = np.dtype(
@@ -21,6 +23,7 @@ EPISODE = np.dtype(
         ("values", "f4", (len(CHANNELS),)),
         ("values_s", "f4", (len(CHANNELS),)),  # true to a minute or two, which tells fresh from stale
         ("baselines", "f4", (len(SIGNALS),)),
+        ("peaks", "f4", (len(SIGNALS),)),  # the highest rises since the level rose from calm
         ("unseen_since", "u1", (len(SIGNALS),)),  # stood high, and has not been measured since the level fell
         ("level", "i1"),  # rises at once, and falls only after a calm spell
         ("fire", "i1"),
@@ -58,20 +61,27 @@ def follow(
         for channel in range(len(CHANNELS)):
             if not np.isnan(values[row, channel]):
                 episode["values"][channel], episode["values_s"][channel] = values[row, channel], now_s
-        normal, blind = True, False
+        normal, blind, fading, heating = True, False, False, False
         for signal in range(len(SIGNALS)):
-            high = episode["values"][SIGNALS[signal]] - baselines[row, signal] >= NOTABLE_RISES[signal]
+            rise, peak = episode["values"][SIGNALS[signal]] - baselines[row, signal], episode["peaks"][signal]
+            high = rise >= NOTABLE_RISES[signal]
+            episode["peaks"][signal] = 0 if episode["level"] == CALM else rise if high and rise > peak else peak
+            fading = fading or (peak > 0 and rise < FADED * peak)
+            heating = heating or (SIGNALS[signal] == TEMPERATURE and high and rise >= FADED * peak)
             unseen = episode["unseen_since"][signal] > 0 and np.isnan(values[row, SIGNALS[signal]]) if calm else high
             episode["baselines"][signal], episode["unseen_since"][signal] = baselines[row, signal], unseen
             normal, blind = normal and not high, blind or unseen
         if normal or np.isnan(episode["normal_s"]):
             episode["normal_s"] = now_s
         episode["calm_since_s"] = min(episode["calm_since_s"], now_s) if calm and not blind else np.inf
-        if calm or fire[row] == episode["fire"] or fire[row] == UNKNOWN:
+        # Clearing air says nothing of the kind of fire, but flames may thin the smoke as they heat the room.
+        if calm or fire[row] == episode["fire"] or fire[row] == UNKNOWN or (fading and not heating):
             episode["same_fire_s"] = now_s
 
         if level[row] > episode["level"]:
-            episode["level"], episode["fire"], episode["same_fire_s"] = level[row], fire[row], now_s
+            if episode["level"] < ALARM:
+                episode["fire"], episode["same_fire_s"] = fire[row], now_s
+            episode["level"] = level[row]
             return row + 1, ROSE
         if now_s - episode["same_fire_s"] > KIND_SETTLES_S:
             episode["fire"], episode["same_fire_s"] = fire[row], now_s

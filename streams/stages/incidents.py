@@ -4,6 +4,7 @@ import heapq
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from datetime import timedelta
 from typing import Any, NamedTuple
 
 import msgspec
@@ -40,6 +41,7 @@ class Incident(msgspec.Struct):
     lost: list[str] = []
     rearmed: bool = False  # it has died down, so the next alarm level is news
     reminders: int = 0
+    last_ids: list[str] = []
     remind_s: float = math.inf
     settle_s: float = math.inf  # old readings cannot show a calm spell, so theirs ends by the clock
 
@@ -90,6 +92,8 @@ class Incidents:
             why = f"it is now {fire}"
         elif not seen.backlog and (before.subsided or before.late):
             why = "readings are rising again"
+        elif seen.details["floor"] and not before.floor:
+            why = "it has grown"
         else:
             return []
 
@@ -224,7 +228,10 @@ class Incidents:
         self, incident: Incident, change: Change, time_s: float, arrival_s: float, reason: str, **fields: Any
     ) -> IncidentEvent:
         event = replace(incident.latest, change=change, time=instant(time_s), reason=reason, **{"by": None, **fields})
-        event.id = event_id(event.site, event.room, event.node, change, event.time)
+        # Two changes from one stamp must not share an id, or the second would be dropped as a repeat.
+        while (name := event_id(event.site, event.room, event.node, change, event.time)) in incident.last_ids:
+            event.time += timedelta(milliseconds=1)
+        event.id, incident.last_ids = name, [*incident.last_ids[-7:], name]
         event.maintenance = arrival_s < self._ledger.maintenance_s.get(event.room, -math.inf)
         incident.latest = event
         return event

@@ -1,6 +1,7 @@
 """The nodes of one site: where each is, and all that is remembered of it."""
 
 from collections import defaultdict
+from itertools import repeat
 from typing import Self
 
 import msgspec
@@ -16,6 +17,9 @@ from streams.stages.roster import Roster, backlog_of
 REFUSED = -1
 MOST_ROOMS_OF_A_NODE = 100  # one that names yet another stays where it is, since every room costs memory
 
+Seat = tuple[int, str | None, str]  # a node's slot, the room that it last named, and the room that it is in
+_NO_SEAT: Seat = REFUSED, None, ""
+
 
 class Nodes(msgspec.Struct, dict=True):
     roster: Roster
@@ -24,8 +28,8 @@ class Nodes(msgspec.Struct, dict=True):
     gateways: list[str] = msgspec.field(default_factory=lambda: [""])  # by number
 
     def __post_init__(self) -> None:
-        # The room that each node last named. Starts empty, so that a restart lays its configuration over each anew.
-        self._named: dict[str, str] = {}
+        # Starts empty, so that a restart lays its configuration over each node anew.
+        self._seats: dict[str, Seat] = {}
         self._gateway_numbers = {name: number for number, name in enumerate(self.gateways)}
 
     @classmethod
@@ -45,9 +49,10 @@ class Nodes(msgspec.Struct, dict=True):
         """Each sender's node, slot and room. A new node past the limit is REFUSED."""
         senders = readings.senders
         nodes, named = [sender[0] for sender in senders], [sender[1] for sender in senders]
-        if list(map(self._named.get, nodes)) == named:
-            return nodes, self.roster.slots(nodes), list(map(self.room_of.__getitem__, nodes))
-        changed = {node for node, room in zip(nodes, named, strict=True) if self._named.get(node) != room}
+        seats = list(map(self._seats.get, nodes, repeat(_NO_SEAT)))
+        if [seat[1] for seat in seats] == named:
+            return nodes, np.array([seat[0] for seat in seats], np.int32), [seat[2] for seat in seats]
+        changed = {node for node, room, seat in zip(nodes, named, seats, strict=True) if seat[1] != room}
         last_rows = np.zeros(len(senders), int)
         np.maximum.at(last_rows, readings.sender, np.arange(len(readings)))
         if len(self.room_of) < most < len(self.room_of) + len(changed):  # first come, first served
@@ -67,11 +72,12 @@ class Nodes(msgspec.Struct, dict=True):
         for node, room, _ in senders:
             if node in self.room_of or len(self.room_of) < most or node in site.nodes:
                 self.room_of[node] = site.node(node).room or self._room_for(node, room)
-                self._named[node] = placed[node] = room
+                placed[node] = room
             rooms.append(self.room_of.get(node, node))
 
         alike: dict[tuple[Room, Node], list[int]] = defaultdict(list)
         for node, slot in zip(placed, self.roster.slots(list(placed)).tolist(), strict=True):
+            self._seats[node] = slot, placed[node], self.room_of[node]
             alike[site.room(self.room_of[node]), site.node(node)].append(slot)
         pulses = self.roster["pulse"]
         for (settings, listed), slots in alike.items():
@@ -100,9 +106,10 @@ class Nodes(msgspec.Struct, dict=True):
         return apart[place]
 
     def forget(self, node: str) -> None:
-        self.roster.remove(node)
-        self.roster.remove(backlog_of(node))
-        for known in (self.room_of, self.moved_to, self._named):
+        for name in (node, backlog_of(node)):
+            self._seats.pop(self.roster.names[-1] if name in self.roster else name, None)  # it takes the free slot
+            self.roster.remove(name)
+        for known in (self.room_of, self.moved_to, self._seats):
             known.pop(node, None)
 
     def _room_for(self, node: str, named: str) -> str:

@@ -51,7 +51,7 @@ def sighting(
     return Sighting(
         room=observed.rooms[observed.node[row]],
         node=observed.nodes[observed.node[row]],
-        level="alarm" if episode["level"] == ALARM else "warning",
+        level="alarm" if episode["level"] >= ALARM else "warning",
         fire=FIRES[int(episode["fire"])],
         time_s=float(observed.time_s[row]),
         arrival_s=float(observed.arrival_s[row]),

@@ -1,9 +1,12 @@
 """An incident's life, and what people can do about it."""
 
+import numpy as np
 import pytest
 
 from models.detector.model import Detector
-from tests.streams.stages.story import FIRE, Story, at, calm_before, iso, series
+from schemas.config.detection import Incidents as Timing
+from streams.stages.incidents import Incidents, Ledger, Sighting
+from tests.streams.stages.story import FIRE, START, Story, at, calm_before, iso, series
 
 HAZE = {"pm25_ugm3": 1000.0}  # warns, and never alarms
 
@@ -39,7 +42,45 @@ def test_an_incident_is_updated_when_it_bursts_into_flame():
     flames = {"smoke_pct_m": 20, "co_ppm": 80, "temperature_c": [30 + 9 * k for k in range(12)]}
     story = Story().hear(calm_before(), series(0, 120, **smoulder), series(1200, 12, **flames))
     assert story.alarms[0].fire == "smoldering"
-    assert [event.fire for event in story.incidents if event.change == "updated" and at(event) > 1200] == ["flaming"]
+    assert [at(event) > 1200 for event in story.incidents if "now flaming" in event.reason] == [True]
+
+
+def test_clearing_smoke_does_not_change_the_kind_of_fire(monkeypatch):
+    def fuse(_, evidence):
+        return np.array([[0.01, 0.97, 0.01, 0.01]] * 30 + [[0.97, 0.01, 0.01, 0.01]] * 30, np.float32)
+
+    monkeypatch.setattr(Detector, "fuse", fuse)
+    smoke = [0.2 * k for k in range(30)] + [4 * 0.9**k for k in range(30)]
+    assert Story().hear(series(0, 60, smoke_pct_m=smoke)).incidents[-1].fire == "smoldering"
+    assert (
+        Story().hear(series(0, 60, smoke_pct_m=smoke, temperature_c=[22] * 30 + [40])).incidents[-1].fire == "flaming"
+    )
+
+
+def test_reaching_the_floor_is_told_once_even_in_an_alarm():
+    story = Story().hear(calm_before(), series(0, 12, smoke_pct_m=6, co_ppm=60))
+    assert not story.alarms[0].floor
+    story.hear(series(120, 9, smoke_pct_m=[20, 20, 20, 6, 6, 20], co_ppm=60))
+    assert [(e.change, at(e)) for e in story.incidents if "limit" in e.reason] == [("updated", 130)]
+    assert story.incidents[-1].floor and story.beliefs.level.max() == 2
+
+
+def test_two_changes_at_one_time_have_ids_of_their_own():
+    incidents = Incidents("default", Timing(), Ledger())
+    seen = Sighting("shop", "a", "alarm", "unknown", START, START, False, "", {"floor": False})
+    changes = [seen, seen._replace(fire="smoldering"), seen._replace(details={"floor": True})]
+    events = [event for change in changes for event in incidents.burn(change)]
+    assert [event.change for event in events] == ["raised", "updated", "updated"]
+    assert len({event.id for event in events}) == 3
+
+
+def test_a_second_backlog_alarms_after_the_first_is_closed():
+    def late(first_s, received_s):
+        return [{**r, "received": START + received_s} for r in series(first_s, 3, base=FIRE)]
+
+    story = Story().hear(calm_before(), late(-9000, 0))
+    story.command("close", incident=story.alarms[0].incident, verdict="fire")
+    assert len(story.hear(series(10, 3), late(-5000, 40)).alarms) == 2
 
 
 def test_wavering_at_a_limit_is_one_incident():
@@ -49,7 +90,7 @@ def test_wavering_at_a_limit_is_one_incident():
 
 def test_a_warning_closes_by_itself_and_can_still_get_a_verdict():
     story = warned().hear(series(300, 200, base={"pm25_ugm3": 10}))
-    assert [event.change for event in story.incidents] == ["raised", "closed"]
+    assert [event.change for event in story.incidents if event.change != "updated"] == ["raised", "closed"]
     assert story.command("close", incident=story.incidents[0].incident, verdict="nuisance", cause="dust").applied
     assert story.incidents[-1].cause == "dust"
 
