@@ -38,6 +38,11 @@ class Board:
             self.sites[name] = SiteView(self._config.site(name), self.signals)
         return self.sites[name]
 
+    def is_real(self, name: str) -> bool:
+        """The workers also keep a site whose name was only mistyped in a command."""
+        site = self.sites[name]
+        return name in self._config.sites or bool(site.nodes_in or site.faults or site.grades)
+
     def take_event(self, event: Event, published_s: float) -> None:
         match event:
             case IncidentEvent():

@@ -31,6 +31,7 @@ def overview(board: Board) -> View:
     by_site = defaultdict(list)
     for incident in incidents:
         by_site[incident.site].append(incident)
+    sites = [name for name in sorted(board.sites, key=natural_order) if name in by_site or board.is_real(name)]
     return {
         "now_s": board.liveness.now_s(),
         "problem": board.liveness.problem(),
@@ -38,7 +39,7 @@ def overview(board: Board) -> View:
         "incidents": incidents[:ROWS_LISTED],
         "incident_counts": Counter(incident.level for incident in incidents),
         "sounding": _sounding(board, incidents),
-        "sites": [_site_summary(board, name, by_site[name]) for name in sorted(board.sites, key=natural_order)],
+        "sites": [_site_summary(board, name, by_site[name]) for name in sites],
     }
 
 

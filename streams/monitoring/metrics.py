@@ -9,11 +9,13 @@ import numpy as np
 from prometheus_client import Counter, Histogram
 from prometheus_client.core import SummaryMetricFamily
 
+from schemas.config.detection import Source
 from schemas.events import Change, Event, Fault, FaultKind, IncidentEvent, Level, Notice, Reject
 from schemas.frames import Beliefs
 from streams.monitoring.vitals import Vitals
 
 DELAY_BUCKETS_S = (0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 30, 60, 300)
+_MODELS = set(get_args(Source))  # not the evidence from verdicts, which disagrees with them on purpose
 _CONTRADICTS = np.pad(1 - np.eye(3, dtype=np.float32), (0, 1))  # of two masses; "uncertain" contradicts nothing
 
 
@@ -77,7 +79,7 @@ class _Conflict:
         self._totals: dict[tuple[str, str], tuple[int, float]] = {}
 
     def add(self, beliefs: Beliefs) -> None:
-        for first, second in combinations(sorted(beliefs.evidence), 2):
+        for first, second in combinations(sorted(beliefs.evidence.keys() & _MODELS), 2):
             conflict = float(np.vdot(beliefs.evidence[first].T @ beliefs.evidence[second], _CONTRADICTS))
             if isfinite(conflict):
                 rows, total = self._totals.get((first, second), (0, 0.0))

@@ -5,7 +5,7 @@ import { acknowledge, askName, dismiss, field, operator, simulate } from "./comm
 import { h } from "./dom.js";
 import { button } from "./parts.js";
 import { blocked, silence, sounding, testSound } from "./sound.js";
-import { FIRES, STATES, badge, clock, count, mark, named, number, zone } from "./words.js";
+import { STATES, badge, clock, count, fireName, mark, named, number, zone } from "./words.js";
 
 export function bar(page) {
   const tab = (name, label) => h("a", { href: link(name), "aria-current": page === name && "page" }, label);
@@ -69,7 +69,7 @@ export function alarmStrip(shownId) {
         "a",
         { href: link("incident", { id: first.incident }) },
         h("strong", `${STATES[first.level]}: `, named(first.room)),
-        ` ${FIRES[first.fire]}`,
+        ` ${fireName(first)}`,
       ),
       unseen.length > 1 && h("a", { href: link("") }, `and ${unseen.length - 1} more`),
       button("Acknowledge", () => acknowledge(first)),

@@ -16,7 +16,7 @@ import {
   panel,
   tags,
 } from "./parts.js";
-import { FIRES, STATES, mark, named, percent, readings, seconds, sentence, sourceName, when } from "./words.js";
+import { STATES, fireName, mark, named, percent, readings, seconds, sentence, sourceName, when } from "./words.js";
 
 const RULED = ["raised", "escalated", "acknowledged", "closed"];
 
@@ -62,7 +62,7 @@ function headline(summary, maintenance) {
         h(
           "h1",
           h("a", { href: link("room", { site, room }) }, named(room)),
-          h("span", FIRES[summary.fire]),
+          h("span", fireName(summary)),
           h("span", named(site)),
         ),
         h("p", summary.reason),

@@ -4,7 +4,7 @@ import { link, refine, state } from "./api.js";
 import { h } from "./dom.js";
 import { believed, empty, faultList, incidentActions, noticeList, now, outcome, panel, tags } from "./parts.js";
 import { riskPanel } from "./risk.js";
-import { FIRES, STATES, badge, count, mark, named, number, readings, seconds, span, when } from "./words.js";
+import { STATES, badge, count, fireName, mark, named, number, readings, seconds, span, when } from "./words.js";
 
 const COUNTED = { alarm: "in alarm", warning: "in warning", fault: "with a fault", maintenance: "in maintenance" };
 
@@ -81,7 +81,7 @@ function incidentRow(incident) {
       h(
         "h3",
         named(incident.room),
-        h("span", FIRES[incident.fire]),
+        h("span", fireName(incident)),
         state.overview.sites.length > 1 && h("span", named(incident.site)),
       ),
       h("p", incident.reason),

@@ -3,7 +3,7 @@
 import { link, refine, state } from "./api.js";
 import { acknowledge, close, endMaintenance, maintain, retire } from "./commands.js";
 import { h } from "./dom.js";
-import { FIRES, VERDICTS, badge, count, mark, named, percent, seconds, sentence, span, when } from "./words.js";
+import { VERDICTS, badge, count, fireName, mark, named, percent, seconds, sentence, span, when } from "./words.js";
 
 export const now = () => state.overview.now_s;
 
@@ -84,7 +84,7 @@ export const incidentTable = (incidents) =>
         h("td", badge(row.level)),
         h("td.wraps", named(row.room)),
         h("td.wraps", named(row.site)),
-        h("td", FIRES[row.fire]),
+        h("td", fireName(row)),
         h("td", row.closed ? span(seconds(row.closed) - seconds(row.raised)) : h("strong", "Open")),
         h("td.wraps", outcome(row)),
         h("td.wraps", named(row.closed_by)),

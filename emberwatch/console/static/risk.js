@@ -18,7 +18,8 @@ function point(date) {
 }
 
 export function riskPanel({ grades, today }) {
-  if (!grades.length) return panel("risk", "Fire risk", null, empty("No day has been graded yet."));
+  const ungraded = "No grade yet. It needs the day's weather, from site factors or an outdoor node.";
+  if (!grades.length) return panel("risk", "Fire risk", null, empty(ungraded));
   const byDate = new Map(grades.map((grade) => [grade.date, grade]));
   const dates = Array.from({ length: DAYS_BEFORE + 1 + DAYS_AHEAD }, (_, place) =>
     new Date(Date.parse(today) + (place - DAYS_BEFORE) * 86_400_000).toISOString().slice(0, 10),

@@ -11,7 +11,9 @@ export const STATES = {
   unknown: "Unknown",
   normal: "Normal",
 };
-export const FIRES = { flaming: "Flaming fire", smoldering: "Smouldering fire", unknown: "Possible fire" };
+const FIRES = { flaming: "Flaming fire", smoldering: "Smouldering fire", unknown: "Possible fire" };
+const DOUBTED = { ...FIRES, flaming: "Possibly flaming", smoldering: "Possibly smouldering" };
+export const fireName = ({ level, fire }) => (level === "alarm" ? FIRES : DOUBTED)[fire];
 export const VERDICTS = { fire: "Real fire", nuisance: "Nuisance", test: "Test" };
 export const GRADES = { 1: "Very low", 2: "Low", 3: "Moderate", 4: "High", 5: "Very high" };
 export const CHANNELS = {

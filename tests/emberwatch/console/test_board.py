@@ -42,6 +42,13 @@ def test_repeats_never_undo_what_followed_them(lived, repeats):
     assert len(again.incidents.open) == (lived < len(LIFE))
 
 
+def test_a_site_that_only_a_mistyped_command_named_is_not_listed():
+    board, _ = live_board()
+    board.take_beliefs([msgspec.structs.replace(beliefs([]), site="nort")])
+    feed(board, incident(site="south"), fault("quiet-site", site="west"))
+    assert [site["site"] for site in views.overview(board)["sites"]] == ["north", "south", "west"]
+
+
 def test_the_most_urgent_incident_comes_first():
     board, _ = live_board()
     feed(board, incident("old"), incident("seen", "acknowledged", 60, 50), incident("new", at_s=9, raised_s=9))

@@ -39,11 +39,12 @@ def test_conflict_is_dempsters_and_survives_a_failed_model():
     metrics, frames = Metrics(), [beliefs(50), beliefs(7, seed=1)]
     broken = beliefs(2)
     broken.evidence["ga-bpnn"][0] = np.nan
-    for frame in [*frames, broken, beliefs(3, sources=["svr"]), beliefs(0)]:
+    for frame in [*frames, broken, beliefs(3, sources=["svr", "verdicts"]), beliefs(0)]:
         metrics.count_beliefs(frame)
     expected = sum(conflict(*frame.evidence.values()).sum() for frame in frames)
     assert value(metrics, "model_conflict_sum", models="ga-bpnn/pso-lssvm") == pytest.approx(expected, rel=1e-5)
     assert value(metrics, "model_conflict_count", models="ga-bpnn/pso-lssvm") == 57
+    assert value(metrics, "model_conflict_count", models="svr/verdicts") is None
     assert value(metrics, "scored_readings_total") == 62
 
 
