@@ -39,7 +39,6 @@ class KafkaFeed:
         self._event_partitions = _partitions(partitions, map(broker.topic, EVENT_TOPICS))
         self._belief_partitions = _partitions(partitions, [broker.topic(BELIEFS)])
         self._partition_of: dict[str, TopicPartition] = {}
-        self._producer: AIOKafkaProducer | None = None
         self._started_s = time.time()
         self._recalled: dict[str, bool] = {}  # false while it waits
         self._to_recall: asyncio.LifoQueue[Incident] = asyncio.LifoQueue()
@@ -55,7 +54,6 @@ class KafkaFeed:
         async with (
             self._reading(self._event_partitions, "earliest") as events,
             self._reading(self._belief_partitions, "latest") as beliefs,
-            self._writing() as self._producer,
             asyncio.TaskGroup() as tasks,
         ):
             for work in (self._follow_events(events), self._probe(events), self._follow_beliefs(beliefs)):
@@ -67,11 +65,11 @@ class KafkaFeed:
         await self.publish("commands", command.site, [msgspec.json.encode(command)])
 
     async def publish(self, topic: str, site: str, messages: list[bytes]) -> None:
-        if self._producer is None or not self._board.liveness.broker_answers:
+        if not self._board.liveness.broker_answers:
             raise ConnectionError("Not sent: the broker is unreachable.")
         try:
-            async with asyncio.timeout(BROKER_SILENCE_S):
-                sent = [await self._producer.send(self._broker.topic(topic), each, site.encode()) for each in messages]
+            async with asyncio.timeout(BROKER_SILENCE_S), self._writing() as producer:
+                sent = [await producer.send(self._broker.topic(topic), each, site.encode()) for each in messages]
                 await asyncio.gather(*sent)
         except (KafkaError, TimeoutError) as error:
             raise ConnectionError("The broker has not confirmed it. It may still be applied later.") from error
@@ -95,6 +93,7 @@ class KafkaFeed:
 
     @asynccontextmanager
     async def _writing(self) -> AsyncIterator[AIOKafkaProducer]:
+        """A new one each time: once a batch has expired, an idempotent producer's sequence is broken for good."""
         producer = safe_producer(self._broker)
         try:
             await producer.start()

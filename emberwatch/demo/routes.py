@@ -81,5 +81,7 @@ class ThroughKafka(KafkaFeed):
             with suppress(ConnectionError):
                 if self._board.liveness.loaded:  # else the mall's first events would pass for old ones
                     await self.publish("readings", SITE, as_messages(SITE, readings))
-                    return await self.publish("site-factors", SITE, factors)
+                    if factors:
+                        await self.publish("site-factors", SITE, factors)
+                    return
             await asyncio.sleep(0.2)

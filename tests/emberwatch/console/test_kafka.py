@@ -7,7 +7,8 @@ import time
 
 import msgspec
 import pytest
-from aiokafka import AIOKafkaProducer
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka.errors import OutOfOrderSequenceNumber
 from playwright.async_api import expect
 
 from emberwatch.console import views
@@ -17,9 +18,10 @@ from schemas.config.broker import Broker
 from schemas.config.settings import Config
 from schemas.packing import seal
 from streams.kafka.bundles import BeliefBundle
+from streams.kafka.clients import safe_producer
 from streams.kafka.topics import ensure_topics
 from tests.emberwatch.console.browser import in_browser, serving, until
-from tests.emberwatch.console.samples import START, beliefs, incident
+from tests.emberwatch.console.samples import START, beliefs, incident, live_board
 from tests.kafka.cluster import free_port
 
 pytestmark = in_browser
@@ -68,6 +70,24 @@ async def test_an_alarm_outlives_the_console_and_every_outage_is_shown(page, clu
         finally:
             cluster.processes[0].send_signal(signal.SIGCONT)
         await expect(page.locator(".problem")).to_contain_text("The workers have stopped")
+
+
+async def test_one_failed_command_does_not_fail_those_after_it(broker, prefix, monkeypatch):
+    def failing_once(settings):
+        monkeypatch.undo()
+        producer = safe_producer(settings)
+        producer._message_accumulator.fail_all(OutOfOrderSequenceNumber())
+        return producer
+
+    config = Config(broker=Broker(servers=broker, prefix=prefix))
+    partitions, board = await ensure_topics(config), live_board()[0]
+    feed = KafkaFeed(board, config.broker, partitions)
+    monkeypatch.setattr("emberwatch.console.kafka.safe_producer", failing_once)
+    with pytest.raises(ConnectionError):
+        await feed.publish("commands", "north", [b"first"])
+    await feed.publish("commands", "north", [b"second"])
+    async with AIOKafkaConsumer(f"{prefix}commands", bootstrap_servers=broker, auto_offset_reset="earliest") as worker:
+        assert (await worker.getone()).value == b"second"
 
 
 async def test_a_chart_is_read_again_from_long_before_the_console_started(broker, prefix):
