@@ -114,13 +114,14 @@ def _place(
         else:
             kind[row], time_s[row] = _advance(clock, verdict, stamp_s, arrival_s, again)
             steady_s[row] = clock["steady_s"]
-        if stamp_s != clock["last_stamp_s"]:
+        new_stamp = stamp_s != clock["last_stamp_s"]
+        if new_stamp:
             clock["last_stamp_s"], clock["last_arrival_s"], clock["repeats"] = stamp_s, arrival_s, 0
         if arrival_s - clock["burst_arrival_s"] >= TOGETHER_S:
             clock["burst_stamp_s"], clock["burst_arrival_s"] = stamp_s, arrival_s
 
         if verdict in (GOOD, UNSTAMPED):
-            clock["good_stamps"] = min(clock["good_stamps"] + 1, GOOD_STAMPS_TO_CLEAR)
+            clock["good_stamps"] = min(clock["good_stamps"] + new_stamp, GOOD_STAMPS_TO_CLEAR)
             if clock["good_stamps"] == GOOD_STAMPS_TO_CLEAR:
                 clock["trouble"] = GOOD
         else:

@@ -69,6 +69,8 @@ class Timeline:
         if not known.any() and self.last_s is None:  # times from the start of a test, or no times at all
             arrival_s = np.where(np.isfinite(received_s), received_s, stamp_s)
             known = np.abs(arrival_s) < _YEAR_2000_S
+            if known.sum() > 1 and np.ptp(arrival_s[known]) == 0:  # a clock that stands still tells no arrival
+                known[:] = False
             before_s = arrival_s[known][0] if known.any() else self.path.stat().st_mtime
             return _filled(arrival_s, known, before_s)
         arrival_s = _filled(arrival_s, known, arrival_s[known][0] if self.last_s is None else self.last_s)

@@ -107,7 +107,9 @@ class Decide:
             level[quieted] = CALM
         level[rows.outdoor[part]] = CALM
         level[observed.floor[part] != 0] = episodes.AT_FLOOR
-        rows.gravity[part], rows.beliefs.level[part], rows.judged = level, np.minimum(level, ALARM), part.stop
+        rows.beliefs.level[part], rows.judged = np.minimum(level, ALARM), part.stop
+        level[observed.late[part]] |= episodes.LATE
+        rows.gravity[part] = level
 
     def _follow(self, rows: Rows, row: int, stop: int) -> list[Event]:
         """Go through rows in order, with whatever falls due between them."""

@@ -10,6 +10,7 @@ from streams.stages.wording import NOTABLE_RISES, SIGNALS
 
 NOTHING, ROSE, CHANGED_KIND, CALMED = range(4)
 AT_FLOOR = ALARM + 1  # as a level: a fixed limit is news even in an alarm
+LATE = 4  # a bit beside the level: so is the first live reading of what only late ones have shown
 KIND_SETTLES_S = 20.0
 FADED = 0.8  # of a signal's highest rise
 FRESH_S = 900.0
@@ -27,6 +28,7 @@ EPISODE = np.dtype(
         ("unseen_since", "u1", (len(SIGNALS),)),  # stood high, and has not been measured since the level fell
         ("level", "i1"),  # rises at once, and falls only after a calm spell
         ("fire", "i1"),
+        ("late", "?"),
     ],
 )
 
@@ -48,7 +50,7 @@ def follow(
     steady_s: Array,
     values: Array,
     baselines: Array,
-    level: Array,
+    gravity: Array,
     fire: Array,
     start: int,
     stop: int,
@@ -56,7 +58,9 @@ def follow(
 ) -> tuple[int, int]:
     """Take in rows from `start` through the first that changes its node, and give the next row and the change."""
     for row in range(start, stop):
-        episode, now_s, calm = nodes[node[row]], steady_s[row], level[row] == CALM
+        episode, now_s = nodes[node[row]], steady_s[row]
+        level, late = gravity[row] & ~LATE, gravity[row] & LATE != 0
+        calm = level == CALM
         episode["steady_s"] = now_s
         for channel in range(len(CHANNELS)):
             if not np.isnan(values[row, channel]):
@@ -78,10 +82,11 @@ def follow(
         if calm or fire[row] == episode["fire"] or fire[row] == UNKNOWN or (fading and not heating):
             episode["same_fire_s"] = now_s
 
-        if level[row] > episode["level"]:
+        caught_up = episode["late"] and not late and not calm and level >= min(episode["level"], ALARM)
+        if level > episode["level"] or caught_up:
             if episode["level"] < ALARM:
                 episode["fire"], episode["same_fire_s"] = fire[row], now_s
-            episode["level"] = level[row]
+            episode["level"], episode["late"] = level, late
             return row + 1, ROSE
         if now_s - episode["same_fire_s"] > KIND_SETTLES_S:
             episode["fire"], episode["same_fire_s"] = fire[row], now_s

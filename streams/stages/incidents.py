@@ -90,10 +90,12 @@ class Incidents:
             why = f"it has spread to node {seen.node}"
         elif fire != before.fire:
             why = f"it is now {fire}"
-        elif not seen.backlog and (before.subsided or before.late):
+        elif not seen.backlog and before.subsided:
             why = "readings are rising again"
+        elif before.late and not seen.details["late"]:
+            why = "live readings show it too"
         elif seen.details["floor"] and not before.floor:
-            why = "it has grown"
+            why = ""  # the measured values name the limit
         else:
             return []
 

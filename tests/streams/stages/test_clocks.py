@@ -86,7 +86,13 @@ def test_many_values_under_one_stamp_mean_a_stuck_clock():
     assert story.alarms and story.fault_changes() == [("wrong-clock", "raised")]
 
 
-def test_channels_that_come_apart_under_one_stamp_do_not():
+def test_stamps_cut_to_the_minute_are_one_fault():
+    readings = series(0, 300, every_s=1, temperature_c=[22 + k / 1000 for k in range(300)])
+    cut = [{**r, "time": r["time"] // 60 * 60, "received": r["time"] // 60 * 60} for r in readings]
+    assert Story().hear(cut).fault_changes() == [("wrong-clock", "raised")]
+
+
+def test_channels_that_come_apart_under_one_stamp_are_no_stuck_clock():
     parts = [
         {"node": "n", "time": reading["time"], "received": reading["received"] + 8 * k, channel: reading[channel]}
         for reading in series(0, 5, every_s=60)
@@ -132,3 +138,10 @@ def test_a_live_fire_is_announced_although_a_late_alarm_is_open():
 def test_a_gateway_that_empties_its_buffer_in_order_gives_a_late_alarm():
     buffered = [{**r, "received": START + 7200} for r in series(0, 30, **GROWING)]
     assert Story().hear(calm_before(), buffered).alarms[0].late
+
+
+def test_a_late_alarm_is_told_again_once_its_node_has_caught_up():
+    buffered = [{**r, "received": START + 7200} for r in series(0, 720, base=FIRE)]
+    story = Story().hear(calm_before(), buffered)
+    assert [(event.late, "ive readings" in event.reason) for event in story.incidents[-1:]] == [(False, True)]
+    assert story.alarms[0].late and len(story.alarms) == 1
