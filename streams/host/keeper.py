@@ -104,5 +104,6 @@ class Keeper:
                 log.warning("Old snapshots in %s could not be deleted: %r", self._changelog, error)
 
     async def _put(self, partition: int, key: bytes, value: bytes) -> int:
-        receipt = await acknowledged(self._changelog, self._service.table.send_changelog(partition, key, value))
+        sending = asyncio.shield(self._service.table.send_changelog(partition, key, value))  # Faust will set its result
+        receipt = await acknowledged(self._changelog, sending)
         return int(receipt.offset)
