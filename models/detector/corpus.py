@@ -110,7 +110,8 @@ def _require_enough(
     if len(fires) < LEAST_FIRES:
         raise InputError(
             f"training needs at least {LEAST_FIRES} usable fires, to learn from some and check on others, "
-            f"and there are {len(fires)}{first_left_out(True)}"
+            f"and there are {len(fires)}{first_left_out(True)}; without fires, keep the shipped model, try it on your "
+            "recordings with `evaluate detector`, and give the rooms where it errs a profile"
         )
     quiet_s = sum(node.watched_s for recording in recordings if recording.file in quiet for node in recording.nodes)
     if quiet_s < LEAST_QUIET_S:

@@ -59,7 +59,8 @@ def read_recordings(folder: Path, config: Config, skip: Sequence[str] = (), repo
     """All that `folder`/index.csv lists, except the files whose names begin with one of `skip`."""
     if not (folder / "index.csv").is_file():
         raise InputError(
-            f"{folder} has no index.csv, which lists each recording's file, kind and, for a fire, ignition"
+            f"{folder} is not a folder with an index.csv, which lists the recordings under the header "
+            "file,kind,ignition, as in march.csv,ambient,"
         )
     index = read_table(folder / "index.csv")
     files, kinds = index.texts("file"), [kind.lower().replace("smould", "smold") for kind in index.texts("kind")]

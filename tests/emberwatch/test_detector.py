@@ -106,7 +106,7 @@ def test_a_fire_in_which_nothing_happens_is_not_learned_from(folder, tmp_path):
 
 
 def test_mistakes_on_the_command_line_get_a_sentence(emberwatch, folder, tmp_path):
-    assert "has no index.csv" in emberwatch("evaluate", "detector", tmp_path, status=2).stderr
+    assert "not a folder with an index.csv" in emberwatch("evaluate", "detector", tmp_path, status=2).stderr
     assert "one of the inputs" in emberwatch("train", "detector", folder, "--out", folder / "day.csv", status=2).stderr
 
 
