@@ -8,6 +8,8 @@ from schemas.config.outputs import Monitoring
 
 OUR_PACKAGES = ("emberwatch", "streams", "models", "schemas")
 REPEAT_AFTER_S = 30
+# Every first start meets these for a moment. The client tries again, and our own lines tell if it lasts.
+_PASSING = ("NotLeaderForPartitionError", "GroupCoordinatorNotAvailableError")
 
 
 def configure_logs(settings: Monitoring) -> None:
@@ -36,6 +38,8 @@ class _NoEcho(logging.Filter):
     def filter(self, record: logging.LogRecord) -> bool:
         if not record.name.startswith("aiokafka"):
             return True
+        if record.name.startswith("aiokafka.consumer") and any(name in record.getMessage() for name in _PASSING):
+            return False
         if (period := record.created // REPEAT_AFTER_S) != self._period:
             self._period, self._said = period, set()
         new = record.getMessage() not in self._said

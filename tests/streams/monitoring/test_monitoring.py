@@ -105,3 +105,8 @@ def test_the_kafka_clients_repeats_are_thinned_out():
     records += [{"name": "aiokafka", "msg": "news", "created": 59}, *[{"name": "streams", "msg": "ours"}] * 2]
     passed = [record["msg"] for record in records if echo.filter(logging.makeLogRecord(record))]
     assert passed == ["no broker", "no broker", "news", "ours", "ours"]
+
+
+def test_a_new_topics_first_moments_are_not_logged_as_errors():
+    said = "Failed fetch offsets from 0: [Error 6] NotLeaderForPartitionError"
+    assert not _NoEcho().filter(logging.makeLogRecord({"name": "aiokafka.consumer.fetcher", "msg": said}))
