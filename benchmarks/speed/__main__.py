@@ -31,7 +31,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--nodes", type=int, default=10_000, help="the part `scale` has ten times as many")
     parser.add_argument("--rounds", type=int, default=100, help="readings from each node in a backlog")
     parser.add_argument("--live-s", type=float, default=15, help="the length of each live load")
-    parser.add_argument("--soak-s", type=float, default=40)
+    parser.add_argument("--soak-s", type=float, default=32, help="live traffic in the part `scale`")
     parser.add_argument("--replay-rows", type=int, default=5_000_000)
     parser.add_argument("--broker", help="use this broker, without TLS, and start none")
     options = parser.parse_args()
@@ -71,6 +71,7 @@ def main() -> None:
         if on_kafka := [part for part in options.parts if part != "replay"]:
             sizes = options.nodes, options.rounds, options.live_s, options.soak_s
             bench = Bench(*venues(stack, folder, options.broker), *sizes)
+            asyncio.run(bench.warm_broker())
             for part in on_kafka:
                 figures |= asyncio.run(getattr(bench, part)())
         if "replay" in options.parts:

@@ -40,7 +40,10 @@ class Bench:
     live_s: float
     soak_s: float
     began_s: float = field(default_factory=time.time)
-    _baseline: Cost | None = None
+
+    async def warm_broker(self) -> None:
+        """Java compiles what it runs often, which would otherwise slow the first contender."""
+        await self._drain(LEAST_ROUNDS)
 
     async def peers(self) -> Figures:
         table = Table(f"A backlog from {self.nodes:,} nodes", *COST_HEADINGS, "Worker's lead, CPU", "Lead, wall")
@@ -49,7 +52,7 @@ class Bench:
             cost, trial = await self._drain(LEAST_ROUNDS if name == QUIX_NUMPY else self.rounds, command=command)
             costs[name], first_alarms = cost, first_alarms or trial.fires
             check_same_alarms(name, first_alarms, trial.fires)
-            ours = self._baseline = costs[OURS]
+            ours = costs[OURS]
             leads = ours.per_cpu_s / cost.per_cpu_s, ours.per_wall_s / cost.per_wall_s
             table.row(name, *_cells(cost, trial), *(f"{lead:.2f}" for lead in leads))
         quix = max(costs[QUIX_COMPILED], costs[QUIX_NUMPY], key=lambda cost: cost.per_cpu_s)
@@ -95,7 +98,7 @@ class Bench:
         return {"p99_ms": _p99_ms(loaded_s), "idle_p99_ms": _p99_ms(idle_s), "one_mall_cpu_pct": _busy_pct(mall)}
 
     async def scale(self) -> Figures:
-        small = self._baseline or (await self._drain(self.rounds))[0]
+        small, _ = await self._drain(self.rounds)
         estate = Estate(10 * self.nodes, SITES)
         table = Table(f"{estate.nodes:,} nodes", "Seconds", "CPU µs each", "CPU, % of a core", "Longest ms", "Peak MB")
         async with self._warm(estate, self.venue, WORKER, SINGLE, LEAST_ROUNDS) as trial:
