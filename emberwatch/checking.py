@@ -28,7 +28,7 @@ def check_models(config: Config) -> None:
 
         load_detector(config.detection.model)
     if config.detection.material_model:
-        from streams.stages.sightings import material_model
+        from streams.stages.decide.sightings import material_model
 
         material_model(config.detection.material_model)
     if config.risk.model or any(site.factors for site in config.sites.values()):

@@ -8,8 +8,8 @@ from schemas.events import Event
 from schemas.frames import Beliefs, Frame
 from streams.stages.daily import Daily
 from streams.stages.decide import Decide
+from streams.stages.decide.sightings import material_model
 from streams.stages.score import score
-from streams.stages.sightings import material_model
 from streams.stages.watch import Watch
 
 

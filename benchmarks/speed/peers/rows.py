@@ -27,8 +27,8 @@ from schemas.events import IncidentEvent, Masses
 from schemas.frames import ALARM, CALM, UNKNOWN
 from schemas.messages.reading import Reading
 from schemas.packing import Array, pack, unpack
-from streams.stages import episodes, sightings
-from streams.stages.incidents import Incidents, Ledger, Sighting
+from streams.stages.decide import episodes, sightings
+from streams.stages.decide.incidents import Incidents, Ledger, Sighting
 
 _RECORDS = [module.new_nodes(1) for module in (clocks, health, features, floor, episodes, verdict)]
 _CLOCK, _HEALTH, _FEATURES, _FLOOR, _EPISODE, _VERDICT = (record.dtype for record in _RECORDS)

@@ -5,7 +5,7 @@ import pytest
 
 from models.detector.model import Detector
 from schemas.config.detection import Incidents as Timing
-from streams.stages.incidents import Incidents, Ledger, Sighting
+from streams.stages.decide.incidents import Incidents, Ledger, Sighting
 from tests.streams.stages.story import FIRE, START, Story, at, calm_before, iso, series
 
 HAZE = {"pm25_ugm3": 1000.0}  # warns, and never alarms

@@ -18,7 +18,7 @@ from schemas.commands import Inspect, Maintain, Reset, Withdraw
 from schemas.events import instant
 from schemas.frames import Frame
 from schemas.packing import unpack
-from streams.stages.adaptation import book
+from streams.stages.decide.adaptation import book
 from tests.streams.stages.adaptation.mall import DAY_S, FUMES, LEAD_IN_S, SITE, Mall, Recurrence, frame_of, strengthened
 
 
@@ -247,7 +247,7 @@ def test_a_fire_over_eight_hours_alarms_no_later_in_a_taught_room():
 
 
 def test_a_spell_in_too_many_rooms_at_once_is_not_quieted(monkeypatch):
-    monkeypatch.setattr("streams.stages.adaptation.stage.MOST_SPELLS", 3)
+    monkeypatch.setattr("streams.stages.decide.adaptation.stage.MOST_SPELLS", 3)
     mall, scene = taught(), fumes()
     for count, expected in ((3, 0), (4, 4)):
         rooms, fork = [f"shop {number}" for number in range(count)], mall.fork()

@@ -7,9 +7,9 @@ from schemas.commands import Acknowledge, Close, Command, Inspect, Maintain, Res
 from schemas.config.detection import Incidents as Timing
 from schemas.events import Event, Notice, event_id, instant
 from schemas.frames import WARNING
-from streams.stages.adaptation.teaching import Teaching
-from streams.stages.incidents import REMEMBERED, Incident, Incidents
-from streams.stages.memory import DecideState
+from streams.stages.decide.adaptation.teaching import Teaching
+from streams.stages.decide.incidents import REMEMBERED, Incident, Incidents
+from streams.stages.decide.state import DecideState
 from streams.stages.roster import backlog_of
 from streams.stages.wording import duration, sentence
 

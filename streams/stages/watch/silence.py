@@ -10,7 +10,7 @@ from schemas.events import BLINDING, Fault, FaultKind
 from schemas.frames import Finding
 from schemas.packing import Array
 from streams.stages.faults import OpenFaults
-from streams.stages.nodes import Nodes
+from streams.stages.watch.nodes import Nodes
 from streams.stages.wording import duration
 
 EMPTY_SITE_PATIENCE_S = 180.0

@@ -1,4 +1,4 @@
-"""The deciding stage: fuses the evidence, judges each row, and keeps the site's incidents."""
+"""Goes through a frame's rows, faults and commands in order, with whatever falls due between them."""
 
 import math
 
@@ -13,16 +13,14 @@ from schemas.events import BLINDING, Event
 from schemas.frames import ALARM, CALM, Beliefs, Finding, Observed
 from schemas.packing import Array
 from schemas.risk import SiteFactors
-from streams.stages import episodes, sightings
-from streams.stages.adaptation.stage import Adaptation
-from streams.stages.desk import Desk
+from streams.stages.decide import episodes, sightings
+from streams.stages.decide.adaptation.stage import Adaptation
+from streams.stages.decide.desk import Desk
+from streams.stages.decide.incidents import Incidents
+from streams.stages.decide.rows import Rows
+from streams.stages.decide.state import DecideState
 from streams.stages.faults import OpenFaults
-from streams.stages.incidents import Incidents
-from streams.stages.memory import DecideState
 from streams.stages.roster import backlog_of
-from streams.stages.rows import Rows
-
-__all__ = ["Decide", "DecideState"]
 
 STANDARD = verdict.PROFILES.index("standard")
 NO_EVIDENCE = np.array([[0, 0, 0, 1]], np.float32)

@@ -9,10 +9,10 @@ from models.adaptation import normal, spells
 from models.detector import verdict
 from schemas.events import Notice
 from schemas.packing import Versioned
-from streams.stages import episodes
-from streams.stages.adaptation.book import Learned
+from streams.stages.decide import episodes
+from streams.stages.decide.adaptation.book import Learned
+from streams.stages.decide.incidents import Ledger
 from streams.stages.faults import OpenFaults
-from streams.stages.incidents import Ledger
 from streams.stages.roster import Roster
 
 

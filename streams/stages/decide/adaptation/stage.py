@@ -14,11 +14,11 @@ from models.detector.model import log_odds
 from models.evidence import dempster
 from schemas.events import Event, Notice, event_id, instant
 from schemas.packing import Array
-from streams.stages.adaptation import reports
-from streams.stages.adaptation.book import MOST_SPELLS, Book
-from streams.stages.adaptation.teaching import Teaching
-from streams.stages.memory import DecideState
-from streams.stages.rows import Rows
+from streams.stages.decide.adaptation import reports
+from streams.stages.decide.adaptation.book import MOST_SPELLS, Book
+from streams.stages.decide.adaptation.teaching import Teaching
+from streams.stages.decide.rows import Rows
+from streams.stages.decide.state import DecideState
 
 HAZE_QUIETED_BELOW = 0.2  # haze warns whatever the belief, so it takes this factor on the odds to quiet that
 SENSITIVE = verdict.PROFILES.index("sensitive")

@@ -11,9 +11,9 @@ from models.adaptation.lessons import Lesson
 from schemas.commands import Close
 from schemas.events import Event, IncidentEvent
 from schemas.frames import CALM
-from streams.stages.adaptation import reports
-from streams.stages.adaptation.book import Book, Pending, Trouble
-from streams.stages.memory import DecideState
+from streams.stages.decide.adaptation import reports
+from streams.stages.decide.adaptation.book import Book, Pending, Trouble
+from streams.stages.decide.state import DecideState
 
 LOOKS_AGAIN_S = 300.0  # whether a room with a pending verdict is calm
 

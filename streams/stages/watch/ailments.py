@@ -9,7 +9,7 @@ from schemas.events import FaultKind
 from schemas.frames import Finding, Observed
 from schemas.packing import Array
 from streams.stages.faults import OpenFaults
-from streams.stages.nodes import Nodes
+from streams.stages.watch.nodes import Nodes
 from streams.stages.wording import SIGNALS, duration
 
 Complaint = tuple[FaultKind, str]  # and what the node does, to follow its name

@@ -1,4 +1,4 @@
-"""The features stage: checks each reading, gives it its features, and says where we are blind."""
+"""Takes a frame's rows through the clocks, the range checks, the features and the floor."""
 
 from operator import attrgetter
 from typing import ClassVar
@@ -14,10 +14,10 @@ from schemas.config.settings import Config
 from schemas.frames import Finding, Frame, Observed, Readings, Request
 from schemas.names import DEFAULT_SITE
 from schemas.packing import Array, Versioned
-from streams.stages.ailments import Ailments
 from streams.stages.faults import OpenFaults
-from streams.stages.nodes import REFUSED, Nodes
-from streams.stages.silence import Silence, Vigil
+from streams.stages.watch.ailments import Ailments
+from streams.stages.watch.nodes import REFUSED, Nodes
+from streams.stages.watch.silence import Silence, Vigil
 
 CROWDED = "crowded"
 

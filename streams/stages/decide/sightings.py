@@ -17,8 +17,8 @@ from schemas.events import Fire, Masses
 from schemas.frames import ALARM, FLAMING, SMOLDERING, UNKNOWN, Beliefs, Observed
 from schemas.packing import Array
 from streams.stages import wording
-from streams.stages.episodes import fresh_values
-from streams.stages.incidents import Sighting
+from streams.stages.decide.episodes import fresh_values
+from streams.stages.decide.incidents import Sighting
 
 FIRES: dict[int, Fire] = {UNKNOWN: "unknown", FLAMING: "flaming", SMOLDERING: "smoldering"}
 
