@@ -24,7 +24,8 @@ from schemas.config.settings import Config
 from schemas.events import Notice
 from schemas.frames import NO_SEQUENCE, Frame, Readings
 from schemas.packing import seal
-from tests.streams.stages.adaptation.mall import DAY_S, FUMES, SITE, Mall, Recurrence, strengthened
+from schemas.times import DAY_S
+from tests.streams.stages.adaptation.mall import FUMES, SITE, Mall, Recurrence, strengthened
 
 HEAT_ALONE = "warm air"
 KINDS = ("frying", "burnt toast", "steam", "fog machine", "welding", "tobacco", "diesel exhaust", HEAT_ALONE)

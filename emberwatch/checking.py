@@ -16,7 +16,8 @@ from schemas.frames import Readings, Request
 from schemas.messages.decoder import Decoded, Decoder
 from schemas.messages.documents import parse
 from schemas.messages.encoding import as_messages
-from schemas.messages.mapping import Headers, listing, read_message
+from schemas.messages.mapping import Headers, read_message
+from schemas.names import quoted
 
 _SHOWN = 5
 
@@ -85,9 +86,9 @@ def describe_message(path: Path, config: Config, topic: str | None, headers: Hea
     if decoded.readings:
         parts = read_message(parse(payload, len(payload)), decoder.mappers[topic], headers).read
         if unread := dict.fromkeys(key for mapper, message in parts for key in mapper.unread(message)):
-            yield f"  Not read: {listing(unread)}"
+            yield f"  Not read: {quoted(unread)}"
         if unfound := dict.fromkeys(path for mapper, message in parts for path in mapper.unfound(message)):
-            yield f"  Not in this message: {listing(unfound)}"
+            yield f"  Not in this message: {quoted(unfound)}"
     for _, reason in decoded.refused:
         raise InputError(f"{path} goes to the rejects topic: {reason}")
     if not (decoded.readings or decoded.requests):

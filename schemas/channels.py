@@ -32,3 +32,5 @@ CHANNELS = (
     BATTERY,
     DEVICE_ALARM,
 ) = range(len(CHANNELS))
+
+SIGNALS = (TEMPERATURE, SMOKE, CO, PM25)  # the channels that have a baseline, in the order of every `baselines` array

@@ -12,9 +12,10 @@ from schemas.packing import Array
 from schemas.risk import SiteFactors
 
 Sender = tuple[str, str, str]  # node, room, gateway; the last two are empty where not given
+RequestBody = Command | SiteFactors
 NO_SEQUENCE = -1
 CALM, WARNING, ALARM = range(3)  # a row's level
-UNKNOWN, FLAMING, SMOLDERING = range(3)  # a row's kind of fire
+UNKNOWN, FLAMING_FIRE, SMOLDERING_FIRE = range(3)  # a row's kind of fire; the columns of masses are numbered apart
 
 
 class Readings(msgspec.Struct):
@@ -64,7 +65,7 @@ class Readings(msgspec.Struct):
 
 class Request(msgspec.Struct):
     arrival_s: float
-    body: Command | SiteFactors
+    body: RequestBody
 
 
 class Frame(msgspec.Struct):
@@ -95,7 +96,7 @@ class Observed(msgspec.Struct):
     steady_s: Array  # float64: a clock of the node's own that never goes back; only differences mean anything
     arrival_s: Array  # float64
     values: Array  # float32
-    baselines: Array  # float32: temperature, smoke, CO and PM
+    baselines: Array  # float32, a column for each of SIGNALS
     features: Array  # float32
     floor: Array  # int8: the fixed limit that the row has reached, or 0
     backlog: Array  # bool: older than a reading that came before it, so scored apart from the live ones

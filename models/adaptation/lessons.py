@@ -13,7 +13,7 @@ import numpy as np
 
 from models.adaptation.spells import CO_PPM, HEAT_K, LASTED_S, MEASURES
 from models.detector.verdict import ALARM_BELIEF
-from models.evidence.dempster import FLAMING, NO_FIRE, SMOLDERING, THETA
+from models.evidence.dempster import FLAMING, NO_FIRE, SMOLDERING, THETA, fire_mass
 from schemas.packing import Array
 
 SOURCE = "verdicts"  # its name among the evidence
@@ -98,7 +98,7 @@ class RoomModel:
 def may_be_quieted(outlines: Array, fused: Array) -> Array:
     """Hot air and a flame begin alike, and a flame leaves no time to tell them apart."""
     heat_k, flaming, smoldering = outlines[:, HEAT_K], fused[:, FLAMING], fused[:, SMOLDERING]
-    sure = (flaming + smoldering) * (1 - ALARM_BELIEF) >= fused[:, NO_FIRE] * ALARM_BELIEF
+    sure = fire_mass(fused) * (1 - ALARM_BELIEF) >= fused[:, NO_FIRE] * ALARM_BELIEF
     flames = sure & (flaming > smoldering) & (heat_k >= FLAME_HEAT_K)
     within = (outlines[:, LASTED_S] <= LONGEST_QUIET_S) & (outlines[:, CO_PPM] <= MOST_QUIET_CO_PPM)
     return np.asarray(within & (heat_k <= MOST_QUIET_HEAT_K) & ~flames)
@@ -110,7 +110,7 @@ def masses(odds_factors: Array, fused: Array) -> Array:
     no_fire, theta = fused[:, NO_FIRE] + _TINY, fused[:, THETA]
     evidence[:, NO_FIRE] = no_fire * np.maximum(1 - odds_factors, 0) / (no_fire + odds_factors * theta)
     kind = np.where(fused[:, FLAMING] > fused[:, SMOLDERING], FLAMING, SMOLDERING)
-    gain = np.maximum(odds_factors - 1, 0) * (fused[:, FLAMING] + fused[:, SMOLDERING])
+    gain = np.maximum(odds_factors - 1, 0) * fire_mass(fused)
     evidence[row, kind] = gain / (gain + fused[row, kind] + theta + _TINY)
     evidence[:, THETA] = 1 - evidence.sum(axis=1)
     return evidence

@@ -10,12 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from schemas.channels import CO, PM25, SMOKE, TEMPERATURE
+from schemas.channels import SIGNALS
 from schemas.packing import Array
+from schemas.times import DAY_S
 
-SIGNALS = (TEMPERATURE, SMOKE, CO, PM25)
 LEVEL, NOISE, COUNT = range(3)
-DAY_S = 86_400.0
 BATCH_S = 1800.0  # a batch of readings counts only when the one after it was calm too
 LEAST_BATCHES = 12  # that make a day
 SETTLING_DAYS, DAYS_KEPT = 3, 7

@@ -14,7 +14,7 @@ from models.learning.scorers import Scorer
 from schemas.errors import InputError
 from schemas.packing import Array, Versioned, load
 
-SHIPPED = Path(__file__).with_name("default.model")
+SHIPPED_MODEL = Path(__file__).with_name("default.model")
 _LEAST_MASS = 1e-9
 
 
@@ -78,13 +78,13 @@ class Detector(Versioned):
 
 
 def alliance(*sources: str) -> str:
+    """The name of a set of sources, whatever their order."""
     return "+".join(sorted(sources))
 
 
 def log_odds(masses: Array) -> Array:
     """Of a fire of either kind, against no fire."""
-    fire = masses[:, FLAMING] + masses[:, SMOLDERING]
-    return np.asarray(np.log((fire + _LEAST_MASS) / (masses[:, NO_FIRE] + _LEAST_MASS)))
+    return np.asarray(np.log((dempster.fire_mass(masses) + _LEAST_MASS) / (masses[:, NO_FIRE] + _LEAST_MASS)))
 
 
 def load_detector(path: Path | None = None) -> Detector:
@@ -99,4 +99,4 @@ def load_detector(path: Path | None = None) -> Detector:
 
 @cache
 def _shipped() -> Detector:
-    return load_detector(SHIPPED)
+    return load_detector(SHIPPED_MODEL)

@@ -10,8 +10,9 @@ from models.detector.model import Detector
 from models.detector.recordings import Recording, Series
 from models.detector.trials import Trial
 from models.detector.yardsticks import conventional_s, multi_sensor_s
+from models.evidence.dempster import fire_mass
 from schemas.config.sites import Profile
-from schemas.frames import ALARM, CALM, FLAMING, SMOLDERING
+from schemas.frames import ALARM, CALM, FLAMING_FIRE, SMOLDERING_FIRE, WARNING
 from schemas.packing import Array
 
 CONVENTIONAL, MULTI_SENSOR = "conventional", "multi_sensor"
@@ -48,7 +49,7 @@ class Watcher:
         rows = trial.series, trial.series, profile, trial.time_s, trial.time_s
         level, fire = verdict.judge(*states, *rows, fused, trial.features)
         level[trial.floor > 0] = ALARM
-        return Played(trial, fused[:, 0] + fused[:, 1], level, fire)
+        return Played(trial, fire_mass(fused), level, fire)
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ def of_fire(fire: Recording, watcher: Watcher) -> FireOutcome:
         float(trial.first_s(played.level > CALM).min() - fire.ignition_s),
         float(alarms_s.min() - fire.ignition_s),
         {name: float(time_s - fire.ignition_s) for name, time_s in others_s.items()},
-        bool(len(called) and np.all(called == (FLAMING if alarms_s.min() >= fire.flaming_s else SMOLDERING))),
+        bool(len(called) and np.all(called == (FLAMING_FIRE if alarms_s.min() >= fire.flaming_s else SMOLDERING_FIRE))),
         int(np.sum(alarms_s > conventional + _BEHIND_S)),
     )
 
@@ -113,7 +114,7 @@ def of_quiet(quiet: Recording, watcher: Watcher) -> QuietOutcome:
         quiet.kind,
         len(quiet.nodes),
         sum(node.watched_s for node in quiet.nodes),
-        played.incidents(CALM + 1),
+        played.incidents(WARNING),
         played.incidents(ALARM),
         int(warned.sum()),
         int(alarmed.sum()),

@@ -31,6 +31,11 @@ class Series:
         return Series(self.node, self.time_s[rows], self.values[rows])
 
     @property
+    def first_values(self) -> Array:
+        """Each channel's first value, and NaN where it has none."""
+        return np.asarray(self.values[np.isfinite(self.values).argmax(axis=0), np.arange(self.values.shape[1])])
+
+    @property
     def watched_s(self) -> float:
         intervals_s = np.diff(self.time_s)
         return float(intervals_s[intervals_s <= _LONGEST_INTERVAL_S].sum())

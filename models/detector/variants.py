@@ -53,8 +53,7 @@ def with_lead_in(series: Series, seconds: float = 600) -> Series:
     """Fire tests are recorded from ignition, but a node in service has seen calm air: repeat its first values."""
     interval_s = max(float(np.median(np.diff(series.time_s))), 1.0) if len(series.time_s) > 1 else 10.0
     before_s = series.time_s[0] - interval_s * np.arange(max(seconds // interval_s, 3), 0, -1)
-    first = series.values[np.isfinite(series.values).argmax(axis=0), np.arange(series.values.shape[1])]
-    calm = np.broadcast_to(first, (len(before_s), len(first)))
+    calm = np.tile(series.first_values, (len(before_s), 1))
     return Series(series.node, np.concatenate([before_s, series.time_s]), np.concatenate([calm, series.values]))
 
 

@@ -6,10 +6,10 @@ import numba
 import numpy as np
 
 from models.detector.features import CO_LEVEL, HEAT_LEVEL, HEAT_RISE, PM_SHARE, SMOKE_LEVEL
-from models.evidence import dempster
 from models.evidence.decision import FIRE_OF_UNKNOWN_KIND, decide
+from models.evidence.dempster import FLAMING, NO_FIRE, SMOLDERING, fire_mass
 from schemas.config.sites import Profile
-from schemas.frames import ALARM, CALM, FLAMING, SMOLDERING, UNKNOWN, WARNING
+from schemas.frames import ALARM, CALM, FLAMING_FIRE, SMOLDERING_FIRE, UNKNOWN, WARNING
 from schemas.packing import Array
 
 # Beliefs are of a fire against no fire, Theta aside. Training sets their scale by how many nuisances reach each.
@@ -37,7 +37,9 @@ _PROFILES: dict[Profile, _Demands] = {
     "sensitive": _Demands(EAGER_WARNING_BELIEF, EAGER_ALARM_BELIEF, EAGER_ALARM_BELIEF, haze_pct_m=1, pm_share=0.3),
 }
 PROFILES = tuple(_PROFILES)
+STANDARD = PROFILES.index("standard")
 _SETTINGS = np.array(list(_PROFILES.values()), [(name, "f8") for name in _Demands._fields])
+WARNING_BELIEFS = _SETTINGS["warning"]  # by profile
 _AGREE_WITHIN_S = 60.0
 _KIND_SHARE = 0.55  # of the belief in fire: any closer, and the kind is unknown
 _HOT_K, _SMOKY_PCT_M = 12.0, 1.0
@@ -68,12 +70,11 @@ def judge(
     features: Array,
 ) -> tuple[Array, Array]:
     """Each row's level, and the best guess at its kind of fire. Updates `nodes` and `rooms` in place."""
-    belief = fused[:, dempster.FLAMING] + fused[:, dempster.SMOLDERING]
     decided = np.zeros(len(fused), np.bool_)
-    if len(likely := np.flatnonzero(belief > WARNING_BELIEF)):
+    if len(likely := np.flatnonzero(fire_mass(fused) > WARNING_BELIEF)):
         # The profile sets the lead that the epsilon rule asks for; the rule's test of Theta holds for all.
         verdicts = decide(fused[likely], min_lead=0)
-        decided[likely] = (verdicts <= dempster.SMOLDERING) | (verdicts == FIRE_OF_UNKNOWN_KIND)
+        decided[likely] = (verdicts <= SMOLDERING) | (verdicts == FIRE_OF_UNKNOWN_KIND)
     level, fire = np.empty((2, len(fused)), np.int8)
     _judge(_SETTINGS, nodes, rooms, node, room, profile, steady_s, time_s, fused, decided, features, level, fire)
     return level, fire
@@ -97,8 +98,8 @@ def _judge(
 ) -> None:
     for row in range(len(node)):
         own, shared, asked = nodes[node[row]], rooms[room[row]], profiles[profile[row]]
-        flaming, smoldering = fused[row, 0], fused[row, 1]
-        belief = (flaming + smoldering) / (flaming + smoldering + fused[row, 2] + 1e-30)
+        flaming, smoldering = fused[row, FLAMING], fused[row, SMOLDERING]
+        belief = (flaming + smoldering) / (flaming + smoldering + fused[row, NO_FIRE] + 1e-30)
         unusual = (
             features[row, HEAT_RISE] >= asked.heat_k
             or features[row, SMOKE_LEVEL] >= asked.smoke_pct_m
@@ -122,7 +123,8 @@ def _judge(
 
         if belief >= WARNING_BELIEF:
             named = max(flaming, smoldering) > _KIND_SHARE * (flaming + smoldering)
-            fire[row] = UNKNOWN if not named else FLAMING if flaming > smoldering else SMOLDERING
+            fire[row] = UNKNOWN if not named else FLAMING_FIRE if flaming > smoldering else SMOLDERING_FIRE
         else:  # the models see no fire to name, but the floor may
             smoky = features[row, SMOKE_LEVEL] >= _SMOKY_PCT_M
-            fire[row] = FLAMING if features[row, HEAT_LEVEL] >= _HOT_K else SMOLDERING if hazy or smoky else UNKNOWN
+            hot = features[row, HEAT_LEVEL] >= _HOT_K
+            fire[row] = FLAMING_FIRE if hot else SMOLDERING_FIRE if hazy or smoky else UNKNOWN

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from models.evidence.dempster import FLAMING, NO_FIRE, SMOLDERING, THETA
+from models.evidence.dempster import FLAMING, NO_FIRE, SMOLDERING, THETA, fire_mass
 from schemas.packing import Array
 
 UNCERTAIN, FIRE_OF_UNKNOWN_KIND = 3, 4  # the verdicts beside FLAMING, SMOLDERING and NO_FIRE
@@ -30,7 +30,7 @@ def decide(masses: Array, min_lead: float = MIN_LEAD, max_theta: float = MAX_THE
     True
     """
     verdict = leading_class(masses, min_lead, max_theta)
-    fire = _wins(masses[:, FLAMING] + masses[:, SMOLDERING], masses[:, NO_FIRE], masses[:, THETA], min_lead, max_theta)
+    fire = _wins(fire_mass(masses), masses[:, NO_FIRE], masses[:, THETA], min_lead, max_theta)
     verdict[fire & (verdict == UNCERTAIN)] = FIRE_OF_UNKNOWN_KIND
     return verdict
 

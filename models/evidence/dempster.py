@@ -52,6 +52,11 @@ def combine(first: Array, *others: Array) -> Array:
     return joint.T.copy()
 
 
+def fire_mass(masses: Array) -> Array:
+    """Of either kind."""
+    return np.asarray(masses[:, FLAMING] + masses[:, SMOLDERING])
+
+
 def conflict(first: Array, second: Array) -> Array:
     """K: the share of two sources' joint belief that falls on different classes."""
     return np.asarray(np.maximum(1 - np.add.reduce(_agreement(first.T, second.T)), 0))

@@ -7,6 +7,7 @@ from numba import njit
 
 from schemas.frames import NO_SEQUENCE, Readings
 from schemas.packing import Array
+from schemas.times import DAY_S, YEAR_2000_S
 
 LIVE, DELAYED, BACKLOG, COPY = range(4)  # DELAYED is old but in order, as when a gateway empties its buffer
 GOOD, TOO_EARLY, AHEAD, STUCK, SET_BACK, UNSTAMPED = range(6)
@@ -17,14 +18,13 @@ CLOCK_TROUBLES = {
     SET_BACK: "had its clock set back; the new time is followed",
 }
 
-YEAR_2000_S = 946_684_800.0
 SKEW_S = 60.0  # a stamp may be this far ahead of its arrival
 SHUFFLE_S = 30.0  # a reading only this much older than the newest still counts as live
 DELAY_S = 600.0  # more lag than usual by this much makes a reading late; gateways that batch stay under it
 TOGETHER_S = 0.5  # readings that arrive closer than this came in one burst
 SPREAD_S = 5.0  # the same stamp again after this long is no longer one uplink by two ways
 RESEND_S = 120.0  # a frame count that stands still for longer must not silence its node
-LONGEST_STEP_S, LONGEST_GAP_S = 300.0, 86_400.0  # that a wrong clock is believed on: at first, and once it runs on
+LONGEST_STEP_S, LONGEST_GAP_S = 300.0, DAY_S  # that a wrong clock is believed on: at first, and once it runs on
 USUAL_STEP_S = 10.0  # between readings in a burst, when nothing else tells
 MOST_ECHOES = 2  # with no stamp to tell them apart, this many repeats at once are copies and the rest are readings
 MOST_IN_ONE_STAMP = 12  # values of one channel

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from schemas.channels import BATTERY, CHANNELS, CO, PM25, SMOKE, TEMPERATURE
+from schemas.channels import BATTERY, CHANNELS, CO, PM25, SIGNALS, SMOKE, TEMPERATURE
 from schemas.packing import Array
 
 SOUND, IMPOSSIBLE, STUCK, MISSING, LOW_BATTERY = range(5)  # a channel's condition
@@ -145,7 +145,7 @@ def _absent(health: Any, channel: int) -> int:
     health["absences"][channel] = min(health["absences"][channel] + 1, MISSING_AFTER_READINGS)
     patience_s = REGULAR_MISSING_AFTER_S if health["in_a_row"][channel] == REGULAR_READINGS else MISSING_AFTER_S
     long_gone = health["absences"][channel] == MISSING_AFTER_READINGS and health["absent_s"][channel] >= patience_s
-    if long_gone and channel in (TEMPERATURE, SMOKE, CO, PM25):
+    if long_gone and channel in SIGNALS:
         return MISSING
     return int(health["condition"][channel])
 

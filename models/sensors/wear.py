@@ -3,13 +3,13 @@
 import numpy as np
 from numba import njit
 
+from schemas.channels import SIGNALS
 from schemas.packing import Array
 
-SIGNALS = 4
 CLOCK = -1  # in place of a signal
 NEAR_BOUND, WELL_WITHIN = 0.9, 0.7
 
-WEAR = np.dtype([("clock_trouble", "u1"), ("drifted", "u1", (SIGNALS,))])
+WEAR = np.dtype([("clock_trouble", "u1"), ("drifted", "u1", (len(SIGNALS),))])
 
 
 def new_nodes(count: int) -> Array:
@@ -29,7 +29,7 @@ def changes(
         if trouble[row] != wear["clock_trouble"]:
             wear["clock_trouble"] = trouble[row]
             changed.append((row, CLOCK, trouble[row] != 0))
-        for signal in range(SIGNALS):
+        for signal in range(len(SIGNALS)):
             drifted = bound_used[row, signal] > (WELL_WITHIN if wear["drifted"][signal] else NEAR_BOUND)
             if drifted != wear["drifted"][signal]:
                 wear["drifted"][signal] = drifted

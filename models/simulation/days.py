@@ -4,8 +4,7 @@ import numpy as np
 
 from models.simulation.scenes import Dice
 from schemas.packing import Array
-
-DAY_S = 86_400.0
+from schemas.times import DAY_S
 
 
 def ordinary_air(time_s: Array, dice: Dice, swing_k: float = 3.0) -> Array:

@@ -17,7 +17,7 @@ class Detection(Section, frozen=True):
     adapt: bool = True
 
 
-class Incidents(Section, frozen=True):
+class IncidentTiming(Section, frozen=True):
     calm_after_s: Positive = 300
     remind_after_s: Positive = 300
     longest_maintenance_s: Positive = 7 * 86_400

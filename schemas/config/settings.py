@@ -1,7 +1,7 @@
 """The whole settings file."""
 
 from schemas.config.broker import Broker
-from schemas.config.detection import Detection, Incidents
+from schemas.config.detection import Detection, IncidentTiming
 from schemas.config.inputs import Limits, Mapping
 from schemas.config.outputs import Influx, Monitoring, Webhook, check_webhook_names
 from schemas.config.risk import Risk
@@ -14,7 +14,7 @@ from schemas.events import TOPIC_OF
 class Config(Section, frozen=True):
     broker: Broker = Broker()
     detection: Detection = Detection()
-    incidents: Incidents = Incidents()
+    incidents: IncidentTiming = IncidentTiming()
     limits: Limits = Limits()
     mappings: tuple[Mapping, ...] = ()
     sites: dict[str, Site] = {}

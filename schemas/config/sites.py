@@ -35,6 +35,10 @@ class Site(Section, frozen=True):
     nodes: dict[str, Node] = {}
     factors: dict[str, float | str] = {}
 
+    @property
+    def outdoor_nodes(self) -> set[str]:
+        return {name for name, node in self.nodes.items() if node.outdoor}
+
     def room(self, name: str) -> Room:
         return self.rooms.get(name, _ANY_ROOM)
 

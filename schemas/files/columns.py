@@ -6,13 +6,14 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from schemas.channels import CHANNELS
+from schemas.channels import CHANNELS, SIGNALS
 from schemas.config.inputs import Mapping, each
 from schemas.config.settings import Config
 from schemas.files.tables import Table
-from schemas.messages.mapping import Mapper, listing
+from schemas.messages.mapping import Mapper
 from schemas.messages.values import Gauge
 from schemas.messages.vocabulary import CONVERSIONS, STEMS, TEMPERATURE_UNIT, UNKNOWN_UNIT, squash
+from schemas.names import quoted
 
 _USUAL_COLUMNS = {
     "node": ("node", "node id", "device", "device id", "device name", "sensor", "sensor id"),
@@ -23,7 +24,7 @@ _USUAL_COLUMNS = {
     "received": ("received",),
     "sequence": ("sequence",),
 }
-_VITAL = {"temperature_c", "smoke_pct_m", "co_ppm", "pm25_ugm3"}
+_VITAL = {CHANNELS[channel] for channel in SIGNALS}
 FIELD, VALUE = "_field", "_value"  # InfluxDB's long form: a row for each channel of a reading
 
 
@@ -90,7 +91,7 @@ def _usual_gauges(table: Table, mapper: Mapper, fields: list[str], taken: set[st
         if channel in CHANNELS and channel != "device_alarm":
             found = [pair for pair in found if squash(pair[0]) == squash(channel)] or found
             if len(found) > 1:
-                names = listing(field for field, _ in found)
+                names = quoted(field for field, _ in found)
                 raise table.error(None, f"{names} could each be {channel}; keep one, or add a mapping")
         gauges += found
     return gauges
@@ -116,7 +117,7 @@ def _with_unit_row(table: Table, column: str, gauge: Gauge) -> Gauge:
 
 
 def _require_enough(table: Table, parts: dict[str, str], gauges: list[tuple[str, Gauge]]) -> None:
-    has = f"it has {listing(table.columns)}. Rename them, or add a mapping to the settings"
+    has = f"it has {quoted(table.columns)}. Rename them, or add a mapping to the settings"
     if not gauges:
         raise table.error(None, f"no column is a known channel, such as temperature_c or smoke_pct_m; {has}")
     if "time" not in parts and "received" not in parts:

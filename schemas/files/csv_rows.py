@@ -15,12 +15,12 @@ from schemas.files.columns import FIELD, VALUE, Layout, find_layout
 from schemas.files.rows import PART, Catalogue, Names, Timeline, new_rows, node_of
 from schemas.files.tables import Table
 from schemas.frames import NO_SEQUENCE
-from schemas.messages.mapping import in_unit, listing
+from schemas.messages.mapping import in_unit
 from schemas.messages.reading import MAX_SEQUENCE
 from schemas.messages.stamps import RepeatedHourError
 from schemas.messages.values import Gauge, alarm_bit
 from schemas.messages.vocabulary import UNKNOWN_UNIT
-from schemas.names import DEFAULT_SITE, MAX_NAME_LENGTH
+from schemas.names import DEFAULT_SITE, MAX_NAME_LENGTH, quoted
 from schemas.packing import Array
 
 _UNTIMED = "the row's time is missing, or is not a date or time"
@@ -48,7 +48,7 @@ class TableReader:
                 yield self._timeline.reject(line, reason, text)
             if unread := [name for name in layout.unread if name not in self._said_unread]:
                 self._said_unread.update(unread)
-                reason = f"{listing(unread)} was left unread; give it a channel's name, or add a mapping"
+                reason = f"{quoted(unread)} was left unread; give it a channel's name, or add a mapping"
                 yield self._timeline.reject(table.header.line, reason, table.header.separator.join(table.columns))
 
     def _rows(self, table: Table, layout: Layout) -> Iterator[Array | Reject]:

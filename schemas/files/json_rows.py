@@ -16,11 +16,12 @@ from schemas.events import Reject
 from schemas.files.blocks import BLOCK_SIZE, Block
 from schemas.files.columns import named_for
 from schemas.files.rows import NO_REQUEST, ROW, Catalogue, Timeline, new_rows, node_of
+from schemas.frames import RequestBody
 from schemas.messages.batch import instants, read_batch
 from schemas.messages.documents import parse
 from schemas.messages.mapping import Mapper, Outcome, mappers_of, read_message
 from schemas.messages.reading import Reading
-from schemas.messages.requests import Body, read_command, read_factors
+from schemas.messages.requests import read_command, read_factors
 from schemas.messages.stamps import RepeatedHourError
 from schemas.packing import Array
 
@@ -125,7 +126,7 @@ class JsonReader:
     def _is_no_reading(self, document: dict[str, Any]) -> bool:
         return "node" not in document and not read_message(document, self._mappers).readings
 
-    def _request_rows(self, bodies: Iterable[Body], document: dict[str, Any]) -> Outcome:
+    def _request_rows(self, bodies: Iterable[RequestBody], document: dict[str, Any]) -> Outcome:
         outcome, stamp = Outcome(), self._mappers[-1].stamp
         time, received = stamp(document.get("time")), stamp(document.get("received"))
         if time is None and received is None and ("time" in document or "received" in document):

@@ -8,11 +8,11 @@ import numpy as np
 
 from schemas.channels import CHANNELS
 from schemas.events import Reject, event_id, instant
-from schemas.frames import NO_SEQUENCE, Sender
-from schemas.messages.requests import Body
+from schemas.frames import NO_SEQUENCE, RequestBody, Sender
 from schemas.messages.stamps import WallClocks
 from schemas.names import DEFAULT_SITE
 from schemas.packing import Array
+from schemas.times import YEAR_2000_S
 
 ROW = np.dtype(
     [
@@ -28,7 +28,7 @@ Names = tuple[str, str, str, str]  # site, node, room, gateway
 NO_REQUEST = -1
 PART = -2  # in place of a sequence: the row is one channel of a reading whose others have rows of their own
 
-_YEAR_2000_S, _YEAR_2100_S = 946_684_800, 4_102_444_800
+_YEAR_2100_S = 4_102_444_800
 _QUOTED_LENGTH = 200
 
 
@@ -38,7 +38,7 @@ class Catalogue(dict[Names, int]):
     def __init__(self) -> None:
         self.senders: list[Sender] = []
         self.sites: list[str] = []  # of each sender
-        self.requests: list[Body] = []
+        self.requests: list[RequestBody] = []
 
     def codes(self, names: Iterable[Names]) -> Array:
         return np.fromiter(map(self.__getitem__, names), np.int32)
@@ -68,7 +68,7 @@ class Timeline:
         known = _believable(arrival_s)
         if not known.any() and self.last_s is None:  # times from the start of a test, or no times at all
             arrival_s = np.where(np.isfinite(received_s), received_s, stamp_s)
-            known = np.abs(arrival_s) < _YEAR_2000_S
+            known = np.abs(arrival_s) < YEAR_2000_S
             if known.sum() > 1 and np.ptp(arrival_s[known]) == 0:  # a clock that stands still tells no arrival
                 known[:] = False
             before_s = arrival_s[known][0] if known.any() else self.path.stat().st_mtime
@@ -96,7 +96,7 @@ def node_of(path: Path) -> str:
 
 
 def _believable(time_s: Array) -> Array:
-    return (time_s >= _YEAR_2000_S) & (time_s < _YEAR_2100_S)
+    return (time_s >= YEAR_2000_S) & (time_s < _YEAR_2100_S)
 
 
 def _filled(time_s: Array, known: Array, before_s: float) -> Array:

@@ -12,13 +12,13 @@ import polars as pl
 from schemas.errors import InputError
 from schemas.files.blocks import read_blocks
 from schemas.files.cells import Cells, read_cells
-from schemas.messages.mapping import listing
 from schemas.messages.numbers import AmbiguousError, quantity
 from schemas.messages.stamps import WallClocks, epoch_s, is_local, parse_stamp, seconds, shows_day_first
 from schemas.messages.vocabulary import NO_VALUE_WORDS, squash
+from schemas.names import quoted
 from schemas.packing import Array
+from schemas.times import DAY_S
 
-_DAY_S = 86_400
 _SERIAL_OF_1970, _SERIAL_DAYS = 25_569, (10_000, 73_051)  # a spreadsheet's count of days, from 1927 to 2100
 _YEAR_1000_US = -30_610_224_000_000_000
 # The common spellings, which Polars reads in bulk. All others go through `parse_stamp`.
@@ -120,7 +120,7 @@ class Table:
         def read(text: str) -> float:
             stamp = parse_stamp(f"{text[:4]}-{text[4:6]}-{text[6:]}" if _is_compact(text) else text, self.day_first)
             if not isinstance(stamp, float):
-                return seconds(stamp.replace(tzinfo=None)) // _DAY_S
+                return seconds(stamp.replace(tzinfo=None)) // DAY_S
             if _SERIAL_DAYS[0] <= stamp < _SERIAL_DAYS[1]:
                 return stamp // 1 - _SERIAL_OF_1970
             raise ValueError("is not a date")
@@ -150,7 +150,7 @@ class Table:
         if (left := given & ~np.isfinite(time_s)).any():
             time_s[left], local[left], numeric[left] = self._each(column, cells, left, self._stamp).T
         if _are_serial_days(time_s[numeric]):
-            time_s[numeric], local[numeric] = np.round((time_s[numeric] - _SERIAL_OF_1970) * _DAY_S, 2), True
+            time_s[numeric], local[numeric] = np.round((time_s[numeric] - _SERIAL_OF_1970) * DAY_S, 2), True
         else:
             time_s[numeric] = np.nan_to_num(epoch_s(time_s[numeric]), nan=inf)
         return time_s, local
@@ -170,7 +170,7 @@ class Table:
 
     def _place(self, column: str) -> int:
         if (name := self.name_of(column)) is None:
-            raise InputError(f"{self.path} has no column {column!r}; it has {listing(self.columns)}")
+            raise InputError(f"{self.path} has no column {column!r}; it has {quoted(self.columns)}")
         if len(self._places[name]) > 1:
             raise self.error(None, f"there is more than one column {name!r}")
         return self._places[name][0]

@@ -12,12 +12,12 @@ import numpy as np
 from schemas.config.inputs import Mapping
 from schemas.config.settings import Config
 from schemas.errors import InputError
-from schemas.frames import Readings, Request
+from schemas.frames import Readings, Request, RequestBody
 from schemas.messages.batch import coded, instants, read_batch
 from schemas.messages.documents import parse
 from schemas.messages.mapping import Headers, Mapper, mappers_of, read_message
 from schemas.messages.reading import Reading
-from schemas.messages.requests import Body, read_command, read_factors
+from schemas.messages.requests import read_command, read_factors
 from schemas.messages.stamps import WallClocks
 from schemas.packing import Array
 
@@ -37,7 +37,7 @@ class Decoder:
         self._config = config
         self._most_bytes = config.limits.message_bytes
         self._clocks = WallClocks()
-        self._request_readers: dict[str, Callable[[Any], Sequence[Body]]] = {
+        self._request_readers: dict[str, Callable[[Any], Sequence[RequestBody]]] = {
             config.broker.topic("commands"): read_command,
             config.broker.topic("site-factors"): read_factors,
         }
@@ -87,7 +87,7 @@ class Decoder:
         return Decoded(by_site, [], sorted(refused))
 
     def _requests(
-        self, read: Callable[[Any], Sequence[Body]], payloads: Sequence[bytes | None], arrival_s: Array
+        self, read: Callable[[Any], Sequence[RequestBody]], payloads: Sequence[bytes | None], arrival_s: Array
     ) -> Decoded:
         decoded = Decoded()
         for place, payload in enumerate(payloads):

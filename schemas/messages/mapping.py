@@ -1,10 +1,10 @@
 """Any JSON message as readings, by one declarative mapping."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
-from itertools import chain, islice
+from itertools import chain
 from math import inf, isnan, nan
 from typing import Any
 
@@ -22,7 +22,7 @@ from schemas.messages.reading import ALARM_KEYS, MAX_SEQUENCE, Reading
 from schemas.messages.stamps import parse_stamp
 from schemas.messages.values import Gauge, alarm_bit, any_alarm, means_low_battery, spelled
 from schemas.messages.vocabulary import BATTERY_FLAGS, TEMPERATURE_UNIT, UNKNOWN_UNIT, USUAL_NAMES, squash
-from schemas.names import DEFAULT_SITE, MAX_NAME_LENGTH
+from schemas.names import DEFAULT_SITE, MAX_NAME_LENGTH, quoted
 
 Headers = Sequence[tuple[str, bytes | None]] | None
 
@@ -89,7 +89,7 @@ class Mapper:
         """Add the message's readings to the outcome. Raises InputError when it gives none and should have."""
         node = as_name("node", find(message, self.paths["node"])) or self.mapping.node
         if not node:
-            raise InputError(f"there is no node at {listing(self.paths['node'])}; it has {listing(message)}")
+            raise InputError(f"there is no node at {quoted(self.paths['node'])}; it has {quoted(message)}")
         if self.paths["payload"] and find(message, self.paths["payload"]) is None:
             return
         for path, value in self.mapping.refuse.items():
@@ -117,7 +117,7 @@ class Mapper:
             outcome.readings.append(replace(head, sequence=_sequence(find(message, self.paths["sequence"])), **values))
         if len(outcome.readings) == before:
             where = f" in {self.paths['values'][0]!r}" if self.paths["values"] else ""
-            raise InputError(f"no known channel has a value{where}; it has {listing(fields or message)}")
+            raise InputError(f"no known channel has a value{where}; it has {quoted(fields or message)}")
 
     def unread(self, message: dict[str, Any]) -> list[str]:
         """The keys among the message's values that the mapping takes nothing from."""
@@ -264,8 +264,3 @@ def _sequence(value: Any) -> int:
         if not isinstance(value, bool) and 0 <= (number := float(value)) <= MAX_SEQUENCE and number.is_integer():
             return int(number)
     return NO_SEQUENCE
-
-
-def listing(names: Iterable[str], most: int = 20) -> str:
-    shown = [repr(name[:60]) for name in islice(names, most + 1)]
-    return ", ".join(shown[:most]) + " and more" * (len(shown) > most) or "nothing"

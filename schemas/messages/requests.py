@@ -8,8 +8,6 @@ from schemas.commands import Command
 from schemas.errors import InputError
 from schemas.risk import SiteFactors, decode_factors
 
-Body = Command | SiteFactors
-
 _COMMANDS = ", ".join(kind.__struct_config__.tag for kind in get_args(Command))
 _LONGEST_REASON = 300  # an error may quote a key or a value
 

@@ -3,11 +3,10 @@
 import math
 from collections.abc import Sequence
 
-from schemas.channels import CO, PM25, SMOKE, TEMPERATURE
+from schemas.channels import SIGNALS
 
-# The signals that have a baseline, in its order, and the least rise of each that is worth a mention.
-SIGNALS = (TEMPERATURE, SMOKE, CO, PM25)
-NOTABLE_RISES = (2.0, 0.5, 3.0, 50.0)
+# Each of these is by SIGNALS.
+NOTABLE_RISES = (2.0, 0.5, 3.0, 50.0)  # the least that is worth a mention
 SIGNAL_NAMES = ("temperature", "smoke", "CO", "PM2.5")
 _LEVELS = ("{:.1f} °C", "{:.1f} %/m", "{:.0f} ppm", "{:.0f} µg/m³")
 _RISES = ("{:.1f} K", "{:.1f} %/m", "{:.0f} ppm", "{:.0f} µg/m³")

@@ -11,6 +11,7 @@ from models.detector.evaluation import Evaluation
 from models.detector.outcomes import CONVENTIONAL, FireOutcome, Played
 from models.detector.recordings import Recording
 from schemas.channels import CO, PM25, SMOKE, TEMPERATURE
+from schemas.frames import CALM
 from schemas.packing import Array
 
 _SIGNALS = {TEMPERATURE: "Temperature, °C", SMOKE: "Smoke, %/m", CO: "CO, ppm", PM25: "PM2.5, µg/m³"}
@@ -53,7 +54,7 @@ def _chart(outcome: FireOutcome, fire: Recording, played: Played) -> Chart:
     times_s = {"warning": outcome.warning_s, "alarm": outcome.alarm_s, "conventional": outcome.others_s[CONVENTIONAL]}
     last_s = played.trial.time_s.max() - fire.ignition_s
     end_s = max(min(1.05 * max(times_s.values()), last_s), 1)
-    shown = sorted(np.argsort(played.trial.first_s(played.level > 0), kind="stable")[:_MOST_NODES])
+    shown = sorted(np.argsort(played.trial.first_s(played.level > CALM), kind="stable")[:_MOST_NODES])
     nodes = [fire.nodes[place] for place in shown]
     spans = [(node.time_s - fire.ignition_s) / end_s for node in nodes]
     panels = [_panel(title, spans, [node.values[:, channel] for node in nodes]) for channel, title in _SIGNALS.items()]

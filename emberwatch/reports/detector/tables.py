@@ -13,11 +13,12 @@ from models.detector.evaluation import SIMULATED, Evaluation, Results
 from models.detector.outcomes import CONVENTIONAL, MULTI_SENSOR, FireOutcome, QuietOutcome
 from models.detector.recordings import QUIET_KINDS, REAL_ALARMS
 from models.evidence.dempster import NO_FIRE
+from schemas.times import DAY_S
 
 _YARDSTICKS = {
     name: name.removesuffix("_alarm").replace("_", "-") for name in (CONVENTIONAL, MULTI_SENSOR, *REAL_ALARMS)
 }
-_WEEK_S, _YEAR_S = 7 * 86_400, 365.25 * 86_400
+_WEEK_S, _YEAR_S = 7 * DAY_S, 365.25 * DAY_S
 _BELIEF_EDGES = (
     0,
     0.05,

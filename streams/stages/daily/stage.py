@@ -44,7 +44,7 @@ class Daily:
         self.state = state = state or DailyState()
         settings = config.site(site)
         self._site, self._zone = site, ZoneInfo(settings.time_zone)
-        self._outdoor = {name for name, node in settings.nodes.items() if node.outdoor}
+        self._outdoor = settings.outdoor_nodes
         self._overseer = Overseer(state.tally, self._outdoor)
         self._bookkeeper = Bookkeeper(state.book, site, load_model(config.risk.model), settings.factors)
         self._midnight_s = end_of(state.today, self._zone).timestamp() if state.today else math.inf

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from schemas.commands import Acknowledge, Close, Command, Inspect, Maintain, Reset, Retire, Withdraw
-from schemas.config.detection import Incidents as Timing
+from schemas.config.detection import IncidentTiming
 from schemas.events import Event, Notice, event_id, instant
 from schemas.frames import WARNING
 from streams.stages.decide.adaptation.teaching import Teaching
@@ -23,7 +23,7 @@ Outcome = tuple[str, dict[str, Any], list[Event]]  # what was done, further fiel
 
 class Desk:
     def __init__(
-        self, site: str, timing: Timing, state: DecideState, incidents: Incidents, teaching: Teaching | None
+        self, site: str, timing: IncidentTiming, state: DecideState, incidents: Incidents, teaching: Teaching | None
     ) -> None:
         self._site, self._timing, self._incidents, self._teaching = site, timing, incidents, teaching
         self._ledger, self._nodes, self._rooms, self._answers = state.ledger, state.nodes, state.rooms, state.answers

@@ -3,10 +3,10 @@
 import numpy as np
 from numba import njit
 
-from schemas.channels import CHANNELS, TEMPERATURE
+from schemas.channels import CHANNELS, SIGNALS, TEMPERATURE
 from schemas.frames import ALARM, CALM, UNKNOWN
 from schemas.packing import Array
-from streams.stages.wording import NOTABLE_RISES, SIGNALS
+from streams.stages.wording import NOTABLE_RISES
 
 NOTHING, ROSE, CHANGED_KIND, CALMED = range(4)
 AT_FLOOR = ALARM + 1  # as a level: a fixed limit is news even in an alarm

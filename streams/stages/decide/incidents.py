@@ -11,13 +11,14 @@ import msgspec
 from msgspec.structs import replace
 
 from schemas.commands import Close
-from schemas.config.detection import Incidents as Timing
+from schemas.config.detection import IncidentTiming
 from schemas.events import Change, Fire, IncidentEvent, Level, event_id, instant
+from schemas.times import DAY_S
 from streams.stages.wording import duration, listing, sentence
 
 FIRE_RANK: dict[Fire, int] = {"unknown": 0, "smoldering": 1, "flaming": 2}  # an incident's kind only moves up
 PROMPT_REMINDERS = 12  # then each wait doubles, so that a forgotten alarm does not drown out the next
-DAILY_REMINDERS, DAY_S = 100, 86_400.0  # up to this many come at least daily
+DAILY_REMINDERS = 100  # up to this many come at least daily
 REMEMBERED = 500
 
 
@@ -53,7 +54,7 @@ class Ledger(msgspec.Struct):
 
 
 class Incidents:
-    def __init__(self, site: str, timing: Timing, ledger: Ledger) -> None:
+    def __init__(self, site: str, timing: IncidentTiming, ledger: Ledger) -> None:
         self._site, self._timing, self._ledger, self.open = site, timing, ledger, ledger.open
         self._agenda = sorted(
             (due_s, room) for room, it in self.open.items() for due_s in (it.remind_s, it.settle_s) if due_s < math.inf

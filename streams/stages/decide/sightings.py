@@ -14,13 +14,13 @@ from models.sensors.floor import LIMIT_NAMES
 from schemas.channels import CHANNELS
 from schemas.errors import InputError
 from schemas.events import Fire, Masses
-from schemas.frames import ALARM, FLAMING, SMOLDERING, UNKNOWN, Beliefs, Observed
+from schemas.frames import ALARM, FLAMING_FIRE, SMOLDERING_FIRE, UNKNOWN, Beliefs, Observed
 from schemas.packing import Array
 from streams.stages import wording
 from streams.stages.decide.episodes import fresh_values
 from streams.stages.decide.incidents import Sighting
 
-FIRES: dict[int, Fire] = {UNKNOWN: "unknown", FLAMING: "flaming", SMOLDERING: "smoldering"}
+FIRES: dict[int, Fire] = {UNKNOWN: "unknown", FLAMING_FIRE: "flaming", SMOLDERING_FIRE: "smoldering"}
 
 
 def measured(episode: np.void) -> str:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from models.adaptation.spells import MEASURES
 from models.detector import verdict
 from models.detector.model import Detector
+from models.detector.verdict import STANDARD
 from schemas.config.settings import Config
 from schemas.events import BLINDING, Event
 from schemas.frames import ALARM, CALM, Beliefs, Finding, Observed
@@ -22,7 +23,6 @@ from streams.stages.decide.state import DecideState
 from streams.stages.faults import OpenFaults
 from streams.stages.roster import backlog_of
 
-STANDARD = verdict.PROFILES.index("standard")
 NO_EVIDENCE = np.array([[0, 0, 0, 1]], np.float32)
 
 
@@ -33,7 +33,7 @@ class Decide:
         self._material = sightings.material_model(config.detection.material_model)
         self._incidents = Incidents(site, config.incidents, state.ledger)
         settings = config.site(site)
-        self._outdoor = {name for name, node in settings.nodes.items() if node.outdoor}
+        self._outdoor = settings.outdoor_nodes
         self._profiles = {name: verdict.PROFILES.index(room.profile) for name, room in settings.rooms.items()}
         state.rooms.slots(list(settings.rooms))  # so that they can be put in maintenance before their first reading
         self._adaptation = Adaptation(site, state, self._profiles) if config.detection.adapt else None

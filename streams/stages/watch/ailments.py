@@ -4,13 +4,13 @@ import math
 
 from models.detector import features
 from models.sensors import clocks, health, wear
-from schemas.channels import CHANNELS
+from schemas.channels import CHANNELS, SIGNALS
 from schemas.events import FaultKind
 from schemas.frames import Finding, Observed
 from schemas.packing import Array
 from streams.stages.faults import OpenFaults
 from streams.stages.watch.nodes import Nodes
-from streams.stages.wording import SIGNALS, duration
+from streams.stages.wording import duration
 
 Complaint = tuple[FaultKind, str]  # and what the node does, to follow its name
 

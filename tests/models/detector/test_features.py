@@ -6,9 +6,8 @@ from hypothesis import strategies as st
 from models.detector import features
 from models.detector.features import CO_LEVEL, FEATURE_NAMES, HEAT_LEVEL, HEAT_RISE, PM_SHARE, SMOKE_LEVEL
 from schemas.packing import Array, pack, unpack
+from schemas.times import DAY_S
 from tests.models.detector.signals import ramp, series
-
-DAY_S = 86_400
 
 
 def extract(node):

@@ -12,18 +12,19 @@ from msgspec.structs import replace
 from models.detector import outcomes
 from models.detector.evaluation import fresh_nuisances
 from models.detector.features import FEATURE_NAMES
-from models.detector.model import SHIPPED, load_detector
+from models.detector.model import SHIPPED_MODEL, load_detector
 from models.detector.recordings import Series
 from models.detector.trials import simulated
 from models.detector.verdict import EAGER_WARNING_BELIEF, WARNING_BELIEF
 from models.detector.yardsticks import conventional_s
 from models.simulation import fires
-from models.simulation.days import DAY_S, ordinary_air
+from models.simulation.days import ordinary_air
 from models.simulation.scenes import Dice
 from models.simulation.sensors import Sensor
 from schemas.errors import InputError
-from schemas.frames import ALARM, FLAMING, SMOLDERING
+from schemas.frames import ALARM, FLAMING_FIRE, SMOLDERING_FIRE
 from schemas.packing import save
+from schemas.times import DAY_S
 from tests.models.detector.signals import DEFAULT_SOURCES, ramp, reaction, series, watcher
 
 ALLIANCES = [sources for size in (1, 2, 3) for sources in combinations(("ga-bpnn", "pso-lssvm", "svr"), size)]
@@ -36,7 +37,7 @@ def seen(scene, every_s=5.0):
 
 
 def test_the_model_is_small():
-    assert SHIPPED.stat().st_size < 100_000
+    assert SHIPPED_MODEL.stat().st_size < 100_000
 
 
 def test_a_model_of_other_features_is_refused(tmp_path):
@@ -60,7 +61,9 @@ def test_any_choice_of_sources_is_calm_in_calm_air_and_beats_the_floor_on_a_flam
 
 
 @pytest.mark.parametrize("every_s", [1, 10, 60])
-@pytest.mark.parametrize(("scene", "kind"), [(fires.flaming(300, 0.05), FLAMING), (fires.smoldering(), SMOLDERING)])
+@pytest.mark.parametrize(
+    ("scene", "kind"), [(fires.flaming(300, 0.05), FLAMING_FIRE), (fires.smoldering(), SMOLDERING_FIRE)]
+)
 def test_a_fire_is_warned_of_then_alarmed_on_and_named(scene, kind, every_s):
     node = seen(scene, every_s)
     played = watcher().play([node])
@@ -81,12 +84,13 @@ def test_belief_holds_however_large_the_fire_grows():
 def test_smoldering_that_is_put_out_is_never_called_flaming_and_clears(fall_s):
     scene = fires.put_out(fires.smoldering(300, 0.25, peak_ppm=35), fall_s)
     played = watcher().play([seen(scene)])
-    assert set(played.fire[played.level == ALARM]) == {SMOLDERING} and not played.level[-5:].any()
+    assert set(played.fire[played.level == ALARM]) == {SMOLDERING_FIRE} and not played.level[-5:].any()
 
 
 @pytest.mark.parametrize("over_s", [300, 20_000])
 @pytest.mark.parametrize(
-    ("channel", "start", "end", "kind"), [("smoke_pct_m", 0, 20, SMOLDERING), ("temperature_c", 22, 70, FLAMING)]
+    ("channel", "start", "end", "kind"),
+    [("smoke_pct_m", 0, 20, SMOLDERING_FIRE), ("temperature_c", 22, 70, FLAMING_FIRE)],
 )
 def test_smoke_alone_is_called_smoldering_and_heat_alone_flaming(channel, start, end, kind, over_s):
     time_s = np.arange(-300, over_s + 100, 10.0)

@@ -3,7 +3,7 @@ import pytest
 
 from models.detector import verdict
 from models.detector.features import CO_LEVEL, FEATURE_NAMES
-from schemas.frames import ALARM, CALM, FLAMING, SMOLDERING, UNKNOWN, WARNING
+from schemas.frames import ALARM, CALM, FLAMING_FIRE, SMOLDERING_FIRE, UNKNOWN, WARNING
 from tests.models.detector.signals import ramp, reaction, series
 
 
@@ -36,12 +36,12 @@ def test_belief_without_a_signal_is_noise():
 
 
 def test_ignorance_is_no_alarm_and_names_no_fire():
-    assert judge([masses(0.99, theta=0.3), masses(0, theta=1)]) == ([WARNING, CALM], [SMOLDERING, UNKNOWN])
+    assert judge([masses(0.99, theta=0.3), masses(0, theta=1)]) == ([WARNING, CALM], [SMOLDERING_FIRE, UNKNOWN])
 
 
 def test_belief_split_between_the_kinds_is_still_an_alarm():
     split = [masses(0.96, flaming_share=share) for share in (0.1, 0.5, 0.9)]
-    assert judge(split) == ([ALARM] * 3, [SMOLDERING, UNKNOWN, FLAMING])
+    assert judge(split) == ([ALARM] * 3, [SMOLDERING_FIRE, UNKNOWN, FLAMING_FIRE])
 
 
 @pytest.mark.parametrize(

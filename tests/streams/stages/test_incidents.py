@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from models.detector.model import Detector
-from schemas.config.detection import Incidents as Timing
+from schemas.config.detection import IncidentTiming
 from streams.stages.decide.incidents import Incidents, Ledger, Sighting
 from tests.streams.stages.story import FIRE, START, Story, at, calm_before, iso, series
 
@@ -66,7 +66,7 @@ def test_reaching_the_floor_is_told_once_even_in_an_alarm():
 
 
 def test_two_changes_at_one_time_have_ids_of_their_own():
-    incidents = Incidents("default", Timing(), Ledger())
+    incidents = Incidents("default", IncidentTiming(), Ledger())
     seen = Sighting("shop", "a", "alarm", "unknown", START, START, False, "", {"floor": False})
     changes = [seen, seen._replace(fire="smoldering"), seen._replace(details={"floor": True})]
     events = [event for change in changes for event in incidents.burn(change)]

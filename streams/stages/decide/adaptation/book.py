@@ -7,11 +7,13 @@ import numpy as np
 
 from models.adaptation import normal
 from models.adaptation.lessons import MOST_LESSONS, Lesson, RoomModel
+from models.detector.verdict import STANDARD
 from schemas.packing import Array
+from schemas.times import DAY_S
 from streams.stages.roster import Roster
 
 LESSONS_PER_ROOM, LESSONS_PER_SITE = 16, 2000  # then the oldest nuisance goes
-LESSON_LASTS_S = 180 * normal.DAY_S
+LESSON_LASTS_S = 180 * DAY_S
 BORROWED_WEIGHT = 0.7
 UNKNOWN_FIT = 0.7  # of a room that has no normal yet
 LEAST_WEIGHT = 0.05
@@ -44,8 +46,8 @@ class Learned(msgspec.Struct):
 
 
 class Book:
-    def __init__(self, lessons: list[Lesson], rooms: Roster, profiles: dict[str, int], usual_profile: int) -> None:
-        self.lessons, self._rooms, self._profiles, self._usual_profile = lessons, rooms, profiles, usual_profile
+    def __init__(self, lessons: list[Lesson], rooms: Roster, profiles: dict[str, int]) -> None:
+        self.lessons, self._rooms, self._profiles = lessons, rooms, profiles
         self._models: dict[str, RoomModel | None] = {}
         self._columns: dict[int, tuple[list[Lesson], Array, Array, Array]] = {}
 
@@ -70,7 +72,7 @@ class Book:
 
     def weighed(self, room: str) -> list[tuple[Lesson, float]]:
         """The lessons of this room and its profile, each by how like the room is now to the room that it came from."""
-        lessons, rooms, fires, normals = self._of_profile(self._profiles.get(room, self._usual_profile))
+        lessons, rooms, fires, normals = self._of_profile(self._profiles.get(room, STANDARD))
         if not lessons:
             return []
         own, fits = rooms == room, normal.fit(self._rooms["normal"]["normal"][self._rooms.slot(room)], normals)
@@ -98,7 +100,7 @@ class Book:
 
     def _of_profile(self, profile: int) -> tuple[list[Lesson], Array, Array, Array]:
         if profile not in self._columns:
-            lessons = [each for each in self.lessons if self._profiles.get(each.room, self._usual_profile) == profile]
+            lessons = [each for each in self.lessons if self._profiles.get(each.room, STANDARD) == profile]
             self._columns[profile] = (
                 lessons,
                 np.array([lesson.room for lesson in lessons], object),

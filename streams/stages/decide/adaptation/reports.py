@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from models.adaptation.lessons import Lesson, described
-from models.adaptation.normal import LEVEL, SIGNALS, Change
-from schemas.channels import CHANNELS
+from models.adaptation.normal import LEVEL, Change
+from schemas.channels import CHANNELS, SIGNALS
 from schemas.events import instant
 from streams.stages.wording import SIGNAL_NAMES, listing, sentence
 

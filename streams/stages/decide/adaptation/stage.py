@@ -21,13 +21,12 @@ from streams.stages.decide.rows import Rows
 from streams.stages.decide.state import DecideState
 
 HAZE_QUIETED_BELOW = 0.2  # haze warns whatever the belief, so it takes this factor on the odds to quiet that
-SENSITIVE = verdict.PROFILES.index("sensitive")
 
 
 class Adaptation:
     def __init__(self, site: str, state: DecideState, profiles: dict[str, int]) -> None:
         self._site, self._nodes, self._rooms, self._learned = site, state.nodes, state.rooms, state.learned
-        self._book = Book(state.learned.lessons, state.rooms, profiles, verdict.PROFILES.index("standard"))
+        self._book = Book(state.learned.lessons, state.rooms, profiles)
         self.teaching = Teaching(state, self._book)
         self._scratch = verdict.new_nodes(1), verdict.new_rooms(1)
 
@@ -59,9 +58,7 @@ class Adaptation:
             evidence[lessons.SOURCE] = lessons.masses(np.ones(len(observed)), rows.beliefs.fused)
         evidence[lessons.SOURCE][part][asked] = masses
         fused[asked] = dempster.combine(fused[asked], masses)
-        warns_at = np.where(
-            rows.profile[part][asked] == SENSITIVE, verdict.EAGER_WARNING_BELIEF, verdict.WARNING_BELIEF
-        )
+        warns_at = verdict.WARNING_BELIEFS[rows.profile[part][asked]]
         doubted = log_odds(fused[asked]) < np.log(warns_at / (1 - warns_at))
         return np.asarray(asked[doubted & (factors < HAZE_QUIETED_BELOW)])
 

@@ -11,6 +11,7 @@ from models.adaptation.lessons import Lesson
 from schemas.commands import Close
 from schemas.events import Event, IncidentEvent
 from schemas.frames import CALM
+from schemas.times import DAY_S
 from streams.stages.decide.adaptation import reports
 from streams.stages.decide.adaptation.book import Book, Pending, Trouble
 from streams.stages.decide.state import DecideState
@@ -124,7 +125,7 @@ class Teaching:
         pending = self._pending[room]
         if room in self._ledger.open or not self._are_calm(pending.nodes):
             pending.due_s = now_s + LOOKS_AGAIN_S
-            if now_s - pending.lesson.time_s < normal.DAY_S:
+            if now_s - pending.lesson.time_s < DAY_S:
                 return
         elif (trouble := self._trouble(room)) and (pending.lesson.verdict == "fire" or not trouble.at_floor):
             self._book.add(replace(pending.lesson, least=trouble.least, most=trouble.most))

@@ -16,12 +16,13 @@ from schemas.config.settings import Config
 from schemas.events import IncidentEvent, Notice
 from schemas.frames import NO_SEQUENCE, Frame, Readings, Request
 from schemas.packing import seal, unseal
+from schemas.times import DAY_S
 from streams.pipeline import Pipeline, Stages
 from streams.stages.daily import Daily
 from streams.stages.decide import Decide
 from streams.stages.watch import Watch
 
-SITE, START_S, DAY_S = "default", 1_798_761_600.0, 86_400.0
+SITE, START_S = "default", 1_798_761_600.0
 LEAD_IN_S, CLEARS_S = 600, 3000
 FUMES = Scene(500, smoke_pct_m=spell(1, 60, 300, 60), co_ppm=spell(4, 60, 300, 60))
 
@@ -78,7 +79,7 @@ class Mall:
         for node in fire.nodes:
             calm_s = np.arange(5.0, LEAD_IN_S, 5)
             time_s = self.now_s + np.concatenate([calm_s, node.time_s - first_s + LEAD_IN_S])
-            first = node.values[np.isfinite(node.values).argmax(axis=0), np.arange(node.values.shape[1])]
+            first = node.first_values
             change = np.concatenate([np.tile(0 * first, (len(calm_s), 1)), node.values - first])
             nodes.append(Series(f"{room} {node.node}", time_s, np.maximum(self.read(room, time_s) + change, 0)))
         return nodes, self.now_s + LEAD_IN_S + fire.ignition_s - first_s

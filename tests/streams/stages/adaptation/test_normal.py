@@ -9,7 +9,8 @@ import pytest
 from models.detector.recordings import Series
 from models.simulation.scenes import Scene, growth
 from schemas.commands import Reset
-from tests.streams.stages.adaptation.mall import DAY_S, SITE, Mall
+from schemas.times import DAY_S
+from tests.streams.stages.adaptation.mall import SITE, Mall
 
 
 def settled(**settings):
@@ -101,7 +102,8 @@ def test_outdoor_nodes_are_left_out():
 def test_river_is_not_imported_before_it_is_needed():
     script = """if True:
         import sys
-        from tests.streams.stages.adaptation.mall import DAY_S, FUMES, Mall, Recurrence
+        from tests.streams.stages.adaptation.mall import FUMES, Mall, Recurrence
+        from schemas.times import DAY_S
         mall, fumes = Mall(), Recurrence(FUMES, 6.5)
         incidents = mall.happen("cafe", fumes)
         assert incidents and "river" not in sys.modules

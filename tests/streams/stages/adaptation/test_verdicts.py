@@ -18,8 +18,9 @@ from schemas.commands import Inspect, Maintain, Reset, Withdraw
 from schemas.events import instant
 from schemas.frames import Frame
 from schemas.packing import unpack
+from schemas.times import DAY_S
 from streams.stages.decide.adaptation import book
-from tests.streams.stages.adaptation.mall import DAY_S, FUMES, LEAD_IN_S, SITE, Mall, Recurrence, frame_of, strengthened
+from tests.streams.stages.adaptation.mall import FUMES, LEAD_IN_S, SITE, Mall, Recurrence, frame_of, strengthened
 
 
 @cache
