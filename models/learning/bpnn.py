@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from models.learning.adam import descend
-from models.learning.classifier import NOT_NEGATIVE, POSITIVE, SHARE, ScorerClassifier, at_least
+from models.learning.classifier import ScorerClassifier
 from models.learning.examples import Examples
 from models.learning.genetic import evolve
 from models.learning.network import Network, cross_entropy
+from models.learning.parameters import NOT_NEGATIVE, POSITIVE, SHARE, at_least
 from models.learning.scorers import NetworkScorer
 from models.progress import Report
 from schemas.packing import Array

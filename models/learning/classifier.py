@@ -1,30 +1,18 @@
 """What the three classifiers share: scikit-learn's conventions around a scorer of plain arrays."""
 
-from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_consistent_length, check_random_state
-from sklearn.utils._param_validation import Interval
+from sklearn.utils import check_consistent_length
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from models.learning.examples import Examples
+from models.learning.parameters import generator
 from models.learning.scorers import Scorer
 from models.progress import Report, silent
 from schemas.packing import Array
-
-POSITIVE, NOT_NEGATIVE = Interval(Real, 0, None, closed="neither"), Interval(Real, 0, None, closed="left")
-SHARE = Interval(Real, 0, 1, closed="both")
-
-
-def at_least(count: int) -> Any:
-    return Interval(Integral, count, None, closed="left")
-
-
-def generator(random_state: Any) -> np.random.Generator:
-    return np.random.default_rng(check_random_state(random_state).randint(2**31))
 
 
 class ScorerClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

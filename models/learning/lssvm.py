@@ -6,9 +6,10 @@ import numpy as np
 from sklearn.utils._param_validation import StrOptions
 
 from models.learning.centres import Basis, learn_centres, moments, ridge
-from models.learning.classifier import POSITIVE, ScorerClassifier, at_least
+from models.learning.classifier import ScorerClassifier
 from models.learning.examples import Examples
 from models.learning.kernels import KERNELS, Kernel
+from models.learning.parameters import POSITIVE, at_least
 from models.learning.scorers import KernelScorer
 from models.learning.swarm import fly
 from models.progress import Report

@@ -11,9 +11,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
-from models.learning.classifier import NOT_NEGATIVE, POSITIVE, at_least, generator
 from models.learning.examples import Examples
 from models.learning.network import Network, squared_error
+from models.learning.parameters import NOT_NEGATIVE, POSITIVE, at_least, generator
 from models.learning.scorers import NetworkScorer
 from models.learning.swarm import fly
 from models.progress import Report, silent

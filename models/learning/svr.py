@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from models.learning.centres import Basis, learn_centres, moments, ridge
-from models.learning.classifier import NOT_NEGATIVE, POSITIVE, ScorerClassifier, at_least
+from models.learning.classifier import ScorerClassifier
 from models.learning.examples import Examples
+from models.learning.parameters import NOT_NEGATIVE, POSITIVE, at_least
 from models.learning.scorers import KernelScorer
 from models.progress import Report
 from schemas.packing import Array

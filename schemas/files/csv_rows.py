@@ -6,26 +6,22 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
-from schemas.channels import CHANNELS, DEVICE_ALARM
 from schemas.config.settings import Config
 from schemas.events import Reject
 from schemas.files.blocks import Block
 from schemas.files.cells import read_cells
 from schemas.files.columns import FIELD, VALUE, Layout, find_layout
+from schemas.files.csv_values import read_values
 from schemas.files.rows import PART, Catalogue, Names, Timeline, new_rows, node_of
 from schemas.files.tables import Table
 from schemas.frames import NO_SEQUENCE
-from schemas.messages.mapping import in_unit
 from schemas.messages.reading import MAX_SEQUENCE
-from schemas.messages.stamps import RepeatedHourError
-from schemas.messages.values import Gauge, alarm_bit
-from schemas.messages.vocabulary import UNKNOWN_UNIT
+from schemas.messages.wall_clocks import RepeatedHourError
 from schemas.names import DEFAULT_SITE, MAX_NAME_LENGTH, quoted
 from schemas.packing import Array
 
 _UNTIMED = "the row's time is missing, or is not a date or time"
 _NAMES = ("site", "node", "room", "gateway")
-_MOST_UNITS = 50
 
 
 class TableReader:
@@ -53,7 +49,7 @@ class TableReader:
 
     def _rows(self, table: Table, layout: Layout) -> Iterator[Array | Reject]:
         names, sender = _senders(table, layout)
-        values = _values(table, layout)
+        values = read_values(table, layout)
         no_times = np.full(len(table), np.nan)
         received_s = self._times(table, layout, "received", no_times, names, sender)
         stamp_s = self._times(table, layout, "time", received_s, names, sender)
@@ -142,67 +138,6 @@ def _require_one_node(table: Table, layout: Layout) -> None:
         if cells.n_unique() <= len(table) / readings * 2 and rows.with_columns(cells).n_unique() > len(table) * 0.9:
             row = int(rows.select(pl.struct(pl.all()).is_first_distinct()).to_series().arg_min() or 0)
             raise table.error(row, f"times repeat, and no column is called node; if {column!r} is, rename or map it")
-
-
-def _stretches(table: Table, layout: Layout) -> Iterator[tuple[str, Gauge, Array | slice]]:
-    """Each field, with the rows that one gauge reads of it."""
-    for field, gauge in layout.gauges:
-        if layout.long:
-            yield field, gauge, table.cells(FIELD).eq_missing(field).to_numpy()
-        elif field in layout.unit_columns:
-            units = table.cells(layout.unit_columns[field])
-            if len(distinct := units.unique().to_list()) > _MOST_UNITS:
-                raise table.error(None, f"{layout.unit_columns[field]!r} does not hold the units of {field!r}")
-            yield from ((field, in_unit(gauge, unit), units.eq_missing(unit).to_numpy()) for unit in distinct)
-        else:
-            yield field, gauge, slice(None)
-
-
-def _values(table: Table, layout: Layout) -> Array:
-    values = np.full((len(table), len(CHANNELS)), np.nan, np.float32)
-    for field, gauge, rows in _stretches(table, layout):
-        part, column = table if isinstance(rows, slice) else table.take(rows), VALUE if layout.long else field
-        for channel, numbers in _channels(part, column, gauge, field, layout):
-            known = values[rows, channel]
-            with np.errstate(over="ignore"):
-                if channel == DEVICE_ALARM:
-                    values[rows, channel] = np.where((known == 1) | (numbers == 1), 1, np.fmax(known, numbers))
-                else:
-                    values[rows, channel] = np.where(np.isfinite(known) | np.isnan(numbers), known, numbers)
-    return values
-
-
-def _channels(table: Table, column: str, gauge: Gauge, name: str, layout: Layout) -> Iterator[tuple[int, Array]]:
-    """A column's numbers. Under smoke, a truth value is the device's alarm and no level."""
-    numbers = _numbers(table, column, gauge)
-    if gauge.channel == "smoke_pct_m" and np.isinf(numbers).any():
-        bits = table.read_numbers(column, _bit, lambda bare: bare * np.nan)
-        numbers[~np.isnan(bits)] = np.nan
-        yield DEVICE_ALARM, bits
-    if gauge.unit == UNKNOWN_UNIT and np.isinf(numbers).any():
-        if sum(other.channel == "smoke_pct_m" for _, other in layout.gauges) > 1:
-            return
-        bare = table.cells(column).str.contains(r"^[-+]?[\d.,]+$").fill_null(False)
-        if bare.any():
-            fix = "name it smoke_pct_m if it is in %/m, device_alarm if it is an alarm bit, or add a mapping"
-            raise table.error(int(bare.arg_max() or 0), f"{name!r} has no unit; {fix}")
-    yield CHANNELS.index(gauge.channel), numbers
-
-
-def _numbers(table: Table, column: str, gauge: Gauge) -> Array:
-    def alarms(bare: Array) -> Array:
-        distinct, which = np.unique(bare, return_inverse=True)
-        return np.array([np.nan if np.isnan(number) else gauge.read(number) for number in distinct.tolist()])[which]
-
-    def levels(bare: Array) -> Array:
-        return np.asarray(gauge.convert(bare))
-
-    return table.read_numbers(column, gauge.read, alarms if gauge.alarm else levels)
-
-
-def _bit(text: str, _: str | None) -> float:
-    bit = alarm_bit(text)
-    return np.nan if bit is None else bit
 
 
 def _sequences(table: Table, layout: Layout) -> Array | int:

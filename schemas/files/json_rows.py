@@ -22,7 +22,7 @@ from schemas.messages.documents import parse
 from schemas.messages.mapping import Mapper, Outcome, mappers_of, read_message
 from schemas.messages.reading import Reading
 from schemas.messages.requests import read_command, read_factors
-from schemas.messages.stamps import RepeatedHourError
+from schemas.messages.wall_clocks import RepeatedHourError
 from schemas.packing import Array
 
 _BATCH_LINES = 4096  # few enough for their objects to stay in the processor's cache

@@ -9,7 +9,7 @@ import numpy as np
 from schemas.channels import CHANNELS
 from schemas.events import Reject, event_id, instant
 from schemas.frames import NO_SEQUENCE, RequestBody, Sender
-from schemas.messages.stamps import WallClocks
+from schemas.messages.wall_clocks import WallClocks
 from schemas.names import DEFAULT_SITE
 from schemas.packing import Array
 from schemas.times import YEAR_2000_S

@@ -13,8 +13,9 @@ from schemas.errors import InputError
 from schemas.files.blocks import read_blocks
 from schemas.files.cells import Cells, read_cells
 from schemas.messages.numbers import AmbiguousError, quantity
-from schemas.messages.stamps import WallClocks, epoch_s, is_local, parse_stamp, seconds, shows_day_first
+from schemas.messages.stamps import epoch_s, is_local, parse_stamp, seconds, shows_day_first
 from schemas.messages.vocabulary import NO_VALUE_WORDS, squash
+from schemas.messages.wall_clocks import WallClocks
 from schemas.names import quoted
 from schemas.packing import Array
 from schemas.times import DAY_S

@@ -16,7 +16,8 @@ from schemas.channels import CHANNELS
 from schemas.config.settings import Config
 from schemas.messages.documents import MAX_NESTING, past_limits
 from schemas.messages.reading import ALARM_KEYS, Reading
-from schemas.messages.stamps import RepeatedHourError, WallClocks, epoch_s, is_local, seconds
+from schemas.messages.stamps import epoch_s, is_local, seconds
+from schemas.messages.wall_clocks import RepeatedHourError, WallClocks
 from schemas.packing import Array
 
 K = TypeVar("K", bound=Hashable)

@@ -18,7 +18,7 @@ from schemas.messages.documents import parse
 from schemas.messages.mapping import Headers, Mapper, mappers_of, read_message
 from schemas.messages.reading import Reading
 from schemas.messages.requests import read_command, read_factors
-from schemas.messages.stamps import WallClocks
+from schemas.messages.wall_clocks import WallClocks
 from schemas.packing import Array
 
 BLOCK_BYTES = 200_000  # of messages at a time, so that their objects stay in the processor's cache

@@ -1,10 +1,9 @@
-"""Dates and times in their usual spellings and units, and local ones as instants."""
+"""Dates and times in their usual spellings and units."""
 
 import re
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import lru_cache
-from zoneinfo import ZoneInfo
 
 import msgspec
 import numpy as np
@@ -12,8 +11,8 @@ import numpy as np
 from schemas.messages.numbers import AmbiguousError, quantity
 from schemas.packing import Array
 
-_WALL_EPOCH = datetime.fromtimestamp(0, UTC).replace(tzinfo=None)
-_LATEST_S = 1e11  # the year 5138; as milliseconds it is 1973
+WALL_EPOCH = datetime.fromtimestamp(0, UTC).replace(tzinfo=None)
+LATEST_S = 1e11  # the year 5138; as milliseconds it is 1973
 _SPELLED = re.compile(
     r"(?P<day>\w{1,9}[-./ ] ?\w{1,9}[-./, ] ?\d{1,4})"
     r"(?:(?:T|,? +)(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:[.,]\d+)?)?)\s?(?P<half>[AP]M)?"
@@ -22,7 +21,6 @@ _SPELLED = re.compile(
 )
 _EITHER_ORDER = re.compile(r"(\d\d?)[-/](\d\d?)[-/](\d{4}|\d\d)\b")
 _DAY_FORMATS = ("%Y %m %d", "%d %m %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %m %y", "%d %b %y")
-_MOST_NODES = 1_000_000
 
 
 def parse_stamp(text: str, day_first: bool | None = None) -> datetime | float:
@@ -77,7 +75,7 @@ def _iso_day(text: str, day_first: bool | None) -> str:
 def seconds(stamp: datetime | float | None) -> float:
     """A number as it is, and a time as epoch seconds. A local time counts as if it were in UTC."""
     if isinstance(stamp, datetime):
-        return stamp.timestamp() if stamp.tzinfo else (stamp - _WALL_EPOCH).total_seconds()
+        return stamp.timestamp() if stamp.tzinfo else (stamp - WALL_EPOCH).total_seconds()
     return np.nan if stamp is None else stamp
 
 
@@ -92,63 +90,8 @@ def epoch_s(numbers: Array) -> Array:
     [1793889000.5, 1793889000.5, 1793889000.5, nan]
     """
     size = np.abs(numbers)
-    if not np.count_nonzero(size >= _LATEST_S):
+    if not np.count_nonzero(size >= LATEST_S):
         return numbers
-    step = np.searchsorted(_LATEST_S * np.array([1, 1e3, 1e6, 1e9]), size, side="right")
+    step = np.searchsorted(LATEST_S * np.array([1, 1e3, 1e6, 1e9]), size, side="right")
     microseconds = np.rint(numbers / np.array([1e-6, 1e-3, 1, 1e3, np.nan])[step])
     return np.where(step == 0, numbers, microseconds / 1e6)
-
-
-class RepeatedHourError(ValueError):
-    def __init__(self, row: int, zone: str) -> None:
-        super().__init__(f"this local time came twice in {zone}, and the rows are out of order; add offsets from UTC")
-        self.row = row
-
-
-class WallClocks:
-    """Turns local times into instants.
-
-    When summer time ends, an hour comes twice. A time in it is the one nearer to its arrival. Where the arrival
-    tells nothing, it is the earlier one until its node's clock steps back, and the later one from then on.
-    """
-
-    def __init__(self, in_file: bool = False) -> None:
-        """A file may also run from newest to oldest, and is refused where its order does not tell."""
-        self._in_file, self._trend = in_file, 0.0
-        self._seen: dict[tuple[int, float], tuple[float, int]] = {}  # by node and day: last time, steps back
-
-    def instants(self, wall_s: Array, zone: str, arrival_s: Array, node: Array) -> Array:
-        """`node` is any number that tells the rows' nodes apart."""
-        if self._in_file:
-            self._trend += np.nansum(np.sign(np.diff(wall_s)))
-        quarters, quarter = np.unique(np.nan_to_num(wall_s) // 900, return_inverse=True)
-        offsets = np.array([_offsets_s(zone, start) for start in (quarters * 900).tolist()]).reshape(-1, 2)
-        earlier, later = wall_s - offsets[quarter, 0], wall_s - offsets[quarter, 1]
-        for row in np.flatnonzero(later > earlier).tolist():
-            gap_s, lead_s = later[row] - earlier[row], arrival_s[row] - earlier[row]
-            if -gap_s < lead_s < 2 * gap_s:
-                repeated = lead_s > gap_s / 2
-            else:
-                steps = self._steps_back(int(node[row]), wall_s[row], gap_s)
-                repeated = bool(steps) != (self._trend < 0)
-                if steps > 1 and self._in_file:
-                    raise RepeatedHourError(row, zone)
-            if repeated:
-                earlier[row] = later[row]
-        return np.asarray(earlier)
-
-    def _steps_back(self, node: int, wall_s: float, gap_s: float) -> int:
-        if len(self._seen) > _MOST_NODES:
-            self._seen.clear()
-        key = node, wall_s // 86_400
-        last_s, steps = self._seen.get(key, (wall_s, 0))
-        steps += (wall_s - last_s if self._trend < 0 else last_s - wall_s) >= gap_s / 2
-        self._seen[key] = wall_s, steps
-        return steps
-
-
-@lru_cache(maxsize=4096)
-def _offsets_s(zone: str, wall_s: float) -> tuple[float, ...]:
-    """A local time's offset from UTC the first time that the clocks show it, and the second."""
-    local = (_WALL_EPOCH + timedelta(seconds=min(max(wall_s, 0), _LATEST_S))).replace(tzinfo=ZoneInfo(zone))
-    return tuple((local.replace(fold=fold).utcoffset() or timedelta()).total_seconds() for fold in (0, 1))
