@@ -1,4 +1,4 @@
-"""All the stages in one process, for replay, the demo and evaluation."""
+"""All the stages in one process, for replay and the demo."""
 
 from typing import NamedTuple
 

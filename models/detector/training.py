@@ -120,11 +120,8 @@ def _fit(
     learner: Learner, fires: Rows, quiet: Rows, seed: int, effort: float, report: Callable[[int, int], None]
 ) -> Expert:
     """One wrong row is a false alarm, so each fit gives more weight to what the last one took most for a fire."""
-    random, estimator, inputs = (
-        np.random.default_rng(seed),
-        learner.build(seed, effort),
-        examples.inputs(learner.features),
-    )
+    random, estimator = np.random.default_rng(seed), learner.build(seed, effort)
+    inputs = examples.inputs(learner.features)
     quiet_inputs, quiet_weights = inputs.of(quiet.features), np.full(len(quiet), 1 / len(quiet))
 
     def draw(fire_weights: Array, quiet_weights: Array) -> Rows:

@@ -72,10 +72,8 @@ class PSOBPRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
         check_consistent_length(y, groups)
         weights = _check_sample_weight(sample_weight, X, ensure_non_negative=True)
-        examples, random = (
-            Examples.gather(X, y[:, None].astype(np.float64), weights, groups),
-            generator(self.random_state),
-        )
+        examples = Examples.gather(X, y[:, None].astype(np.float64), weights, groups)
+        random = generator(self.random_state)
         mean = examples.shares @ examples.targets
         spread = np.sqrt(examples.shares @ (examples.targets - mean) ** 2)
         examples = replace(examples, targets=((examples.targets - mean) / (spread + 1e-30)).astype(np.float32))

@@ -133,9 +133,8 @@ def _present(health: Any, channel: int) -> int:
         return IMPOSSIBLE
     if health["unchanged_s"][channel] >= STUCK_AFTER_S:
         return STUCK
-    if channel == BATTERY and health["last"][BATTERY] < (
-        FRESH_BATTERY_PCT if before == LOW_BATTERY else LOW_BATTERY_PCT
-    ):
+    enough_pct = FRESH_BATTERY_PCT if before == LOW_BATTERY else LOW_BATTERY_PCT
+    if channel == BATTERY and health["last"][BATTERY] < enough_pct:
         return LOW_BATTERY
     return SOUND
 

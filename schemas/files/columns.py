@@ -73,10 +73,8 @@ def find_layout(table: Table, config: Config) -> Layout:
         gauges = [(column, _with_unit_row(table, column, gauge)) for column, gauge in gauges]
         _require_enough(table, parts, gauges)
     missing = _VITAL - {gauge.channel for _, gauge in gauges} - set(mapper.mapping.channels)
-    stems, used = (
-        {stem for channel in missing for stem in STEMS[channel]},
-        {*dict(gauges), *parts.values(), *unit_columns.values()},
-    )
+    stems = {stem for channel in missing for stem in STEMS[channel]}
+    used = {*dict(gauges), *parts.values(), *unit_columns.values()}
     unread = [field for field in fields if field not in used and _first_word(field) in stems]
     return Layout(mapper, parts, gauges, unit_columns, long, unread)
 

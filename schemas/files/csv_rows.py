@@ -55,6 +55,7 @@ class TableReader:
         stamp_s = self._times(table, layout, "time", received_s, names, sender)
         arrival_s = self._timeline.arrivals(stamp_s, received_s)
         too_long = np.fromiter(map(len, chain.from_iterable(names)), int).reshape(len(names), -1) > MAX_NAME_LENGTH
+        long_site_or_node, long_room_or_gateway = too_long[:, 0] | too_long[:, 1], too_long[:, 2] | too_long[:, 3]
         if too_long.any():
             names = [(site, node, _if_short(room), _if_short(gateway)) for site, node, room, gateway in names]
         blank = np.asarray(np.isnan(values).all(axis=1))
@@ -63,15 +64,13 @@ class TableReader:
         is_node[sender[~untimed]] = "node" in layout.parts
         faults: dict[str, Array] = {
             "the row has no node": np.array([not key[1] for key in names])[sender],
-            f"the node's or site's name is longer than {MAX_NAME_LENGTH} characters": (too_long[:, 0] | too_long[:, 1])[
-                sender
-            ],
+            f"the node's or site's name is longer than {MAX_NAME_LENGTH} characters": long_site_or_node[sender],
             _UNTIMED: untimed & ~is_node[sender],
             "no known channel has a value": blank & (not layout.long),  # an export holds other fields too
         }
         bad = np.any(list(faults.values()), axis=0)
         shortened = f"the room's or gateway's name is longer than {MAX_NAME_LENGTH} characters; it was left out"
-        faults[shortened] = (too_long[:, 2] | too_long[:, 3])[sender]
+        faults[shortened] = long_room_or_gateway[sender]
         faults[f"{_UNTIMED}; it was used as if it had come with the row before"] = untimed
         for row in np.flatnonzero(np.any(list(faults.values()), axis=0)).tolist():
             reason = next(reason for reason, rows in faults.items() if rows[row])

@@ -12,6 +12,7 @@ from schemas.errors import InputError
 
 MAX_NESTING = 200
 
+_TOO_DEEP = f"the message is nested more than {MAX_NESTING} levels deep"
 _ANY = msgspec.json.Decoder(float_hook=float)  # with the hook, 1e999 is infinite instead of an error
 _STRING = rb'"(?:[^"\\]++|\\.)*+"?'
 _STRING_OR_NOT_A_NUMBER = re.compile(_STRING + rb"|(?P<bare>[-+]?\b(?:nan|inf|infinity|ovf)\b)", re.I | re.S)
@@ -25,9 +26,6 @@ def past_limits(payload: bytes, most_bytes: int) -> str | None:
     if _too_deep(payload) and _too_deep(re.sub(_STRING, b"", payload, flags=re.S)):
         return _TOO_DEEP
     return None
-
-
-_TOO_DEEP = f"the message is nested more than {MAX_NESTING} levels deep"
 
 
 def _too_deep(payload: bytes) -> bool:

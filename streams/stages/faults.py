@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from schemas.events import Fault, FaultKind, event_id, instant
+from schemas.frames import Finding
 
 
 class OpenFaults(msgspec.Struct):
@@ -35,3 +36,7 @@ class OpenFaults(msgspec.Struct):
             return []
         cleared = {"id": event_id(fault.fault, "cleared"), "change": "cleared", "time": instant(time_s)}
         return [msgspec.structs.replace(fault, **cleared, reason=reason)]
+
+
+def findings(before_row: int, arrival_s: float, faults: list[Fault]) -> list[Finding]:
+    return [Finding(before_row, arrival_s, fault) for fault in faults]

@@ -66,18 +66,8 @@ def as_text(evaluation: Evaluation) -> Iterator[str]:
 
 
 def _summary(fires: Sequence[FireOutcome]) -> Table:
-    rows = [
-        [
-            "folder",
-            "fires",
-            "missed",
-            "before ignition",
-            "nodes behind",
-            "kind wrong",
-            "warning lead s",
-            *_YARDSTICKS.values(),
-        ]
-    ]
+    head = ["folder", "fires", "missed", "before ignition", "nodes behind", "kind wrong", "warning lead s"]
+    rows = [[*head, *_YARDSTICKS.values()]]
     for folder, own in _by_folder(fires).items():
         alarmed = [fire for fire in own if np.isfinite(fire.alarm_s)]
         counts = (
@@ -158,9 +148,9 @@ def _nuisances(quiet: Sequence[QuietOutcome], unseen: Sequence[QuietOutcome]) ->
         seen, stranger = ([o for o in part if (o.name, o.kind) == (name, SIMULATED)] for part in (quiet, unseen))
         cells = [_total(seen, count) for count in (*counts.values(), "above_floor_nodes")]
         rows.append([name, *map(str, cells + ([_total(stranger, "above_floor_nodes")] if unseen else []))])
-    note = "The models alone alarm where the floor does not." + " Unseen: the same, trained without that kind." * bool(
-        unseen
-    )
+    note = "The models alone alarm where the floor does not."
+    if unseen:
+        note += " Unseen: the same, trained without that kind."
     return Table("Simulated nuisances", note, rows)
 
 
@@ -185,13 +175,8 @@ def _calibration(evaluation: Evaluation) -> Table:
     for place in np.unique(bins):
         own = bins == place
         means = (np.average(column[own], weights=weights[own]) for column in (beliefs, labels != NO_FIRE))
-        rows.append(
-            [
-                f"{_BELIEF_EDGES[place]} to {_BELIEF_EDGES[place + 1]}",
-                str(own.sum()),
-                *(f"{mean:.3f}" for mean in means),
-            ]
-        )
+        span = f"{_BELIEF_EDGES[place]} to {_BELIEF_EDGES[place + 1]}"
+        rows.append([span, str(own.sum()), *(f"{mean:.3f}" for mean in means)])
     return Table("Calibration", "Fire and no fire weigh the same here; in service, fire is far rarer.", rows)
 
 
@@ -234,9 +219,8 @@ def _gain(fires: Sequence[FireOutcome], yardstick: str, interval: bool = False) 
         return "-"
     if not interval or len(logs) < 3:
         return f"{np.exp(logs.mean()):.2f}x"
-    low, high = np.exp(
-        np.quantile(np.random.default_rng(0).choice(logs, (4000, len(logs))).mean(axis=1), [0.025, 0.975])
-    )
+    resampled = np.random.default_rng(0).choice(logs, (4000, len(logs))).mean(axis=1)
+    low, high = np.exp(np.quantile(resampled, [0.025, 0.975]))
     return f"{np.exp(logs.mean()):.2f}x ({low:.1f}-{high:.1f})"
 
 

@@ -74,9 +74,10 @@ class Bookkeeper:
         grades = []
         for row, date in enumerate(dates, start=len(book.archive)):
             page, final = book.pages[date], date < today
-            if date >= since and page.published != (
-                digest := event_id(grading.values[row].tolist(), final, page.ignored)
-            ):
+            if date < since:
+                continue
+            digest = event_id(grading.values[row].tolist(), final, page.ignored)
+            if digest != page.published:
                 page.revision, page.published = page.revision + 1, digest
                 ignored = sorted({*page.ignored, *self._badly_fixed})
                 grades.append(

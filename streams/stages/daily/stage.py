@@ -84,16 +84,17 @@ class Daily:
     def _news(self, observed: Observed, events: list[Event]) -> Iterator[_Happening]:
         overseer, found_s = self._overseer, {finding.fault.id: finding.arrival_s for finding in observed.faults}
         arrivals_s = _arrivals_s(observed, events) if events else {}
+
+        def arrival_of(event: Fault | IncidentEvent) -> float:
+            return arrivals_s.get((event.node, event.time), event.time.timestamp())
+
         for event in events:
             match event:
                 case Fault():
-                    arrival_s = found_s.get(event.id) or arrivals_s.get(
-                        (event.node, event.time), event.time.timestamp()
-                    )
+                    arrival_s = found_s.get(event.id) or arrival_of(event)
                     yield arrival_s, partial(overseer.fault, min(arrival_s, observed.watermark_s), event)
                 case IncidentEvent(change="raised" | "escalated", maintenance=False):
-                    arrival_s = arrivals_s.get((event.node, event.time), event.time.timestamp())
-                    yield arrival_s, partial(overseer.incident, event)
+                    yield arrival_of(event), partial(overseer.incident, event)
                 case Notice(command="maintenance", applied=True, room=str(room), until=dt.datetime() as until):
                     yield event.time.timestamp(), partial(overseer.maintain, room, until.timestamp())
         for request in observed.requests:
@@ -101,10 +102,8 @@ class Daily:
                 case SiteFactors() as factors:
                     yield request.arrival_s, partial(self._enter, factors, request.arrival_s)
                 case Retire(node=node) if node in observed.retired:
-                    yield (
-                        request.arrival_s,
-                        partial(overseer.retire, min(request.arrival_s, observed.watermark_s), node),
-                    )
+                    now_s = min(request.arrival_s, observed.watermark_s)
+                    yield request.arrival_s, partial(overseer.retire, now_s, node)
 
     def _enter(self, factors: SiteFactors, arrival_s: float) -> list[Event]:
         assert self.state.today

@@ -1,4 +1,4 @@
-"""Each node's spell away from calm. Rows pass at compiled speed until one changes what a person should be told."""
+"""Each node's level and kind of fire. Rows pass at compiled speed until one changes what a person should be told."""
 
 import numpy as np
 from numba import njit

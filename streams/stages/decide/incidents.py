@@ -126,12 +126,8 @@ class Incidents:
                 continue
             incident.lost = [node for node in incident.lost if node not in nodes] + ([] if heard_again else named)
             who = f"node {named[0]}" if len(named) == 1 else f"nodes {listing(named)}"
-            why = (
-                f"{who} no longer counted as lost"
-                if heard_again
-                else f"{who} lost: silence is no sign that the fire is over"
-            )
-            events.append(self._tell(incident, "updated", now_s, now_s, sentence(why), node=named[0]))
+            news = "no longer counted as lost" if heard_again else "lost: silence is no sign that the fire is over"
+            events.append(self._tell(incident, "updated", now_s, now_s, sentence(f"{who} {news}"), node=named[0]))
         return events
 
     def retire(self, node: str, now_s: float) -> None:

@@ -130,9 +130,9 @@ class Decide:
     def _change(self, observed: Observed, beliefs: Beliefs, row: int, episode: np.void, change: int) -> list[Event]:
         seen = sightings.sighting(observed, beliefs, row, episode, self._detector.version, self._material)
         if change == episodes.CALMED:
-            return (
-                [] if seen.backlog else [*self._incidents.calm(seen.node, seen.time_s, seen.arrival_s, seen.measured)]
-            )
+            if seen.backlog:
+                return []
+            return [*self._incidents.calm(seen.node, seen.time_s, seen.arrival_s, seen.measured)]
         if change == episodes.ROSE or (not seen.backlog and self._incidents.is_burning(seen.room, seen.node)):
             return [*self._incidents.burn(seen)]
         return []
@@ -167,10 +167,8 @@ class Decide:
             fault = replace(fault, maintenance=True)
         if fault.kind not in BLINDING:
             return [fault]
-        return [
-            fault,
-            *self._incidents.lose(set(fault.nodes), finding.arrival_s, heard_again=fault.change == "cleared"),
-        ]
+        heard_again = fault.change == "cleared"
+        return [fault, *self._incidents.lose(set(fault.nodes), finding.arrival_s, heard_again=heard_again)]
 
     def _report_failures(self, observed: Observed, evidence: dict[str, Array | None]) -> list[Event]:
         events: list[Event] = []

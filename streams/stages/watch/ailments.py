@@ -8,7 +8,7 @@ from schemas.channels import CHANNELS, SIGNALS
 from schemas.events import FaultKind
 from schemas.frames import Finding, Observed
 from schemas.packing import Array
-from streams.stages.faults import OpenFaults
+from streams.stages.faults import OpenFaults, findings
 from streams.stages.watch.nodes import Nodes
 from streams.stages.wording import duration
 
@@ -29,9 +29,8 @@ class Ailments:
                 found += self._tell(observed, row, "value", CHANNELS[channel], complaint)
 
         bound_used = features.drift(observed.baselines)
-        for row, signal, faulty in wear.changes(
-            self._nodes.roster["wear"], slot, observed.backlog, trouble, bound_used
-        ):
+        worn = wear.changes(self._nodes.roster["wear"], slot, observed.backlog, trouble, bound_used)
+        for row, signal, faulty in worn:
             if signal == wear.CLOCK:
                 complaint = ("wrong-clock", clocks.CLOCK_TROUBLES[trouble[row]]) if faulty else None
                 found += self._tell(observed, row, "clock", None, complaint)
@@ -53,7 +52,7 @@ class Ailments:
             kind, does = complaint
             where = {"node": node, "room": room, "channel": channel, "nodes": [node], "rooms": [room]}
             faults += self._faults.raise_fault(subject, kind, time_s, f"Node {node} {does}", **where)
-        return [Finding(row, float(observed.arrival_s[row]), fault) for fault in faults]
+        return findings(row, float(observed.arrival_s[row]), faults)
 
 
 def _channel_complaint(channel: str, condition: int, value: float) -> Complaint | None:
@@ -62,10 +61,8 @@ def _channel_complaint(channel: str, condition: int, value: float) -> Complaint 
             example = f"{value:g}" if math.isfinite(value) else "text that is no number"
             return "impossible-value", f"keeps sending impossible values of {channel}, such as {example}"
         case health.STUCK:
-            return (
-                "stuck-channel",
-                f"has sent {channel} {value:g} and nothing else for {duration(health.STUCK_AFTER_S)}",
-            )
+            span = duration(health.STUCK_AFTER_S)
+            return "stuck-channel", f"has sent {channel} {value:g} and nothing else for {span}"
         case health.MISSING:
             return "missing-channel", f"still reports, but no longer sends {channel}"
         case health.LOW_BATTERY:

@@ -60,11 +60,8 @@ class Nodes(msgspec.Struct, dict=True):
         places = [place for place in last_rows.argsort().tolist() if nodes[place] in changed]
         room_at = dict(zip(places, self.place([senders[place] for place in places], site, most), strict=True))
         slots = [self.roster.slot(node) if node in self.room_of else REFUSED for node in nodes]
-        return (
-            nodes,
-            np.array(slots, np.int32),
-            [room_at.get(at) or self.room_of[node] for at, node in enumerate(nodes)],
-        )
+        rooms = [room_at.get(at) or self.room_of[node] for at, node in enumerate(nodes)]
+        return nodes, np.array(slots, np.int32), rooms
 
     def place(self, senders: list[Sender], site: Site, most: int) -> list[str]:
         """Put nodes in their rooms, one after the other, under the settings that hold there."""

@@ -9,7 +9,7 @@ from models.sensors import pulse
 from schemas.events import BLINDING, Fault, FaultKind
 from schemas.frames import Finding
 from schemas.packing import Array
-from streams.stages.faults import OpenFaults
+from streams.stages.faults import OpenFaults, findings
 from streams.stages.watch.nodes import Nodes
 from streams.stages.wording import duration
 
@@ -55,18 +55,18 @@ class Silence:
             return self._wait_for_any_node(watermark_s)
         if len(slot) and EMPTY_SITE in self._faults.by_subject:
             now_s = float(arrival_s[0])
-            found += [Finding(0, now_s, fault) for fault in self._faults.clear(EMPTY_SITE, now_s, "The site is heard")]
+            found += findings(0, now_s, self._faults.clear(EMPTY_SITE, now_s, "The site is heard"))
         while True:
             pulses = self._nodes.roster["pulse"]
             row, vigil.check_s, overdue = pulse.listen(
                 pulses, slot, gateway, arrival_s, steady_s, row, watermark_s, vigil.check_s
             )
             if overdue:
-                found += [Finding(row, vigil.check_s, fault) for fault in self._overdue(vigil.check_s)]
+                found += findings(row, vigil.check_s, self._overdue(vigil.check_s))
             elif row < len(slot):
                 node, now_s = self._nodes.roster.names[slot[row]], float(arrival_s[row])
                 cleared = self.release(node, now_s, f"Node {node} is heard again")
-                found += [Finding(row, now_s, fault) for fault in cleared]
+                found += findings(row, now_s, cleared)
             else:
                 return found
 
@@ -74,11 +74,11 @@ class Silence:
         due_s = self._vigil.began_s + EMPTY_SITE_PATIENCE_S
         if not self._expects_nodes:  # a misspelt or abandoned name
             cleared = self._faults.clear(EMPTY_SITE, watermark_s, "The site is no longer in the configuration")
-            return [Finding(0, watermark_s, fault) for fault in cleared]
+            return findings(0, watermark_s, cleared)
         if not self._vigil.began_s or watermark_s <= due_s:
             return []
         raised = self._faults.raise_fault(EMPTY_SITE, "quiet-site", due_s, "No node of this site is sending readings")
-        return [Finding(0, due_s, fault) for fault in raised]
+        return findings(0, due_s, raised)
 
     def _overdue(self, now_s: float) -> list[Fault]:
         names, pulses = self._nodes.roster.names, self._nodes.roster["pulse"]

@@ -14,7 +14,7 @@ from schemas.config.settings import Config
 from schemas.frames import Finding, Frame, Observed, Readings, Request
 from schemas.names import DEFAULT_SITE
 from schemas.packing import Array, Versioned
-from streams.stages.faults import OpenFaults
+from streams.stages.faults import OpenFaults, findings
 from streams.stages.watch.ailments import Ailments
 from streams.stages.watch.nodes import REFUSED, Nodes
 from streams.stages.watch.silence import Silence, Vigil
@@ -107,9 +107,7 @@ class Watch:
     def _room_for_more(self, now_s: float) -> list[Finding]:
         if len(self._nodes.room_of) >= self._most_nodes or not now_s:
             return []
-        return [
-            Finding(0, now_s, fault) for fault in self._faults.clear(CROWDED, now_s, "There is room for a new node")
-        ]
+        return findings(0, now_s, self._faults.clear(CROWDED, now_s, "There is room for a new node"))
 
     def _refuse(self, readings: Readings, refused: Array) -> list[Finding]:
         row = int(refused.argmax())
@@ -118,9 +116,7 @@ class Watch:
             f"Node {node} and all further new ones are not watched, because the site has {self._most_nodes} nodes; "
             "retire some, or raise limits.nodes_per_site"
         )
-        return [
-            Finding(0, now_s, fault) for fault in self._faults.raise_fault(CROWDED, "too-many-nodes", now_s, reason)
-        ]
+        return findings(0, now_s, self._faults.raise_fault(CROWDED, "too-many-nodes", now_s, reason))
 
     def _retire(self, request: Request, observed: Observed) -> None:
         if not isinstance(request.body, Retire) or request.body.node not in self._nodes.room_of:
@@ -133,6 +129,6 @@ class Watch:
         self._nodes.forget(node)
         if not self._nodes.room_of:
             self.state.vigil.began_s = now_s
-        observed.faults += [Finding(len(observed), now_s, fault) for fault in cleared]
+        observed.faults += findings(len(observed), now_s, cleared)
         observed.faults += [replace(found, before_row=len(observed)) for found in self._room_for_more(now_s)]
         observed.retired.append(node)

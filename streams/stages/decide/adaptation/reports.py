@@ -16,10 +16,10 @@ _STATISTICS = ("level", "noise")
 _UNITS = (("°C", "%/m", "ppm", "µg/m³"), ("K", "%/m", "ppm", "µg/m³"))
 _DECIMALS = (1, 2, 1, 0)
 
-Report = tuple[str, dict[str, Any]]
+Account = tuple[str, dict[str, Any]]  # a notice's reason and its details
 
 
-def drift(room: str, changes: list[Change]) -> Report:
+def drift(room: str, changes: list[Change]) -> Account:
     """
     >>> drift("cafe", [Change(0, 2, 0.52, 4.1, False)])[0]
     'Room cafe has a new normal: CO level from 0.5 ppm to 4.1 ppm'
@@ -55,7 +55,7 @@ def inspection(
     pending: Lesson | None,
     quieted: int,
     paused: bool,
-) -> Report:
+) -> Account:
     known = [(signal, *record["normal"][:, signal].tolist()) for signal in range(len(SIGNALS))]
     known = [(signal, level, noise) for signal, level, noise in known if not math.isnan(level)]
     weights = {id(lesson): weight for lesson, weight in weighed}

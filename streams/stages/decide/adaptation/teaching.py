@@ -1,7 +1,6 @@
 """How verdicts become lessons, and how people take them back."""
 
 import math
-from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -100,7 +99,7 @@ class Teaching:
         self._mark(room)
         return reports.reset(room, forgotten, len(self._book.weighed(room)))
 
-    def inspect(self, room: str) -> tuple[str, dict[str, Any]]:
+    def inspect(self, room: str) -> reports.Account:
         slot, pending = self._rooms.slot(room), self._pending.get(room)
         return reports.inspection(
             room,
