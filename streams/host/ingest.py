@@ -103,7 +103,7 @@ class Ingest:
                 mark.complete_s = max(mark.complete_s, records[-1].timestamp / 1000)
                 if batch.more:
                     self._lagging_from_s[batch.place] = min(records[0].timestamp / 1000, mark.complete_s)
-        if batch.lag <= 0:
+        if batch.lag == 0 and batch.is_sure:
             mark.complete_s = max(mark.complete_s, asked_s)
         return origins
 

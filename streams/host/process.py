@@ -15,22 +15,6 @@ from streams.monitoring.logs import configure_logs
 
 log = logging.getLogger(__name__)
 
-REPEAT_AFTER_S = 10
-
-
-class _Sparing(logging.Filter):
-    """While a broker is down, aiokafka says so dozens of times a second."""
-
-    def __init__(self) -> None:
-        self._said_s: dict[tuple[str, int], float] = {}
-
-    def filter(self, record: logging.LogRecord) -> bool:
-        line = record.name, record.lineno
-        if record.name.startswith("aiokafka") and record.created < self._said_s.get(line, 0) + REPEAT_AFTER_S:
-            return False
-        self._said_s[line] = record.created
-        return True
-
 
 def run_worker(config: Config) -> NoReturn:
     """Exit with 0 when told to stop, 2 when the settings or Kafka are at fault, and 1 after a crash."""
@@ -39,8 +23,6 @@ def run_worker(config: Config) -> NoReturn:
     configure_logs(config.monitoring)
     for name in ("mode", "streams.host.overrides"):  # Faust's services tell of every start and late timer
         logging.getLogger(name).setLevel(logging.ERROR)
-    for handler in logging.getLogger().handlers:
-        handler.addFilter(_Sparing())
     uvloop.run(_run(config))
 
 

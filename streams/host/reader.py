@@ -6,7 +6,9 @@ spends more on wrapping a record than we do on decoding it. So this sends its fe
 
 import asyncio
 import logging
+import math
 import random
+import time
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -31,6 +33,7 @@ Place = tuple[str, int]  # topic and partition
 APPEND_TIME = 1  # a record's timestamp_type
 MOST_RECORDS = 50_000  # a compressed fetch can hold very many
 METADATA_AGE_MS = 5000
+NEW_LEADER_S = 1.0  # for a moment it does not know how much its predecessor has acknowledged
 
 
 @dataclass(slots=True)
@@ -41,6 +44,15 @@ class Batch:
     lag: int  # offsets up to the partition's end, those of open transactions included
     more: bool  # whether some of them can be read now
     expired: int = 0  # offsets that Kafka deleted before they were read
+    is_sure: bool = True  # of where the partition ends
+
+
+class LeaderFetch(FetchRequest):  # type: ignore[misc]
+    """From version 11 on a broker that has lost the lead answers too, and its end of a partition is out of date."""
+
+    def prepare(self, versions: dict[int, tuple[int, int]]) -> Any:
+        oldest, newest = versions[self.API_KEY]
+        return super().prepare({self.API_KEY: (oldest, min(newest, 10))})
 
 
 class _PlainRecords(PartitionRecords):  # type: ignore[misc]
@@ -57,6 +69,7 @@ class Reader:
             **client_options(broker), metadata_max_age_ms=METADATA_AGE_MS, request_timeout_ms=10_000
         )
         self._client = self._consumer._client
+        self._led_since_s: dict[Place, tuple[int, float]] = {}
 
     async def start(self) -> None:
         await self._consumer.start()
@@ -106,7 +119,7 @@ class Reader:
         try:
             if leader is None:
                 raise errors.LeaderNotAvailableError()
-            request = FetchRequest(0, 0, 8 * partition_bytes, READ_COMMITTED, list(asked.items()))
+            request = LeaderFetch(0, 0, 8 * partition_bytes, READ_COMMITTED, list(asked.items()))
             answer = await self._client.send(leader, request)
             batches = [
                 await self._batch((topic, partition), positions[topic, partition], *fields)
@@ -119,7 +132,14 @@ class Reader:
             log.debug("Fetch from broker %s failed: %r", leader, error)
             self._client.force_metadata_update()
             return []
-        return [batch for batch in batches if batch]
+        return [self._note_leader(batch, leader) for batch in batches if batch]
+
+    def _note_leader(self, batch: Batch, leader: int) -> Batch:
+        now_s = time.monotonic()
+        if self._led_since_s.setdefault(batch.place, (leader, -math.inf))[0] != leader:
+            self._led_since_s[batch.place] = leader, now_s
+        batch.is_sure = now_s - self._led_since_s[batch.place][1] > NEW_LEADER_S
+        return batch
 
     async def _batch(
         self, place: Place, offset: int, code: int, end: int, stable_end: int, _: int, aborted: Any, *rest: Any

@@ -30,8 +30,7 @@ from tests.streams.host.rig import Rig, ended, ready, until
 FAULTS = ("kill", "terminate", "freeze", "join", "leave", "broker", "refuse", "poison", "crash")
 NEED_A_PEER = ("kill", "terminate", "freeze")
 WRITTEN = ("site-log", "features", "evidence-ga-bpnn", "state-changelog", "alarms", "beliefs")
-# A keyed site does not wait for the commands topic, so an acknowledgement may trade places with a reading.
-UNCOMPARED = {"masses", "evidence", "acknowledged"}
+UNCOMPARED = {"masses", "evidence"}  # their last digits change with the size of a frame
 
 
 class Chaos:

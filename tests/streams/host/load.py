@@ -67,12 +67,16 @@ class Load:
         }
 
     async def _answer(self):
-        """Acknowledge an alarm; close half of those that have subsided, and leave the others latched."""
+        """Acknowledge each alarm; close half of those that have subsided, and leave the others latched.
+
+        A keyed site's readings do not wait for the commands topic, so there the operator waits until the order of the
+        two no longer matters.
+        """
         for event in self.rig.found(type="incident", level="alarm"):
             order = {"site": event["site"], "incident": event["incident"], "by": "operator"}
-            if self._is_first("acknowledge", event):
+            if (event["subsided"] or event["site"] in UNKEYED) and self._is_first("acknowledge", event):
                 await self._send([order | {"command": "acknowledge"}], topic="commands")
-            elif event["change"] == "subsided" and self._is_first("close", event) and self.random.random() < 0.5:
+            elif event["subsided"] and self._is_first("close", event) and self.random.random() < 0.5:
                 await self._send([order | {"command": "close", "verdict": "fire"}], topic="commands")
 
     def _is_first(self, command, event):
