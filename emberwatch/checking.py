@@ -29,13 +29,13 @@ def check_models(config: Config) -> None:
 
         load_detector(config.detection.model)
     if config.detection.material_model:
-        from streams.stages.decide.sightings import material_model
+        from models.material.model import load_stream_material
 
-        material_model(config.detection.material_model)
+        load_stream_material(config.detection.material_model)
     if config.risk.model or any(site.factors for site in config.sites.values()):
-        from models.risk.model import load_model
+        from models.risk.model import load_risk_model
 
-        model = load_model(config.risk.model)
+        model = load_risk_model(config.risk.model)
         for name, site in config.sites.items():
             model.check_fixed(name, site.factors)
 

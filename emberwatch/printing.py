@@ -3,11 +3,16 @@
 import msgspec
 
 from schemas.events import Event, Fault, IncidentEvent, Notice, Reject
+from schemas.names import printable
 from schemas.risk import RiskGrade
 
 
+def json_line(record: object) -> str:
+    return msgspec.json.encode(record).decode()
+
+
 def show(event: Event, as_json: bool) -> None:
-    print(msgspec.json.encode(event).decode() if as_json else describe(event))
+    print(json_line(event) if as_json else describe(event))
 
 
 def describe(event: Event) -> str:
@@ -26,12 +31,3 @@ def describe(event: Event) -> str:
         case Reject():
             line = f"REJECTED {event.source}"
     return printable(f"{event.time:%Y-%m-%d %H:%M:%S}Z  {line}: {event.reason}")
-
-
-def printable(text: str) -> str:
-    r"""Names come from sensors, and must not be able to move the cursor or forge a line.
-
-    >>> print(printable("stock\x1b[2J\n7"))
-    stock\x1b[2J\n7
-    """
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)

@@ -17,3 +17,12 @@ def quoted(names: Iterable[str], most: int = 20) -> str:
     """Names for an error's sentence, cut short in number and in length."""
     shown = [repr(name[:60]) for name in islice(names, most + 1)]
     return ", ".join(shown[:most]) + " and more" * (len(shown) > most) or "nothing"
+
+
+def printable(text: str) -> str:
+    r"""Names come from sensors, and must not be able to move the cursor or forge a line.
+
+    >>> print(printable("stock\x1b[2J\n7"))
+    stock\x1b[2J\n7
+    """
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)

@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 from models.detector.model import Detector, load_detector
+from models.material.model import load_stream_material
 from schemas.config.settings import Config
 from schemas.events import Event
 from schemas.frames import Beliefs, Frame
 from streams.stages.daily import Daily
 from streams.stages.decide import Decide
-from streams.stages.decide.sightings import material_model
 from streams.stages.score import score
 from streams.stages.watch import Watch
 
@@ -22,7 +22,7 @@ class Stages(NamedTuple):
 class Pipeline:
     def __init__(self, config: Config, detector: Detector | None = None) -> None:
         self._config, self.detector = config, detector or load_detector(config.detection.model)
-        material_model(config.detection.material_model)  # a bad one is refused now, not at the first reading
+        load_stream_material(config.detection.material_model)  # a bad one is refused now, not at the first reading
         self.sites: dict[str, Stages] = {}
 
     def step(self, frame: Frame) -> tuple[list[Event], Beliefs]:

@@ -20,8 +20,8 @@ def check(
 ) -> None:
     """Validate the settings, and show what a sample message becomes."""
     from emberwatch.checking import check_models, describe_file, describe_message, describe_settings
-    from emberwatch.printing import printable
     from schemas.errors import InputError
+    from schemas.names import printable
 
     path = file or config
     if not (path or sample):

@@ -27,11 +27,11 @@ def train_command(
     config: ConfigFile = None,
 ) -> None:
     """Learn fires from your recordings, against your quiet ones and simulated nuisances."""
-    from emberwatch.printing import printable
     from emberwatch.progress import progress_bars
     from models.detector import training
     from models.detector.corpus import Corpus
     from models.detector.recordings import read_recordings
+    from schemas.names import printable
     from schemas.packing import save
 
     configured = settings(config)
@@ -74,8 +74,7 @@ def evaluate_command(
     config: ConfigFile = None,
 ) -> None:
     """Measure how soon the detector finds your fires, and how often it is wrong."""
-    import msgspec
-
+    from emberwatch.printing import json_line
     from emberwatch.progress import progress_bars
     from emberwatch.reports.detector.page import write_page
     from emberwatch.reports.detector.tables import as_text
@@ -111,9 +110,6 @@ def evaluate_command(
             )
     write_page(measured, report)
     if as_json:
-        print(
-            *(msgspec.json.encode(outcome).decode() for outcome in (*measured.results.fires, *measured.results.quiet)),
-            sep="\n",
-        )
+        print(*map(json_line, [*measured.results.fires, *measured.results.quiet]), sep="\n")
     else:
         print(*as_text(measured), f"Wrote {report}", sep="\n")

@@ -65,10 +65,10 @@ def classify(
     """Name the burning material in each row of a table."""
     import json
 
-    from emberwatch.printing import printable
     from models.material.model import load_material
     from models.material.samples import read_rows
     from schemas.files.tables import read_table
+    from schemas.names import printable
 
     configured = settings(config).detection.material_model
     path = model or configured
@@ -114,8 +114,7 @@ def evaluate_command(
         raise InputError("--percent takes a number from 0 to 90")
     _, samples, places = _read(source, targets, label, column, ignore, position)
 
-    import msgspec
-
+    from emberwatch.printing import json_line
     from emberwatch.progress import progress_bars
     from emberwatch.reports.material import describe_sweep, plot_sweep
     from models.material.evaluation import sweep
@@ -123,10 +122,7 @@ def evaluate_command(
 
     with progress_bars() as report:
         results = sweep(samples, join(*places), sorted(set(percent or PERCENTS)), pick, seed, report)
-    print(
-        *([msgspec.json.encode(result).decode() for result in results] if as_json else describe_sweep(results)),
-        sep="\n",
-    )
+    print(*(map(json_line, results) if as_json else describe_sweep(results)), sep="\n")
     if plot:
         plot_sweep(results, pick, plot)
 

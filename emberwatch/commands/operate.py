@@ -4,8 +4,7 @@ import getpass
 import re
 import uuid
 from datetime import UTC, datetime, timedelta
-from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -21,12 +20,6 @@ IncidentId = Annotated[str, typer.Argument(metavar="INCIDENT", help="As `emberwa
 Site = Annotated[str, typer.Option("--site")]
 By = Annotated[str | None, typer.Option("--by", help="Who asks; your login name where not given.")]
 Why = Annotated[str, typer.Option("--why", help="The reason, for the record.")]
-
-
-class Verdict(StrEnum):
-    fire = "fire"
-    nuisance = "nuisance"
-    test = "test"
 
 
 @app.command()
@@ -86,7 +79,7 @@ _on_named("reset", "room", "Forget all that a room has learned.")
 @app.command()
 def close(
     incident: IncidentId,
-    verdict: Annotated[Verdict, typer.Option("--as", help="What it turned out to be.")],
+    verdict: Annotated[Literal["fire", "nuisance", "test"], typer.Option("--as", help="What it turned out to be.")],
     cause: Annotated[str, typer.Option("--cause", help="Of a nuisance: steam, cooking, dust...")] = "",
     by: By = None,
     why: Why = "",
@@ -96,7 +89,7 @@ def close(
     config_file: ConfigFile = None,
 ) -> None:
     """End an incident with a verdict."""
-    fields = {"incident": incident, "verdict": verdict.value, "cause": cause}
+    fields = {"incident": incident, "verdict": verdict, "cause": cause}
     _ask(settings(config_file, broker, prefix).broker, as_json, "close", by, why, **fields)
 
 

@@ -109,8 +109,7 @@ def evaluate_command(
     config: ConfigFile = None,
 ) -> None:
     """Compare both ways of locating a fire, leaving out one location at a time."""
-    import msgspec
-
+    from emberwatch.printing import json_line
     from emberwatch.progress import progress_bars
     from emberwatch.reports.origin.scores import describe_scores
     from models.origin.cases import read_cases
@@ -131,7 +130,7 @@ def evaluate_command(
             room, outcomes = training.room, cross_validate(training, cases, seed, report)
     results = scores(outcomes, room)
     if as_json:
-        print(*(msgspec.json.encode(score).decode() for score in results), sep="\n")
+        print(*map(json_line, results), sep="\n")
     else:
         print(*describe_scores(results, room, left_out=model is None, shipped_runs=folder is None), sep="\n")
     if plot:

@@ -32,23 +32,22 @@ def grade(
     config: ConfigFile = None,
 ) -> None:
     """Give each day in a table its fire-risk grade, from 1 to 5, with the reasons."""
-    import msgspec
-
-    from emberwatch.printing import printable
+    from emberwatch.printing import json_line
     from emberwatch.reports.risk import describe_grade, draw_calendar
-    from models.risk.model import load_model
+    from models.risk.model import load_risk_model
     from models.risk.reading import grade_tables
     from schemas.files.tables import read_table
+    from schemas.names import printable
 
     configured = settings(config)
     if calendar:
         check_plot(calendar, files)
-    loaded, tables = load_model(model or configured.risk.model), [read_table(file) for file in files]
+    loaded, tables = load_risk_model(model or configured.risk.model), [read_table(file) for file in files]
     grades = grade_tables(tables, loaded, configured)
     if calendar:
         draw_calendar(grades, calendar)
     for event in grades:
-        print(msgspec.json.encode(event).decode() if as_json else printable(describe_grade(event)))
+        print(json_line(event) if as_json else printable(describe_grade(event)))
 
 
 @train.command("risk")
@@ -65,10 +64,10 @@ def train_command(
     check_output(out, [*files, Path(factors)])
     history = _history(files, factors, fires, grades, config)
 
-    from emberwatch.printing import printable
     from emberwatch.progress import progress_bars
     from emberwatch.reports.risk import describe_training
     from models.risk import training
+    from schemas.names import printable
     from schemas.packing import save
 
     with progress_bars() as report:
@@ -97,8 +96,7 @@ def evaluate_command(
     """Train on earlier days, test on later ones, and compare PSO-BP with simpler methods."""
     history = _history(files, factors, fires, grades, config)
 
-    import msgspec
-
+    from emberwatch.printing import json_line
     from emberwatch.progress import progress_bars
     from emberwatch.reports.risk import describe_evaluation
     from models.risk import evaluation
@@ -107,7 +105,7 @@ def evaluate_command(
         result = evaluation.evaluate(
             history, test_from.date() if test_from else None, range(seed, seed + seeds), report
         )
-    print(*([msgspec.json.encode(result).decode()] if as_json else describe_evaluation(result)), sep="\n")
+    print(*([json_line(result)] if as_json else describe_evaluation(result)), sep="\n")
 
 
 def _history(files: list[Path], table: str, fires: str | None, grades: str | None, config: Path | None) -> "History":

@@ -4,12 +4,8 @@ from typing import Annotated
 
 import typer
 
-from emberwatch.commands import ConfigFile, Prefix, Servers, settings, sink
+from emberwatch.commands import ConfigFile, MetricsPort, Prefix, Servers, settings, sink
 from schemas.errors import InputError
-
-MetricsPort = Annotated[
-    int | None, typer.Option("--metrics-port", min=1, max=65_535, help="Serve /health and /metrics on this port.")
-]
 
 
 @sink.command()

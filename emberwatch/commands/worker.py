@@ -1,12 +1,6 @@
 """`emberwatch worker`: the service."""
 
-from typing import Annotated
-
-import typer
-
-from emberwatch.commands import ConfigFile, Prefix, Servers, app, settings
-
-MetricsPort = Annotated[int | None, typer.Option(min=1, max=65535, help="Serve /metrics and /health on this port.")]
+from emberwatch.commands import ConfigFile, MetricsPort, Prefix, Servers, app, settings
 
 
 @app.command()

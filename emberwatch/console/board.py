@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from emberwatch.console.bounded import remember
 from emberwatch.console.incidents import Incident, IncidentLog, Summary
 from emberwatch.console.signals import AFTER_S, NODES_TRACED, RING_ROWS, TRACES_KEPT, Signals
 from emberwatch.console.sites import SiteView
@@ -14,6 +13,7 @@ from schemas.events import Event, Fault, IncidentEvent, Notice
 from schemas.frames import Beliefs
 from schemas.packing import Array
 from schemas.risk import RiskGrade
+from streams.bounded import remember
 from streams.monitoring.liveness import Liveness
 
 NOTICES_KEPT = 2000

@@ -6,9 +6,9 @@ from typing import Literal
 
 import msgspec
 
-from emberwatch.console.bounded import remember
 from schemas.commands import Verdict
 from schemas.events import Fire, IncidentEvent, Level, Notice
+from streams.bounded import remember
 
 CLOSED_KEPT = 10_000
 EVENTS_KEPT = 100  # of one incident: its first and its last fifty

@@ -11,7 +11,6 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPa
 from aiokafka.errors import KafkaError
 
 from emberwatch.console.board import Board
-from emberwatch.console.bounded import remember
 from emberwatch.console.incidents import Incident
 from emberwatch.console.signals import AFTER_S, BEFORE_S, NODES_TRACED, TRACES_KEPT
 from schemas.commands import Command
@@ -20,6 +19,7 @@ from schemas.errors import InputError
 from schemas.events import TOPIC_OF, Event, Reject
 from schemas.frames import Beliefs
 from schemas.packing import unseal
+from streams.bounded import remember
 from streams.kafka.bundles import BeliefBundle
 from streams.kafka.clients import client_options, safe_producer
 from streams.kafka.topics import BELIEFS

@@ -3,11 +3,11 @@
 import msgspec
 import numpy as np
 
-from emberwatch.console.bounded import remember
 from emberwatch.console.incidents import Summary
 from schemas.channels import CHANNELS
 from schemas.frames import CALM, Beliefs
 from schemas.packing import Array
+from streams.bounded import remember
 
 BEFORE_S, AFTER_S = 900, 300  # what a chart shows before an incident is raised, and after it is closed
 RING_ROWS = 1_000_000
@@ -100,12 +100,8 @@ class Signals:
 
     def as_rows(self, beliefs: Beliefs, which: Array) -> Array:
         rows = np.empty(len(which), ROW)
-        rows["time_s"], rows["values"], rows["fused"] = (
-            beliefs.time_s[which],
-            beliefs.values[which],
-            beliefs.fused[which],
-        )
-        rows["evidence"] = np.nan
+        rows["time_s"], rows["values"] = beliefs.time_s[which], beliefs.values[which]
+        rows["fused"], rows["evidence"] = beliefs.fused[which], np.nan
         self._sources = [*self._sources, *(new for new in beliefs.evidence if new not in self._sources)][:MOST_SOURCES]
         for place, source in enumerate(self._sources):
             if source in beliefs.evidence:

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from emberwatch.printing import printable
 from emberwatch.reports.output import aligned
 from models.material.evaluation import METHODS, Result
 from models.material.model import UNKNOWN, MaterialModel
 from models.material.samples import Samples
 from models.material.transfer import TransferClassifier
 from schemas.channels import CHANNELS
+from schemas.names import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -73,10 +73,8 @@ def plot_sweep(results: list[Result], pick: str, path: Path) -> None:
 def _draw_curves(axes: "Axes", results: list[Result], measure: str) -> None:
     for method in METHODS:
         own = [result for result in results if result.method == method]
-        style = {"linewidth": 4, "alpha": 0.6} if method == "default" else {"linewidth": 1.2}
-        axes.plot([r.percent for r in own], [getattr(r, measure) for r in own], marker=".", label=method)[0].set(
-            **style
-        )
+        style: dict[str, Any] = {"linewidth": 4, "alpha": 0.6} if method == "default" else {"linewidth": 1.2}
+        axes.plot([r.percent for r in own], [getattr(r, measure) for r in own], marker=".", label=method, **style)
     axes.set(ylabel=measure.capitalize(), ylim=(None, 1.01))
     axes.grid(alpha=0.3)
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from emberwatch.printing import printable
 from emberwatch.reports.output import aligned
 from models.risk.history import History
 from models.risk.model import RiskModel
 from schemas.errors import InputError
+from schemas.names import printable
 from schemas.risk import GRADE_NAMES, RiskGrade
 
 if TYPE_CHECKING:

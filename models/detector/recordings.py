@@ -79,20 +79,19 @@ def read_recordings(folder: Path, config: Config, skip: Sequence[str] = (), repo
         report("Reading recordings", row + 1, len(files))
         if file.startswith(tuple(skip)):
             continue
-        where = f"{index.path}, line {index.line(row)}"
         if kind not in FIRE_KINDS + QUIET_KINDS:
-            raise InputError(f"{where}: the kind {kind!r} is not one of {', '.join(FIRE_KINDS + QUIET_KINDS)}")
+            raise index.error(row, f"the kind {kind!r} is not one of {', '.join(FIRE_KINDS + QUIET_KINDS)}")
         if not (folder / file).is_file():
-            raise InputError(f"{where}: there is no file {file!r}")
+            raise index.error(row, f"there is no file {file!r}")
         if file in files[:row]:
-            raise InputError(f"{where}: {file} is listed twice")
+            raise index.error(row, f"{file} is listed twice")
         own = {name: float(times[row]) for name, times in marks.items() if np.isfinite(times[row])}
         ignition_s = own.pop("ignition", np.inf)
         flaming_s = own.pop("flaming", ignition_s if kind == "flaming" else np.inf)
         nodes = _read_nodes(folder / file, config)
         first_s, last_s = min(node.time_s[0] for node in nodes), max(node.time_s[-1] for node in nodes)
         if np.isfinite(ignition_s) and not first_s - 3600 <= ignition_s < last_s:
-            raise InputError(f"{where}: the ignition lies outside {file}; give it on the same clock as the readings")
+            raise index.error(row, f"the ignition lies outside {file}; give it on the same clock as the readings")
         setting = " ".join(column[row] for column in described)
         recordings.append(Recording(file, kind, nodes, setting, ignition_s, flaming_s, own))
     return recordings

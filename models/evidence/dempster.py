@@ -6,6 +6,7 @@ from schemas.packing import Array
 
 FLAMING, SMOLDERING, NO_FIRE, THETA = range(4)
 _NEXT_TO_NOTHING = 1e-30  # a total below this has lost its precision in float32
+_CONTRADICTS = np.pad(1 - np.eye(THETA, dtype=np.float32), (0, 1))  # of two masses; Theta contradicts nothing
 
 
 def masses(outputs: Array, error: float) -> Array:
@@ -57,9 +58,9 @@ def fire_mass(masses: Array) -> Array:
     return np.asarray(masses[:, FLAMING] + masses[:, SMOLDERING])
 
 
-def conflict(first: Array, second: Array) -> Array:
-    """K: the share of two sources' joint belief that falls on different classes."""
-    return np.asarray(np.maximum(1 - np.add.reduce(_agreement(first.T, second.T)), 0))
+def conflict(first: Array, second: Array) -> float:
+    """K, summed over the rows: the share of two sources' joint belief that falls on different classes."""
+    return float(np.vdot(first.T @ second, _CONTRADICTS))
 
 
 def _agreement(first: Array, second: Array) -> Array:

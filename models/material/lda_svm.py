@@ -1,15 +1,14 @@
 """Scaling, LDA and an SVM as one estimator (Vorwerk et al. 2024), in which every row may have a weight."""
 
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.svm import SVC
-from sklearn.utils._param_validation import Interval
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
+from models.learning.parameters import POSITIVE, SHARE
 from models.material.discriminant import discriminant_axes, fit_scaling
 from models.material.scorers import Svm
 from schemas.packing import Array
@@ -30,9 +29,9 @@ class LdaSvmClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """
 
     _parameter_constraints = {
-        "C": [Interval(Real, 0, None, closed="neither")],
-        "gamma": [Interval(Real, 0, None, closed="neither")],
-        "shrinkage": [Interval(Real, 0, 1, closed="both")],
+        "C": [POSITIVE],
+        "gamma": [POSITIVE],
+        "shrinkage": [SHARE],
     }
 
     def __init__(self, C: float = 150.0, gamma: float = 0.5, shrinkage: float = 0.003) -> None:

@@ -1,11 +1,14 @@
 """The material model as it is stored, and as `classify` and the stream use it."""
 
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from models.material.scorers import Committee, Territory, confidence
+from schemas.channels import CHANNELS
+from schemas.errors import InputError
 from schemas.packing import Array, Versioned, load
 
 UNKNOWN = "unknown"
@@ -42,3 +45,14 @@ class MaterialModel(Versioned):
 
 def load_material(path: Path) -> MaterialModel:
     return load(path, MaterialModel)
+
+
+@cache
+def load_stream_material(path: Path | None) -> MaterialModel | None:
+    """The configured model, if any. On the stream it gets only channels."""
+    if path is None:
+        return None
+    model = load_material(path)
+    if strangers := [column for column in model.columns if column not in CHANNELS]:
+        raise InputError(f"{path} cannot name materials on the stream: its column {strangers[0]!r} is not a channel")
+    return model

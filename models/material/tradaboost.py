@@ -1,14 +1,14 @@
 """Multi-class TrAdaBoost: Dai et al. 2007, with the multi-class step of SAMME (Zhu et al. 2009)."""
 
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.utils._param_validation import HasMethods, Interval
+from sklearn.utils._param_validation import HasMethods
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_consistent_length, check_is_fitted, validate_data
 
+from models.learning.parameters import at_least
 from models.material.lda_svm import LdaSvmClassifier
 from schemas.packing import Array
 
@@ -27,7 +27,7 @@ class TrAdaBoostClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
 
     _parameter_constraints = {
         "estimator": [HasMethods(["fit", "predict"]), None],
-        "rounds": [Interval(Integral, 1, None, closed="left")],
+        "rounds": [at_least(1)],
     }
 
     def __init__(self, estimator: Any = None, rounds: int = 10) -> None:

@@ -105,5 +105,5 @@ class RiskModel(Versioned):
 
 
 @cache
-def load_model(path: Path | None) -> RiskModel:
+def load_risk_model(path: Path | None) -> RiskModel:
     return load(path or SHIPPED_MODEL, RiskModel)

@@ -31,11 +31,10 @@ def grade_tables(tables: Sequence[Table], model: RiskModel, config: Config) -> l
         grading = Grading(model, site, without_impossible(days), numbers(known, settings.factors))
         zone, names = ZoneInfo(settings.time_zone), sorted(days.columns)
         impossible = np.isinf([days.columns[name] for name in names]).T.tolist()
-        for row, (date, forecast) in enumerate(
-            zip(days.dates.tolist(), days.columns["forecast"].tolist(), strict=True)
-        ):
+        forecasts = days.columns["forecast"].tolist()
+        for row, date in enumerate(days.dates.tolist()):
             ignored = list(compress(names, impossible[row]))
-            grades.append(grading.event(row, end_of(date, zone), final=not forecast, ignored=ignored))
+            grades.append(grading.event(row, end_of(date, zone), final=not forecasts[row], ignored=ignored))
     return grades
 
 
@@ -63,9 +62,7 @@ def without_impossible(days: Days) -> Days:
 def refuse_first(table: Table, wrong: Array, column: str, expected: str) -> None:
     if wrong.any():
         row = int(wrong.argmax())
-        raise InputError(
-            f"{table.path}, line {table.line(row)}: {column} is {table.texts(column)[row]!r}, not {expected}"
-        )
+        raise table.error(row, f"{column} is {table.texts(column)[row]!r}, not {expected}")
 
 
 def _dates(table: Table) -> Array:

@@ -5,6 +5,7 @@ import logging
 from datetime import UTC, datetime
 
 from schemas.config.outputs import Monitoring
+from schemas.names import printable
 
 OUR_PACKAGES = ("emberwatch", "streams", "models", "schemas")
 REPEAT_AFTER_S = 30
@@ -49,9 +50,7 @@ class _NoEcho(logging.Filter):
 
 class _Text(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
-        # A name from a sensor must not start a line of its own or steer the terminal.
-        message = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in record.message)
-        return f"{_time(record)} {record.levelname.lower()} {record.name}: {message}"
+        return f"{_time(record)} {record.levelname.lower()} {record.name}: {printable(record.message)}"
 
 
 class _Json(logging.Formatter):

@@ -5,10 +5,10 @@ from itertools import combinations, product
 from math import isfinite
 from typing import get_args
 
-import numpy as np
 from prometheus_client import Counter, Histogram
 from prometheus_client.core import SummaryMetricFamily
 
+from models.evidence import dempster
 from schemas.config.detection import Source
 from schemas.events import Change, Event, Fault, FaultKind, IncidentEvent, Level, Notice, Reject
 from schemas.frames import Beliefs
@@ -16,7 +16,6 @@ from streams.monitoring.vitals import Vitals
 
 DELAY_BUCKETS_S = (0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 30, 60, 300)
 _MODELS = set(get_args(Source))  # not the evidence from verdicts, which disagrees with them on purpose
-_CONTRADICTS = np.pad(1 - np.eye(3, dtype=np.float32), (0, 1))  # of two masses; "uncertain" contradicts nothing
 
 
 class Metrics(Vitals):
@@ -73,14 +72,14 @@ class Metrics(Vitals):
 
 
 class _Conflict:
-    """Dempster's conflict between each two models, summed over readings with one matrix product a frame."""
+    """Dempster's conflict between each two models, summed over readings."""
 
     def __init__(self) -> None:
         self._totals: dict[tuple[str, str], tuple[int, float]] = {}
 
     def add(self, beliefs: Beliefs) -> None:
         for first, second in combinations(sorted(beliefs.evidence.keys() & _MODELS), 2):
-            conflict = float(np.vdot(beliefs.evidence[first].T @ beliefs.evidence[second], _CONTRADICTS))
+            conflict = dempster.conflict(beliefs.evidence[first], beliefs.evidence[second])
             if isfinite(conflict):
                 rows, total = self._totals.get((first, second), (0, 0.0))
                 self._totals[first, second] = rows + len(beliefs), total + conflict

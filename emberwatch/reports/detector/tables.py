@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from emberwatch.printing import printable
 from emberwatch.reports.output import aligned
 from models.detector import outcomes, verdict
 from models.detector.evaluation import SIMULATED, Evaluation, Results
 from models.detector.outcomes import CONVENTIONAL, MULTI_SENSOR, FireOutcome, QuietOutcome
 from models.detector.recordings import QUIET_KINDS, REAL_ALARMS
 from models.evidence.dempster import NO_FIRE
+from schemas.names import printable
 from schemas.times import DAY_S
 
 _YARDSTICKS = {

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from emberwatch.printing import printable
 from emberwatch.reports.origin.estimate import decimals
 from emberwatch.reports.output import aligned
 from models.origin.evaluation import Score
 from models.origin.model import METHODS, OriginModel
 from models.origin.rooms import Room
 from models.origin.scenes import MEDIA
+from schemas.names import printable
 
 _MEASURES = ("mean", "95%", "bound", "radius", "inside")
 _TITLES = {"grids": "Grids", "pictures": "Pictures rendered from the grids"}

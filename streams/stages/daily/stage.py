@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 
 from models.risk.grading import end_of
-from models.risk.model import load_model
+from models.risk.model import load_risk_model
 from schemas.channels import HUMIDITY, TEMPERATURE
 from schemas.commands import Retire
 from schemas.config.settings import Config
@@ -46,7 +46,7 @@ class Daily:
         self._site, self._zone = site, ZoneInfo(settings.time_zone)
         self._outdoor = settings.outdoor_nodes
         self._overseer = Overseer(state.tally, self._outdoor)
-        self._bookkeeper = Bookkeeper(state.book, site, load_model(config.risk.model), settings.factors)
+        self._bookkeeper = Bookkeeper(state.book, site, load_risk_model(config.risk.model), settings.factors)
         self._midnight_s = end_of(state.today, self._zone).timestamp() if state.today else math.inf
 
     def step(self, observed: Observed, events: list[Event]) -> list[Event]:

@@ -7,6 +7,7 @@ from schemas.commands import Acknowledge, Close, Command, Inspect, Maintain, Res
 from schemas.config.detection import IncidentTiming
 from schemas.events import Event, Notice, event_id, instant
 from schemas.frames import WARNING
+from streams.bounded import remember
 from streams.stages.decide.adaptation.teaching import Teaching
 from streams.stages.decide.incidents import REMEMBERED, Incident, Incidents
 from streams.stages.decide.state import DecideState
@@ -50,9 +51,7 @@ class Desk:
             **{**subjects, "details": {"incident": incident} if incident else {}, **fields},
         )
         if command.id:
-            self._answers[command.id] = notice
-            if len(self._answers) > REMEMBERED:
-                del self._answers[next(iter(self._answers))]
+            remember(self._answers, command.id, notice, REMEMBERED)
         return [*events, notice]
 
     def next_due_s(self) -> float:

@@ -14,12 +14,13 @@ from schemas.commands import Close
 from schemas.config.detection import IncidentTiming
 from schemas.events import Change, Fire, IncidentEvent, Level, event_id, instant
 from schemas.times import DAY_S
+from streams.bounded import remember
 from streams.stages.wording import duration, listing, sentence
 
 FIRE_RANK: dict[Fire, int] = {"unknown": 0, "smoldering": 1, "flaming": 2}  # an incident's kind only moves up
 PROMPT_REMINDERS = 12  # then each wait doubles, so that a forgotten alarm does not drown out the next
 DAILY_REMINDERS = 100  # up to this many come at least daily
-REMEMBERED = 500
+REMEMBERED = 500  # of a site's warnings that closed by themselves, and of its answers to commands
 
 
 class Sighting(NamedTuple):
@@ -214,9 +215,7 @@ class Incidents:
             return self._tell(incident, "subsided", time_s, arrival_s, reason, subsided=True, **fields)
         closed = self._tell(incident, "closed", time_s, arrival_s, reason, **fields)
         del self.open[closed.room]
-        self._ledger.unjudged[closed.incident] = closed
-        if len(self._ledger.unjudged) > REMEMBERED:
-            del self._ledger.unjudged[next(iter(self._ledger.unjudged))]
+        remember(self._ledger.unjudged, closed.incident, closed, REMEMBERED)
         return closed
 
     def _plan(self, room: str, due_s: float) -> float:

@@ -1,18 +1,15 @@
 """What a node shows, in the terms of an incident event."""
 
 import math
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from models.adaptation.lessons import SOURCE
 from models.evidence.dempster import THETA
-from models.material.model import MaterialModel, load_material
+from models.material.model import MaterialModel
 from models.sensors.floor import LIMIT_NAMES
 from schemas.channels import CHANNELS
-from schemas.errors import InputError
 from schemas.events import Fire, Masses
 from schemas.frames import ALARM, FLAMING_FIRE, SMOLDERING_FIRE, UNKNOWN, Beliefs, Observed
 from schemas.packing import Array
@@ -59,16 +56,6 @@ def sighting(
         measured="; ".join(filter(None, [measured(episode), limit])),
         details=details,
     )
-
-
-@cache
-def material_model(path: Path | None) -> MaterialModel | None:
-    if path is None:
-        return None
-    model = load_material(path)
-    if strangers := [column for column in model.columns if column not in CHANNELS]:
-        raise InputError(f"{path} cannot name materials on the stream: its column {strangers[0]!r} is not a channel")
-    return model
 
 
 def _masses(masses: Array) -> Masses:

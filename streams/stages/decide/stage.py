@@ -9,6 +9,7 @@ from models.adaptation.spells import MEASURES
 from models.detector import verdict
 from models.detector.model import Detector
 from models.detector.verdict import STANDARD
+from models.material.model import load_stream_material
 from schemas.config.settings import Config
 from schemas.events import BLINDING, Event
 from schemas.frames import ALARM, CALM, Beliefs, Finding, Observed
@@ -30,7 +31,7 @@ class Decide:
     def __init__(self, site: str, config: Config, detector: Detector, state: DecideState | None = None) -> None:
         self.state = state = state or DecideState(OpenFaults(site))
         self._detector, self._calm_after_s = detector, float(config.incidents.calm_after_s)
-        self._material = sightings.material_model(config.detection.material_model)
+        self._material = load_stream_material(config.detection.material_model)
         self._incidents = Incidents(site, config.incidents, state.ledger)
         settings = config.site(site)
         self._outdoor = settings.outdoor_nodes

@@ -77,9 +77,10 @@ def test_fusion_is_that_of_the_power_set_in_any_order(sources):
         assert_allclose(combine(*order)[0], joint / joint.sum(), atol=1e-6)
 
 
-@given(beliefs, beliefs)
-def test_conflict_is_the_mass_of_the_empty_set(first, second):
-    assert conflict(first, second)[0] == pytest.approx(by_power_set(first, second)[1], abs=1e-6)
+@given(st.lists(st.tuples(beliefs, beliefs), min_size=1, max_size=3))
+def test_conflict_is_the_mass_of_the_empty_set_over_all_rows(pairs):
+    expected = sum(by_power_set(*pair)[1] for pair in pairs)
+    assert conflict(*np.concatenate(pairs, axis=1)) == pytest.approx(expected, abs=1e-6)
 
 
 @given(beliefs)

@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 from models.risk.days import Days, completed
 from models.risk.factors import Factor, load_factors
 from models.risk.grading import Grading
-from models.risk.model import load_model
+from models.risk.model import load_risk_model
 from models.risk.reading import grade_tables
 from schemas.config.settings import Config
 from schemas.errors import InputError
 from schemas.files.tables import read_table
 from tests.models.risk.tables import weather, write
 
-MODEL = load_model(None)
+MODEL = load_risk_model(None)
 ORDINARY = {"temperature_max_c": 15, "temperature_mean_c": 11, "humidity_mean_pct": 72, "wind_mean_m_s": 4}
 
 

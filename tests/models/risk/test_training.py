@@ -6,7 +6,7 @@ import pytest
 from models.risk.evaluation import evaluate, fifths_ratio
 from models.risk.factors import load_factors
 from models.risk.history import read_history, relative_fires
-from models.risk.model import load_model
+from models.risk.model import load_risk_model
 from models.risk.training import train
 from schemas.config.settings import Config
 from schemas.errors import InputError
@@ -36,7 +36,7 @@ def test_pso_bp_halves_the_error_on_a_nonlinear_rule(tmp_path):
 
 def test_the_shipped_model_is_what_the_documented_command_gives(shared):
     days = history(*(shared("daily-risk") / f"{city}.csv" for city in ("london", "toronto")))
-    shipped, (rebuilt, _) = load_model(None), train(days, seed=0)
+    shipped, (rebuilt, _) = load_risk_model(None), train(days, seed=0)
     assert shipped.factors == rebuilt.factors
     scaled = shipped.scaling.scaled(days.values)
     assert np.abs(shipped.outputs(scaled) - rebuilt.outputs(scaled)).mean() < 0.01

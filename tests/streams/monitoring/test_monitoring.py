@@ -41,7 +41,7 @@ def test_conflict_is_dempsters_and_survives_a_failed_model():
     broken.evidence["ga-bpnn"][0] = np.nan
     for frame in [*frames, broken, beliefs(3, sources=["svr", "verdicts"]), beliefs(0)]:
         metrics.count_beliefs(frame)
-    expected = sum(conflict(*frame.evidence.values()).sum() for frame in frames)
+    expected = sum(conflict(*frame.evidence.values()) for frame in frames)
     assert value(metrics, "model_conflict_sum", models="ga-bpnn/pso-lssvm") == pytest.approx(expected, rel=1e-5)
     assert value(metrics, "model_conflict_count", models="ga-bpnn/pso-lssvm") == 57
     assert value(metrics, "model_conflict_count", models="svr/verdicts") is None

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from models.risk.factors import Factor
 from models.risk.history import History
-from models.risk.model import load_model
+from models.risk.model import load_risk_model
 from models.risk.reading import grade_tables
 from models.risk.training import train
 from schemas.events import IncidentEvent, instant
@@ -191,7 +191,7 @@ def test_the_stream_grades_as_the_command_does_in_bounded_state(tmp_path):
         sizes.append(len(seal(days.state)))
     table = read_table(write(tmp_path / "days.csv", 520, str(TODAY), **columns))
     finals = [event for event in days.wait_until(520 * DAY).grades if event.final]
-    expected = grade_tables([table], load_model(None), days.config)
+    expected = grade_tables([table], load_risk_model(None), days.config)
     assert [replace(event, id="", revision=1, operations=None) for event in finals] == [
         replace(e, id="") for e in expected
     ]

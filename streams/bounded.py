@@ -1,4 +1,4 @@
-"""A console runs for months, so whatever it collects has a limit."""
+"""Workers and consoles run for months, so whatever they collect has a limit."""
 
 from typing import TypeVar
 
