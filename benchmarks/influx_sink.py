@@ -26,7 +26,8 @@ from streams.kafka.topics import BELIEFS, ensure_topics
 from tests.kafka.cluster import Cluster, free_port
 from tests.kafka.fixtures import delete_topics
 from tests.streams.sinks.samples import beliefs
-from tests.streams.sinks.servers import VictoriaMetrics, eventually, fetch, running
+from tests.streams.sinks.servers import VictoriaMetrics, fetch, running
+from tests.waiting import eventually
 
 NODES = 10_000
 CASES = ((500, 500_000), (50, 250_000), (5, 100_000), (1, 30_000))  # readings in a message, and in all

@@ -15,7 +15,8 @@ from standardwebhooks.webhooks import Webhook as Verifier
 
 from tests.kafka.cluster import free_port
 from tests.streams.sinks.samples import SECRET
-from tests.streams.sinks.servers import Scripted, VictoriaMetrics, eventually, fetch, program, running
+from tests.streams.sinks.servers import Scripted, VictoriaMetrics, fetch, program, running
+from tests.waiting import eventually
 
 FOLDER = Path(__file__).parents[2] / "docker"
 SERVICES = yaml.safe_load((FOLDER / "compose.yaml").read_text())["services"]

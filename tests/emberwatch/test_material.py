@@ -7,9 +7,9 @@ from PIL import Image
 
 from models.material.model import load_material
 from models.material.simulated import COLUMNS, DEMO_MODEL, material_readings, simulate
+from tests.models.material.rooms import OTHER_ROOM
 
 HEADINGS = ("CO_Room", "H2_Room", "VOC_Room_RAW", "PM05_Room", "PM10_Room")
-OTHER_ROOM = np.array([1, 4, 0.25, 3, 0.3])
 
 
 def write(path, samples):

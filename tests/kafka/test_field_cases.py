@@ -5,19 +5,14 @@ import json
 import time
 
 from tests.streams.host.rig import Rig, by_node, ready
-from tests.streams.stages.story import CALM, FIRE, START, calm_before, series
+from tests.streams.stages.story import AIR, CALM, FIRE, START, calm_before, series, stamped
 
-AIR = {"temperature_c": 22.0, "humidity_pct": 45.0, "pm25_ugm3": 10.0, "co_ppm": 0.0}
 STEAM = {"pm25_ugm3": list(range(10, 701, 69)), "humidity_pct": list(range(45, 93, 5))}
 GROWING = {"smoke_pct_m": list(range(30)), "co_ppm": list(range(0, 90, 3))}
 
 
 def after_calm(count=30, base=CALM, **channels):
     return calm_before(base=base) + series(0, count, base=base, **channels)
-
-
-def restamped(readings, stamp):
-    return [{**reading, "time": stamp(reading["time"])} for reading in readings]
 
 
 RECORDED = {  # the readings, the number of alarms, and the kinds of fault
@@ -27,9 +22,9 @@ RECORDED = {  # the readings, the number of alarms, and the kinds of fault
     "saturation": (after_calm(base=AIR, pm25_ugm3=[200, 700, 1000]), 0, []),
     "saturation with CO": (after_calm(base=AIR, pm25_ugm3=[200, 700, 1000], co_ppm=GROWING["co_ppm"]), 1, []),
     "not a number": (after_calm(6, temperature_c="nan", co_ppm=80, smoke_pct_m=9), 1, ["impossible-value"]),
-    "1970": (restamped(after_calm(6, smoke_pct_m=12, co_ppm=60), lambda t: t - START + 700), 1, ["wrong-clock"]),
+    "1970": (stamped(after_calm(6, smoke_pct_m=12, co_ppm=60), lambda t: t - START + 700), 1, ["wrong-clock"]),
     "ahead": (calm_before() + series(10**9, 1) + series(0, 30, **GROWING), 1, ["wrong-clock"]),
-    "milliseconds": (restamped(after_calm(**GROWING), lambda t: int(t * 1000)), 1, []),
+    "milliseconds": (stamped(after_calm(**GROWING), lambda t: int(t * 1000)), 1, []),
     "duplicate": (calm_before() + 2 * series(0, 1, smoke_pct_m=20, sequence=7) + series(10, 9), 0, []),
     "backlog": (calm_before() + series(-9000, 60) + series(-8400, 30, **GROWING) + series(0, 9), 1, []),
     "dead sensor": (series(0, 720, every_s=60, temperature_c=22.4375, co_ppm=0), 0, ["stuck-channel"]),

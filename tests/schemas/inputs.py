@@ -15,6 +15,7 @@ from schemas.messages.decoder import Decoder
 
 GATEWAYS = Path(__file__).parent / "gateways"
 SAMPLE_S = 1_793_889_000.0  # 2026-11-05T14:30:00Z, the samples' time
+BERLIN = 'sites.default.time_zone = "Europe/Berlin"'
 
 
 def configured(text=""):

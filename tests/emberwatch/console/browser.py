@@ -11,8 +11,10 @@ import pytest
 import pytest_asyncio
 from playwright.async_api import async_playwright, expect
 
+from tests.waiting import PATIENCE_S, until
+
 in_browser = pytest.mark.asyncio(loop_scope="module")
-PATIENCE_MS = 60_000
+PATIENCE_MS = 1000 * PATIENCE_S
 # Counts the tunes that are playing, as the page's audio really starts and stops them.
 EAR = """
 window.tunes = new Set();
@@ -47,15 +49,8 @@ async def page(chromium):
     assert not troubles
 
 
-async def until(condition):
-    async with asyncio.timeout(PATIENCE_MS / 1000):
-        while not (result := condition()):
-            await asyncio.sleep(0.02)
-    return result
-
-
 async def hears(page, tunes):
-    async with asyncio.timeout(PATIENCE_MS / 1000):
+    async with asyncio.timeout(PATIENCE_S):
         while await page.evaluate("audible()") != tunes:
             await asyncio.sleep(0.05)
 

@@ -20,9 +20,10 @@ from schemas.packing import seal
 from streams.kafka.bundles import BeliefBundle
 from streams.kafka.clients import safe_producer
 from streams.kafka.topics import ensure_topics
-from tests.emberwatch.console.browser import in_browser, serving, until
+from tests.emberwatch.console.browser import in_browser, serving
 from tests.emberwatch.console.samples import START, beliefs, incident, live_board
 from tests.kafka.cluster import free_port
+from tests.waiting import until
 
 pytestmark = in_browser
 

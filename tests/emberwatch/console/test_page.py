@@ -14,8 +14,9 @@ from emberwatch.console import server
 from emberwatch.console.access import Access
 from emberwatch.console.server import Console
 from schemas.events import instant
-from tests.emberwatch.console.browser import hears, in_browser, until
+from tests.emberwatch.console.browser import hears, in_browser
 from tests.emberwatch.console.samples import START, RecordingFeed, beliefs, fault, feed, incident, live_board, notice
+from tests.waiting import until
 
 pytestmark = in_browser
 

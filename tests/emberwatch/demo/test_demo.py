@@ -17,8 +17,9 @@ from schemas.events import Fault, IncidentEvent
 from schemas.frames import Frame
 from streams.kafka.clients import admin_client
 from streams.pipeline import Pipeline
-from tests.emberwatch.console.browser import in_browser, serving, until
+from tests.emberwatch.console.browser import in_browser, serving
 from tests.emberwatch.console.samples import START
+from tests.waiting import until
 
 
 def play(story, opens_s=START, lasts_s=900):

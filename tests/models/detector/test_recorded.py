@@ -61,7 +61,7 @@ def test_a_kitchen_takes_every_hard_nuisance_calmly_and_other_rooms_take_mist_an
     nuisances = [recording for recording in recordings if recording.kind == "nuisance"]
     assert len(nuisances) == 16 and not any(quiet.alarms for quiet in measure(nuisances, profile="kitchen").quiet)
     in_chamber = measure([nuisance for nuisance in nuisances if "chamber" in nuisance.file]).quiet
-    assert all(quiet.warnings and not quiet.alarms for quiet in in_chamber)
+    assert len(in_chamber) == 11 and all(quiet.warnings and not quiet.alarms for quiet in in_chamber)
 
 
 def test_home_fires_stretched_over_eight_hours_still_alarm(scored):

@@ -8,9 +8,8 @@ from tests.models.detector.signals import ramp, reaction, series
 
 
 def masses(belief, theta=0.0, flaming_share=0.0):
-    return [(1 - theta) * share for share in (belief * flaming_share, belief * (1 - flaming_share), 1 - belief)] + [
-        theta
-    ]
+    shares = belief * flaming_share, belief * (1 - flaming_share), 1 - belief
+    return [*((1 - theta) * share for share in shares), theta]
 
 
 def judge(fused, node=0, room=0, time_s=0.0, profile="standard", co_ppm=10):

@@ -14,8 +14,7 @@ from models.material.simulated import simulate
 from models.material.tradaboost import TrAdaBoostClassifier
 from models.material.training import stack
 from models.material.transfer import MOST_ROWS, TransferClassifier, balanced_weights, clearly_better, thin
-
-OTHER_ROOM = np.array([1, 4, 0.25, 3, 0.3])
+from tests.models.material.rooms import OTHER_ROOM
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")

@@ -12,6 +12,7 @@ from models.material.simulated import simulate
 from models.material.training import train_material
 from schemas.errors import InputError
 from schemas.files.tables import read_table
+from tests.models.material.rooms import OTHER_ROOM
 
 
 @given(st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from(["a", "b", "c", "unknown"])), max_size=30))
@@ -29,7 +30,7 @@ def test_picks_a_share_of_each_material_and_at_least_two():
 
 def test_sweep_tests_only_on_rows_that_it_did_not_train_on():
     door, wall = (
-        replace(simulate(count, seed, np.array([1, 4, 0.25, 3, 0.3])), positions=np.full(4 * count, name))
+        replace(simulate(count, seed, OTHER_ROOM), positions=np.full(4 * count, name))
         for name, count, seed in [("door", 20, 1), ("wall", 30, 2)]
     )
     results = {(r.method, r.percent, r.where): r for r in sweep(simulate(40), join(door, wall), [0, 20], "first")}

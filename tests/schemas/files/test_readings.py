@@ -14,10 +14,9 @@ from schemas.config.settings import Config
 from schemas.errors import InputError
 from schemas.files.readings import read_frames, read_readings
 from schemas.risk import SiteFactors
-from tests.schemas.inputs import GATEWAYS, SAMPLE_S, configured, load, sample
+from tests.schemas.inputs import BERLIN, GATEWAYS, SAMPLE_S, configured, load, sample
 
 T = int(SAMPLE_S)
-BERLIN = 'sites.default.time_zone = "Europe/Berlin"'
 EXPECTED = [
     {"node": "007", "time": T, "temperature_c": 25, "co_ppm": 1.5},
     {"node": "b", "time": T + 10, "temperature_c": 30},

@@ -12,10 +12,9 @@ from schemas.config.settings import Config
 from schemas.messages.decoder import Decoder
 from schemas.messages.documents import MAX_NESTING
 from schemas.messages.encoding import as_messages
-from tests.schemas.inputs import SAMPLE_S, decode
+from tests.schemas.inputs import BERLIN, SAMPLE_S, decode
 
 FIRE = {"node": "a", "smoke_pct_m": 9, "co_ppm": 80}
-BERLIN = 'sites.default.time_zone = "Europe/Berlin"'
 SUMMER_ENDS_S = 1_792_890_000  # 2026-10-25T01:00:00Z, when Berlin's clocks go from 03:00 back to 02:00
 
 
@@ -255,5 +254,8 @@ def test_nothing_crashes_the_decoder_or_costs_its_neighbours(junk):
         rows, refused = decode(FIRE, junk, FIRE, settings=EVERY_MAPPING, topic=topic)
         assert rows[0] == rows[-1] == FIRE and set(refused) <= {1}
         assert topic == "t" or len(rows) > 2 or refused
+    payload = junk if isinstance(junk, bytes) else json.dumps(junk).encode()
     for topic in ("emberwatch.commands", "emberwatch.site-factors"):
-        assert set(decode(junk, topic=topic)[1]) <= {0}
+        decoded = Decoder(Config()).decode(topic, [payload], np.zeros(1))
+        no_days = topic == "emberwatch.site-factors" and payload == b"[]"
+        assert len(decoded.refused) == (0 if decoded.requests or no_days else 1)

@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import threading
-import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.error import HTTPError
@@ -15,6 +14,7 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 
 from tests.kafka.cluster import free_port
+from tests.waiting import eventually
 
 
 def program(name, package):
@@ -33,14 +33,6 @@ def fetch(url, body=None):
             return error.code, error.read()
     except OSError:
         return 0, b""
-
-
-def eventually(condition, timeout_s=60):
-    deadline = time.monotonic() + timeout_s
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it did not happen in time"
-        time.sleep(0.1)
-    return result
 
 
 @contextmanager

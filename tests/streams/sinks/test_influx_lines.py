@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from schemas.channels import CHANNELS
 from streams.sinks.influx.lines import event_line, reading_lines
 from tests.streams.sinks.samples import START, beliefs, fault, grade, incident
-from tests.streams.sinks.servers import eventually, fetch
+from tests.streams.sinks.servers import fetch
+from tests.waiting import eventually
 
 START_MS = round(START.timestamp() * 1000)
 NAMES = st.text(st.sampled_from(' ,="\\\n\r\t\0#%sé火'), min_size=1, max_size=8)

@@ -9,7 +9,7 @@ from aiokafka.admin import RecordsToDelete
 from schemas.config.broker import Broker
 from streams.kafka.clients import admin_client
 from tests.streams.sinks.samples import beliefs, fault, grade, incident
-from tests.streams.sinks.servers import eventually
+from tests.waiting import eventually
 
 
 @pytest.fixture

@@ -20,9 +20,9 @@ from streams.monitoring.liveness import Liveness
 from streams.monitoring.sinks import SinkMetrics
 from streams.sinks.webhook.lookout import Outage
 from streams.sinks.webhook.sink import tell_of_outages
-from tests.emberwatch.console.browser import until
 from tests.kafka.cluster import free_port
 from tests.streams.sinks.samples import SECRET, beliefs
+from tests.waiting import until
 
 
 def told(silent=(), late=(), site_every_s=2):

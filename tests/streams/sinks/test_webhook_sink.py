@@ -9,7 +9,7 @@ from standardwebhooks.webhooks import Webhook as Verifier
 
 from tests.kafka.cluster import free_port
 from tests.streams.sinks.samples import SECRET, fault, grade, incident
-from tests.streams.sinks.servers import eventually
+from tests.waiting import eventually
 
 
 def ids(server):

@@ -19,6 +19,7 @@ from streams.stages.watch import Watch
 
 START = 1_798_790_400.0  # 2027-01-01 08:00 UTC
 CALM = {"temperature_c": 22.0, "smoke_pct_m": 0.0, "co_ppm": 0.5}
+AIR = {"temperature_c": 22.0, "humidity_pct": 45.0, "pm25_ugm3": 10.0, "co_ppm": 0.0}  # calm, with a PM sensor
 FIRE = {"temperature_c": 24.0, "smoke_pct_m": 18.0, "co_ppm": 60.0}
 
 
@@ -46,6 +47,21 @@ def calm_before(node="n", **fields):
 
 def in_order(*parts):
     return sorted(itertools.chain(*parts), key=lambda reading: reading["received"])
+
+
+def stamped(readings, stamp):
+    return [{**reading, "time": stamp(reading["time"])} for reading in readings]
+
+
+def restarted(pipeline, config, detector=None):
+    """A new pipeline that goes on from this one's sealed state."""
+    resumed = Pipeline(config, detector)
+    for site, stages in pipeline.sites.items():
+        watch, decide, daily = (unseal(seal(stage.state), type(stage.state)) for stage in stages)
+        resumed.sites[site] = Stages(
+            Watch(site, config, watch), Decide(site, config, resumed.detector, decide), Daily(site, config, daily)
+        )
+    return resumed
 
 
 class Story:
@@ -78,14 +94,8 @@ class Story:
         return [notice for notice in self.notices if notice.kind == "command"][-1]
 
     def restart(self, **settings):
-        states = [unseal(seal(stage.state), type(stage.state)) for stage in self.pipeline.sites["default"]]
         self.config = msgspec.convert(settings, Config) if settings else self.config
-        self.pipeline = Pipeline(self.config)
-        self.pipeline.sites["default"] = Stages(
-            Watch("default", self.config, states[0]),
-            Decide("default", self.config, self.pipeline.detector, states[1]),
-            Daily("default", self.config, states[2]),
-        )
+        self.pipeline = restarted(self.pipeline, self.config)
         return self
 
     def _step(self, frame):

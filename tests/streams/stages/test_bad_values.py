@@ -3,9 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.streams.stages.story import CALM, Story, at, calm_before, series
-
-AIR = {"temperature_c": 22.0, "humidity_pct": 45.0, "pm25_ugm3": 10.0, "co_ppm": 0.0}
+from tests.streams.stages.story import AIR, CALM, Story, at, calm_before, series
 
 
 @pytest.mark.parametrize("bad", [[85.0], [-127], [85.0] * 2, [327.67] * 2, ["nan"], [3276.7] * 2, [-40] * 2, [0] * 2])

@@ -2,13 +2,9 @@
 
 import pytest
 
-from tests.streams.stages.story import FIRE, START, Story, at, calm_before, series
+from tests.streams.stages.story import FIRE, START, Story, at, calm_before, series, stamped
 
 GROWING = {"smoke_pct_m": [0.5 * k for k in range(30)], "co_ppm": [3 * k for k in range(30)]}
-
-
-def stamped(readings, stamp):
-    return [{**reading, "time": stamp(reading["time"])} for reading in readings]
 
 
 def alarm_s_with_a_right_clock():

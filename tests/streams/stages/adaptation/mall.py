@@ -15,12 +15,9 @@ from schemas.commands import Close, Inspect
 from schemas.config.settings import Config
 from schemas.events import IncidentEvent, Notice
 from schemas.frames import NO_SEQUENCE, Frame, Readings, Request
-from schemas.packing import seal, unseal
 from schemas.times import DAY_S
-from streams.pipeline import Pipeline, Stages
-from streams.stages.daily import Daily
-from streams.stages.decide import Decide
-from streams.stages.watch import Watch
+from streams.pipeline import Pipeline
+from tests.streams.stages.story import restarted
 
 SITE, START_S = "default", 1_798_761_600.0
 LEAD_IN_S, CLEARS_S = 600, 3000
@@ -42,13 +39,7 @@ class Mall:
         if adapt is not None:
             detection = msgspec.structs.replace(self.config.detection, adapt=adapt)
             fork.config = msgspec.structs.replace(self.config, detection=detection)
-        fork.pipeline = Pipeline(fork.config, detector or self.pipeline.detector)
-        watch, decide, daily = (unseal(seal(stage.state), type(stage.state)) for stage in self.pipeline.sites[SITE])
-        fork.pipeline.sites[SITE] = Stages(
-            Watch(SITE, fork.config, watch),
-            Decide(SITE, fork.config, fork.pipeline.detector, decide),
-            Daily(SITE, fork.config, daily),
-        )
+        fork.pipeline = restarted(self.pipeline, fork.config, detector or self.pipeline.detector)
         return fork
 
     def refit(self, room, **changes):
