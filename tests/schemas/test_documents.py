@@ -15,7 +15,7 @@ PAGES = {name: (DOCS / f"{name}.md").read_text() for name in ("configuration", "
 
 
 def examples(page, language):
-    return re.findall(rf"```{language}\n(?!# telegraf)(.*?)```", PAGES[page], re.DOTALL)
+    return re.findall(rf"```{language}\n(?!# telegraf|# chirpstack)(.*?)```", PAGES[page], re.DOTALL)
 
 
 @pytest.mark.parametrize("text", [text for page in PAGES for text in examples(page, "toml")])
