@@ -16,7 +16,7 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-kafka: .venv/installed-dev
+kafka: .venv/installed
 	tests/install-programs java mvn
 	$(BIN)/python -m tests.kafka.cluster
 
