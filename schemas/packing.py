@@ -38,19 +38,23 @@ def unpack(packed: bytes | msgspec.Raw, kind: type[T]) -> T:
     return msgspec.msgpack.decode(packed, type=kind, dec_hook=_array_from_parts)
 
 
+def envelope(record: Versioned) -> Any:
+    """A record under its format's name and version. Packed inside another, it reads back as sealed bytes."""
+    return {"format": record.FORMAT, "version": record.VERSION, "body": record}
+
+
 def seal(record: Versioned) -> bytes:
-    """Pack a record under its format's name and version."""
-    return pack({"format": record.FORMAT, "version": record.VERSION, "body": record})
+    return pack(envelope(record))
 
 
 def unseal(sealed: bytes, kind: type[V], name: str = "the record") -> V:
     try:
-        envelope = unpack(sealed, _Envelope)
-        if envelope.format != kind.FORMAT:
-            raise InputError(f"{name} is an Emberwatch {envelope.format}, but a {kind.FORMAT} is needed")
-        if envelope.version != kind.VERSION:
-            raise InputError(f"{name} has format version {envelope.version}; this release reads {kind.VERSION}")
-        return unpack(envelope.body, kind)
+        found = unpack(sealed, _Envelope)
+        if found.format != kind.FORMAT:
+            raise InputError(f"{name} is an Emberwatch {found.format}, but a {kind.FORMAT} is needed")
+        if found.version != kind.VERSION:
+            raise InputError(f"{name} has format version {found.version}; this release reads {kind.VERSION}")
+        return unpack(found.body, kind)
     except msgspec.DecodeError as error:
         raise InputError(f"{name} is not an Emberwatch {kind.FORMAT}, or is damaged ({error})") from error
 

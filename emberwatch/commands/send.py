@@ -23,22 +23,22 @@ def send(
     from rich.console import Console
 
     from schemas.events import Reject
-    from schemas.files.readings import read_frames
+    from schemas.files.readings import read_windows
     from schemas.frames import Frame
     from streams.kafka.sending import send_frames
 
     chosen = settings(config, broker, prefix)
     logging.getLogger("aiokafka").addHandler(logging.NullHandler())  # its failures reach us as errors
 
-    def frames() -> Iterator[Frame]:
-        for item in read_frames(files, chosen):
+    def windows() -> Iterator[list[Frame]]:
+        for item in read_windows(files, chosen):
             if isinstance(item, Reject):
                 typer.echo(f"emberwatch: {item.source} is not sent: {item.reason}", err=True)
             else:
                 yield item
 
     with Console(stderr=True).status("Reading") as status:
-        sending = send_frames(chosen, frames(), live, lambda sent: status.update(f"Sent {sent.readings:,} readings"))
+        sending = send_frames(chosen, windows(), live, lambda sent: status.update(f"Sent {sent.readings:,} readings"))
         sent = asyncio.run(sending)
     requests = f" and {sent.requests:,} commands or factors" if sent.requests else ""
     typer.echo(f"Sent {sent.readings:,} readings{requests} to {chosen.broker.topic('readings')}.")

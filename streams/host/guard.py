@@ -25,10 +25,6 @@ class Guarded(Generic[Stage]):
         self._build, self._kind = build, kind
         self.stage = self._open(sealed)
 
-    def envelope(self) -> Any:
-        """What `seal` would pack. A snapshot packs it in place, which saves a copy of the whole state."""
-        return {"format": self._kind.FORMAT, "version": self._kind.VERSION, "body": self.stage.state}
-
     def sift(
         self, step: Callable[[Stage, Part], Result], whole: Part, halve: Callable[[Part], list[Part]]
     ) -> Iterator[tuple[Part, Result | Exception]]:

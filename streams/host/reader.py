@@ -87,9 +87,6 @@ class Reader:
     async def starts(self, places: Collection[Place]) -> dict[Place, int]:
         return dict(await self._consumer.beginning_offsets([TopicPartition(*place) for place in places]))
 
-    async def ends(self, places: Collection[Place]) -> dict[Place, int]:
-        return dict(await self._consumer.end_offsets([TopicPartition(*place) for place in places]))
-
     async def fetch(self, positions: Mapping[Place, int], partition_bytes: int) -> list[Batch]:
         """A batch from each partition whose leader answers, without waiting for new records."""
         by_leader: dict[int | None, dict[Place, int]] = defaultdict(dict)

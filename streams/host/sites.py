@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -10,7 +11,7 @@ from models.detector.model import Detector
 from schemas.config.settings import Config
 from schemas.events import Event
 from schemas.frames import Beliefs, Frame, Observed
-from schemas.packing import Array
+from schemas.packing import Array, envelope
 from streams.host.guard import Guarded
 from streams.host.rejects import reject
 from streams.host.slicing import halve_frame, halve_observed
@@ -46,12 +47,10 @@ class Site:
         self.troubles: list[Event] = []
 
     def state(self) -> SiteState:
-        stages = {
-            "features": self._watch.envelope(),
-            "deciding": self._decide.envelope(),
-            "daily": self._daily.envelope(),
-        }
-        return SiteState(self._faults, self._crashed_s, stages)
+        """The stages are left for the snapshot to pack, which saves a copy of each."""
+        stages: dict[str, Guarded[Any]] = {"features": self._watch, "deciding": self._decide, "daily": self._daily}
+        envelopes = {name: envelope(guarded.stage.state) for name, guarded in stages.items()}
+        return SiteState(self._faults, self._crashed_s, envelopes)
 
     def observe(self, frame: Frame, now_s: float, wary: bool) -> list[Observed]:
         if not self._is_guarded(now_s, wary):

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -41,14 +42,16 @@ class _Step(NamedTuple):
     content: Readings | Command | SiteFactors
 
 
-async def send_frames(config: Config, frames: Iterable[Frame], live: bool, report: Callable[[Sent], None]) -> Sent:
+async def send_frames(
+    config: Config, windows: Iterable[list[Frame]], live: bool, report: Callable[[Sent], None]
+) -> Sent:
     """Keyed by site, which keeps their order. Live, they go at their own pace, with their times moved to now."""
     await ensure_topics(config)
     producer, topic, sent = safe_producer(config.broker, max_batch_size=1 << 18), config.broker.topic, Sent()
     shift_s = 0.0
     try:
         await producer.start()
-        for arrival_s, site, content in _in_time(frames) if live else _at_once(frames):
+        for arrival_s, site, content in chain.from_iterable(map(_in_time if live else _at_once, windows)):
             if live:
                 shift_s = shift_s or time.time() - arrival_s
                 await asyncio.sleep(arrival_s + shift_s - time.time())
@@ -80,23 +83,17 @@ async def _write(producer: AIOKafkaProducer, topic: str, site: str, messages: li
         await asyncio.gather(*[await producer.send(topic, message, key, partition) for message in messages[1:]])
 
 
-def _at_once(frames: Iterable[Frame]) -> Iterator[_Step]:
-    for frame in frames:
+def _at_once(window: list[Frame]) -> Iterator[_Step]:
+    for frame in window:
         yield from _steps(frame, list(range(0, len(frame.readings), ROWS_AT_ONCE)))
 
 
-def _in_time(frames: Iterable[Frame]) -> Iterator[_Step]:
-    """A file is read a stretch of time at once, site after site. A site's last frame in it has no requests."""
+def _in_time(window: list[Frame]) -> Iterable[_Step]:
+    """A window holds one site's frames after another's."""
     steps: list[_Step] = []
-    finished: set[str] = set()
-    for frame in frames:
-        if frame.site in finished:
-            yield from sorted(steps, key=attrgetter("arrival_s"))
-            steps, finished = [], set()
+    for frame in window:
         steps += _steps(frame, np.flatnonzero(np.diff(frame.readings.arrival_s, prepend=-np.inf)).tolist())
-        if not frame.requests:
-            finished.add(frame.site)
-    yield from sorted(steps, key=attrgetter("arrival_s"))
+    return sorted(steps, key=attrgetter("arrival_s"))
 
 
 def _steps(frame: Frame, starts: list[int]) -> Iterator[_Step]:
