@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import gc
 import json
 import logging
 import os
@@ -20,6 +19,7 @@ from benchmarks.speed.replay import replay
 from benchmarks.speed.trial import Venue
 from models.detector.model import load_detector
 from schemas.errors import InputError
+from streams.host.garbage import collect_rarely
 from tests.kafka.cluster import Cluster
 
 PARTS = ("peers", "forms", "live", "scale", "replay")
@@ -40,9 +40,8 @@ def parse() -> argparse.Namespace:
         parser.error(f"there is no part {unknown.pop()}")
     if options.nodes < SITES or options.rounds < LEAST_ROUNDS or min(options.live_s, options.soak_s) < 4:
         parser.error(f"it takes at least {SITES} nodes, {LEAST_ROUNDS} rounds and 4 seconds")
-    if "replay" in options.parts and options.replay_rows < (
-        least := 5 * (WARM_UP_ROUNDS + LEAST_ROUNDS) * options.nodes
-    ):
+    least = 5 * (WARM_UP_ROUNDS + LEAST_ROUNDS) * options.nodes
+    if "replay" in options.parts and options.replay_rows < least:
         parser.error(f"the fires need at least {least} rows to replay")
     return options
 
@@ -54,9 +53,8 @@ def venues(stack: ExitStack, folder: Path, broker: str | None) -> tuple[Venue, V
     cluster = stack.enter_context(Cluster(folder / "kafka", secure=True, fast=True))
     pid, certificate = cluster.processes[0].pid, str(cluster.certificate)
     tls = {"ca_file": certificate, "cert_file": certificate, "key_file": str(cluster.key)}
-    return Venue(folder, {"servers": cluster.servers}, pid), Venue(
-        folder, {"servers": cluster.listening("SSL"), **tls}, pid
-    )
+    plain, secure = {"servers": cluster.servers}, {"servers": cluster.listening("SSL"), **tls}
+    return Venue(folder, plain, pid), Venue(folder, secure, pid)
 
 
 def main() -> None:
@@ -64,7 +62,7 @@ def main() -> None:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # for the peers too; the worker sets it itself
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # it retries while a new topic finds its leader
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    gc.set_threshold(200_000, 5, 10)  # a pause here would count as the worker's delay
+    collect_rarely()  # a pause here would count as the worker's delay
     print(f"Model {load_detector().version}, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}", flush=True)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="emberwatch-bench-")))

@@ -6,6 +6,7 @@ import numpy as np
 
 from models.simulation import fires
 from schemas.packing import Array
+from schemas.times import DAY_S
 
 Reading = dict[str, Any]
 
@@ -52,7 +53,7 @@ class Estate:
         self.taken += count
         node, since_s = number % self.nodes, number * (self.interval_s / self.nodes)
         values = self._rest[node] + self._noise[node] * self._random.standard_normal((count, 3))
-        values += np.sin(2 * np.pi * since_s / 86_400)[:, None] * _SWING
+        values += np.sin(2 * np.pi * since_s / DAY_S)[:, None] * _SWING
         for burning, fire in self._fires.items():
             if len(rows := np.flatnonzero(node == burning)):
                 values[rows] += fire.air(since_s[rows] - (WARM_UP_ROUNDS + 2) * self.interval_s)[:, :3]

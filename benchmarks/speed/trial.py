@@ -115,10 +115,8 @@ class Trial:
         async for record in consumer:
             event = json.loads(record.value)
             if event["level"] == "alarm" and event["node"] not in self._alarms:
-                self._alarms[event["node"]], self._heard_s[event["node"]] = (
-                    datetime.fromisoformat(event["time"]),
-                    time.time(),
-                )
+                self._alarms[event["node"]] = datetime.fromisoformat(event["time"])
+                self._heard_s[event["node"]] = time.time()
 
     async def watch_memory(self) -> None:
         while self._process.poll() is None:

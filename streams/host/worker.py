@@ -1,7 +1,6 @@
 """A worker's life: start, one term after another, and an end that is quick and says why."""
 
 import asyncio
-import gc
 import logging
 import signal
 from contextlib import suppress
@@ -14,6 +13,7 @@ from schemas.errors import InputError
 from schemas.frames import Frame
 from schemas.messages.decoder import Decoder
 from streams.host.agents import create_app
+from streams.host.garbage import collect_rarely
 from streams.host.reader import Place, Reader
 from streams.host.service import Service
 from streams.host.term import Term
@@ -127,6 +127,4 @@ def _warm_up(config: Config, detector: Detector) -> None:
     decoded = Decoder(config).decode(config.broker.topic("readings"), [message], np.array([1e9]), None)
     for site, (readings, _) in decoded.readings.items():
         Pipeline(config, detector).step(Frame(site, readings, [], 1e9))
-    # A round makes tens of thousands of short-lived objects, and the collector would walk them again and again.
-    gc.freeze()
-    gc.set_threshold(200_000, 5, 10)
+    collect_rarely()

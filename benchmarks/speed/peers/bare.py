@@ -1,6 +1,5 @@
 """The limit: an aiokafka loop around the stages, with no topics between them, no stored state and no offsets."""
 
-import gc
 import sys
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from benchmarks.speed.peers.batches import Batches
 from schemas.config.loading import load_config
 from schemas.config.settings import Config
 from schemas.events import TOPIC_OF
+from streams.host.garbage import collect_rarely
 from streams.kafka.clients import client_options, safe_producer
 
 PARTITION_BYTES = 2 << 20
@@ -22,8 +22,7 @@ async def run(config: Config) -> None:
     options = client_options(broker) | {"auto_offset_reset": "earliest", "max_partition_fetch_bytes": PARTITION_BYTES}
     async with AIOKafkaConsumer(**options) as consumer, safe_producer(broker) as producer:
         consumer.assign([TopicPartition(broker.topic("readings"), number) for number in range(broker.partitions)])
-        gc.freeze()
-        gc.set_threshold(200_000, 5, 10)  # as in the worker
+        collect_rarely()
         while True:
             if records := [record for part in (await consumer.getmany(timeout_ms=1000)).values() for record in part]:
                 for event in batches.step([each.value for each in records], [each.timestamp for each in records]):

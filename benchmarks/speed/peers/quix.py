@@ -1,6 +1,5 @@
 """Quix Streams in three forms: `numpy` and `compiled` take a message at a time, and `sink` takes batches."""
 
-import gc
 import sys
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from benchmarks.speed.peers.rows import Rows
 from schemas.config.loading import load_config
 from schemas.config.settings import Config
 from schemas.events import TOPIC_OF, IncidentEvent
+from streams.host.garbage import collect_rarely
 
 NO_TELEMETRY = {"enable.metrics.push": False}  # librdkafka's; Quix has none of its own
 KEEP_FETCHING = {"fetch.queue.backoff.ms": 10, "fetch.wait.max.ms": 50}  # so that it never waits during a backlog
@@ -65,8 +65,7 @@ def run(form: str, settings: Path) -> None:
 
         events = readings.apply(detect, stateful=True, expand=True, metadata=True).apply(msgspec.json.encode)
         events.to_topic(app.topic(config.broker.topic("alarms"), value_serializer="bytes"))
-    gc.freeze()
-    gc.set_threshold(200_000, 5, 10)  # as in the worker
+    collect_rarely()
     app.run()
 
 
