@@ -134,3 +134,9 @@ def test_drift_compensation_does_not_swallow_a_slow_fire():
 def test_a_devices_own_alarm_is_an_alarm_at_once():
     story = Story().hear(series(0, 3, base={}, device_alarm=[False, False, True]))
     assert [(at(alarm), alarm.floor) for alarm in story.alarms] == [(20, True)]
+
+
+@pytest.mark.parametrize("every_s", [1200, 3600])
+def test_a_slow_node_is_scored_although_it_reaches_no_fixed_limit(every_s):
+    story = Story().hear(series(0, 12, every_s=every_s, smoke_pct_m=[0] * 8 + [5], co_ppm=[0] * 8 + [60]))
+    assert [(at(alarm), alarm.floor) for alarm in story.alarms] == [(9 * every_s, False)]
