@@ -8,7 +8,7 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	tests/install-programs
-	PATH="$$PATH:$(CURDIR)/.venv/servers/usr/bin" $(BIN)/pytest
+	OPENBLAS_NUM_THREADS=1 PATH="$$PATH:$(CURDIR)/.venv/servers/usr/bin" $(BIN)/pytest
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
