@@ -25,7 +25,7 @@ from playwright.async_api import async_playwright
 
 from schemas.config.broker import Broker
 from schemas.config.settings import Config
-from schemas.packing import seal
+from schemas.packing import serialize
 from streams.kafka.bundles import BeliefBundle
 from streams.kafka.clients import safe_producer
 from streams.kafka.topics import BELIEFS, ensure_topics
@@ -94,7 +94,7 @@ async def send_beliefs(producer: AIOKafkaProducer, broker: Broker) -> None:
         nodes = [node % NODES for node in range(number * FRAME_ROWS, (number + 1) * FRAME_ROWS)]
         rooms = [f"room {node % ROOMS}" for node in nodes]
         frame = beliefs(rooms, [time.time() - START], nodes=[f"node {node}" for node in nodes])
-        await producer.send(broker.topic(BELIEFS), seal(BeliefBundle([frame])))
+        await producer.send(broker.topic(BELIEFS), serialize(BeliefBundle([frame])))
         await asyncio.sleep(began_s + number * FRAME_ROWS / NODES - time.time())
 
 

@@ -19,7 +19,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from schemas.config.broker import Broker
 from schemas.config.settings import Config
-from schemas.packing import seal
+from schemas.packing import serialize
 from streams.kafka.bundles import BeliefBundle
 from streams.kafka.clients import safe_producer
 from streams.kafka.topics import BELIEFS, ensure_topics
@@ -78,7 +78,7 @@ async def publish(broker: Broker, rows: int, total: int) -> None:
         for number in range(total // rows):
             frame = frames[number % len(frames)]
             frame.time_s += 1
-            await producer.send(broker.topic(BELIEFS), seal(BeliefBundle([frame])))
+            await producer.send(broker.topic(BELIEFS), serialize(BeliefBundle([frame])))
 
 
 def point_rate(readings: int = 5000) -> float:

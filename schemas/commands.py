@@ -15,6 +15,7 @@ class _Command(msgspec.Struct, tag_field="command", kw_only=True, forbid_unknown
     why: Text = ""
     site: Name = DEFAULT_SITE
     id: Annotated[str, msgspec.Meta(max_length=128)] = ""  # comes back in the notice; a repeat is applied once
+    verified: bool = False  # the sender has checked that `by` is who gave the command
 
 
 class Acknowledge(_Command, tag="acknowledge"):

@@ -40,6 +40,14 @@ class Masses(msgspec.Struct):
     uncertain: float
 
 
+class Measurement(msgspec.Struct):
+    """One channel's value, with when and where it was measured."""
+
+    value: float
+    time: datetime
+    node: str
+
+
 class IncidentEvent(msgspec.Struct, kw_only=True, tag_field="type", tag="incident"):
     """One change of an incident. Each event holds the incident's whole present state."""
 
@@ -69,6 +77,18 @@ class IncidentEvent(msgspec.Struct, kw_only=True, tag_field="type", tag="inciden
     by: str | None = None
     verdict: Verdict | None = None
     cause: str | None = None
+    verified: bool = False  # `by` is the name of an account that signed in
+    storey: str | None = None
+    zone: str | None = None
+    directions: str | None = None  # the room's line for whoever responds
+    label: str | None = None  # of `node`
+    origin_room: str | None = None  # where this fire was first seen: this room, unless it spread from a neighbour
+    origin_incident: str | None = None  # that room's incident; the same for all incidents of one fire
+    readings_time: datetime | None = None  # when `readings` were measured
+    peaks: dict[str, Measurement] = {}  # by channel, the highest since the incident was raised
+    doubt: str | None = None  # why the readings may not be a fire
+    learned: bool = False  # the room's own past decided the level
+    test: bool = False  # set off in a walk test
 
 
 class Fault(msgspec.Struct, kw_only=True, tag_field="type", tag="fault"):
@@ -88,6 +108,9 @@ class Fault(msgspec.Struct, kw_only=True, tag_field="type", tag="fault"):
     nodes: list[str] = []  # every node that it blinds in whole or in part
     rooms: list[str] = []  # and their rooms
     maintenance: bool = False  # all of those rooms are under maintenance
+    storeys: list[str] = []  # of `rooms`
+    zones: list[str] = []
+    last_heard: datetime | None = None  # of silent nodes
 
 
 class Notice(msgspec.Struct, kw_only=True, tag_field="type", tag="notice"):
@@ -106,6 +129,7 @@ class Notice(msgspec.Struct, kw_only=True, tag_field="type", tag="notice"):
     by: str | None = None
     until: datetime | None = None  # of maintenance
     details: dict[str, Any] = {}
+    verified: bool = False  # `by` is the name of an account that signed in
 
 
 class Reject(msgspec.Struct, kw_only=True, tag_field="type", tag="reject"):

@@ -1,5 +1,6 @@
 """Records of plain numbers and arrays as MessagePack: the form of frames, state and model files."""
 
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
@@ -11,14 +12,19 @@ from numpy.lib.format import descr_to_dtype, dtype_to_descr
 from schemas.errors import InputError
 
 Array = np.ndarray[Any, np.dtype[Any]]
+Migration = Callable[[dict[str, Any]], None]  # edits a stored record, given as plain dicts and lists
 T = TypeVar("T")
 
 
 class Versioned(msgspec.Struct):
-    """A record that outlives the process. Raise VERSION, with a migration, whenever its layout changes."""
+    """A record that outlives the process.
+
+    A new field needs only a default. Any other change raises VERSION and adds a step to MIGRATIONS.
+    """
 
     FORMAT: ClassVar[str]
     VERSION: ClassVar[int]
+    MIGRATIONS: ClassVar[dict[int, Migration]] = {}  # by the version that each starts from
 
 
 V = TypeVar("V", bound=Versioned)
@@ -39,32 +45,62 @@ def unpack(packed: bytes | msgspec.Raw, kind: type[T]) -> T:
 
 
 def envelope(record: Versioned) -> Any:
-    """A record under its format's name and version. Packed inside another, it reads back as sealed bytes."""
+    """A record under its format's name and version. Packed inside another, it reads back as serialized bytes."""
     return {"format": record.FORMAT, "version": record.VERSION, "body": record}
 
 
-def seal(record: Versioned) -> bytes:
+def serialize(record: Versioned) -> bytes:
     return pack(envelope(record))
 
 
-def unseal(sealed: bytes, kind: type[V], name: str = "the record") -> V:
+def deserialize(stored: bytes, kind: type[V], name: str = "the record") -> V:
     try:
-        found = unpack(sealed, _Envelope)
+        found = unpack(stored, _Envelope)
         if found.format != kind.FORMAT:
             raise InputError(f"{name} is an Emberwatch {found.format}, but a {kind.FORMAT} is needed")
-        if found.version != kind.VERSION:
-            raise InputError(f"{name} has format version {found.version}; this release reads {kind.VERSION}")
-        return unpack(found.body, kind)
+        if found.version == kind.VERSION:
+            return unpack(found.body, kind)
+        if found.version not in kind.MIGRATIONS:
+            raise InputError(f"{name} has format version {found.version}; this release reads up to {kind.VERSION}")
+        record = unpack(found.body, dict[str, Any])
+        for version in range(found.version, kind.VERSION):
+            kind.MIGRATIONS[version](record)
+        return unpack(pack(record), kind)
     except msgspec.DecodeError as error:
         raise InputError(f"{name} is not an Emberwatch {kind.FORMAT}, or is damaged ({error})") from error
 
 
+def brought_forward(records: Array, blank: Array) -> Array:
+    """Stored records in the layout of one new record: fields are matched by name, and a new one gets its default.
+
+    >>> stored, blank = np.array([(7,)], [("count", "i2")]), np.array([(0.5, 0)], [("share", "f4"), ("count", "i4")])
+    >>> brought_forward(stored, blank).tolist()
+    [(0.5, 7)]
+    """
+    if records.dtype == blank.dtype and records.shape[1:] == blank.shape[1:]:
+        return records
+    if blank.dtype.names and records.dtype.names:
+        present = blank.repeat(len(records), axis=0)
+        for field in set(blank.dtype.names) & set(records.dtype.names):
+            present[field] = brought_forward(records[field], blank[field])
+        return present
+    if records.shape[1:] != blank.shape[1:] or not np.can_cast(records.dtype, blank.dtype):
+        found, needed = (f"{array.dtype}{list(array.shape[1:])}" for array in (records, blank))
+        raise ValueError(f"it holds {found} where {needed} is needed, and no migration converts it")
+    return records.astype(blank.dtype)
+
+
+def stored_array(parts: Any) -> Array:
+    """An array of a record that is being migrated. The migration may put any array in its place."""
+    return parts if isinstance(parts, np.ndarray) else _array_from_parts(np.ndarray, parts)
+
+
 def save(record: Versioned, path: Path) -> None:
-    path.write_bytes(seal(record))
+    path.write_bytes(serialize(record))
 
 
 def load(path: Path, kind: type[V]) -> V:
-    return unseal(path.read_bytes(), kind, str(path))
+    return deserialize(path.read_bytes(), kind, str(path))
 
 
 def _array_as_parts(array: Array) -> object:

@@ -7,16 +7,16 @@ from models.material.model import load_stream_material
 from schemas.config.settings import Config
 from schemas.events import Event
 from schemas.frames import Beliefs, Frame
-from streams.stages.daily import Daily
-from streams.stages.decide import Decide
+from streams.stages.decision import DecisionStage
+from streams.stages.features import FeatureStage
+from streams.stages.risk import RiskStage
 from streams.stages.score import score
-from streams.stages.watch import Watch
 
 
 class Stages(NamedTuple):
-    watch: Watch
-    decide: Decide
-    daily: Daily
+    watch: FeatureStage
+    decide: DecisionStage
+    daily: RiskStage
 
 
 class Pipeline:
@@ -28,7 +28,9 @@ class Pipeline:
     def step(self, frame: Frame) -> tuple[list[Event], Beliefs]:
         site, config, detector = frame.site, self._config, self.detector
         if site not in self.sites:
-            self.sites[site] = Stages(Watch(site, config), Decide(site, config, detector), Daily(site, config))
+            self.sites[site] = Stages(
+                FeatureStage(site, config), DecisionStage(site, config, detector), RiskStage(site, config)
+            )
         watch, decide, daily = self.sites[site]
         observed = watch.step(frame)
         evidence = {str(source): score(detector, source, observed) for source in config.detection.evidence}

@@ -29,7 +29,7 @@ def incidents(
     """List the open incidents, alarms first."""
     import asyncio
 
-    from emberwatch.asking import latest_events
+    from emberwatch.command_client import latest_events
     from emberwatch.printing import show
 
     latest = asyncio.run(latest_events(settings(config_file, broker, prefix).broker)).values()
@@ -134,7 +134,7 @@ def _ask(broker: "Broker", as_json: bool, name: str, by: str | None, why: str, *
 
     import msgspec
 
-    from emberwatch.asking import ask, latest_events
+    from emberwatch.command_client import ask, latest_events
     from emberwatch.printing import show
     from schemas.commands import Command
 

@@ -18,7 +18,7 @@ from schemas.config.broker import Broker
 from schemas.errors import InputError
 from schemas.events import TOPIC_OF, Event, Reject
 from schemas.frames import Beliefs
-from schemas.packing import unseal
+from schemas.packing import deserialize
 from streams.bounded import remember
 from streams.kafka.bundles import BeliefBundle
 from streams.kafka.clients import client_options, safe_producer
@@ -176,7 +176,7 @@ class KafkaFeed:
 
     def _frames(self, record: ConsumerRecord) -> list[Beliefs] | None:
         try:
-            return unseal(record.value or b"", BeliefBundle, "it").frames
+            return deserialize(record.value or b"", BeliefBundle, "it").frames
         except InputError as error:
             self._skip(record, error)
             return None

@@ -11,8 +11,8 @@ from typing import Any, Literal
 import msgspec
 import numpy as np
 
-from models.adaptation.spells import CO_PPM, HEAT_K, LASTED_S, MEASURES
-from models.detector.verdict import ALARM_BELIEF
+from models.adaptation.excursions import CO_PPM, HEAT_K, LASTED_S, MEASURES
+from models.detector.levels import ALARM_BELIEF
 from models.evidence.dempster import FLAMING, NO_FIRE, SMOLDERING, THETA, fire_mass
 from schemas.packing import Array
 

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from models.detector import examples, outcomes, variants, verdict
+from models.detector import examples, levels, outcomes, variants
 from models.detector.examples import Rows
 from models.detector.outcomes import FireOutcome, Played, QuietOutcome, Watcher
 from models.detector.recordings import Recording, Series
@@ -88,9 +88,9 @@ class Evaluation:
         self.traces += [(fire, watcher.play(fire.nodes)) for fire in recordings if fire.is_fire]
         rows = labelled(recordings)
         self.beliefs.add(watcher.detector.believe(rows.features, watcher.sources), rows)
-        for done, profile in enumerate(verdict.PROFILES):
+        for done, profile in enumerate(levels.PROFILES):
             self.by_profile[profile].add(recordings, replace(watcher, profile=profile))
-            report("Trying each profile", done + 1, len(verdict.PROFILES))
+            report("Trying each profile", done + 1, len(levels.PROFILES))
         recorded = [recording for recording in recordings if recording.kind != SIMULATED]
         for done, (name, change) in enumerate(OTHER_SENSORS.items()):
             self.by_sensor[name].add([replace(r, nodes=[*map(change, r.nodes)]) for r in recorded], watcher)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.detector import verdict
+from models.detector import levels
 from models.detector.model import Detector
 from models.detector.recordings import Recording, Series
+from models.detector.reference_rules import conventional_s, multi_sensor_s
 from models.detector.trials import Trial
-from models.detector.yardsticks import conventional_s, multi_sensor_s
 from models.evidence.dempster import fire_mass
 from schemas.config.sites import Profile
 from schemas.frames import ALARM, CALM, FLAMING_FIRE, SMOLDERING_FIRE, WARNING
@@ -44,10 +44,10 @@ class Watcher:
     def play(self, nodes: Sequence[Series]) -> Played:
         trial = Trial.of(nodes, self.profile)
         fused = self.detector.believe(trial.features, self.sources)
-        profile = np.full(len(fused), verdict.PROFILES.index(self.profile), np.int8)
-        states = verdict.new_nodes(trial.count), verdict.new_rooms(trial.count)
+        profile = np.full(len(fused), levels.PROFILES.index(self.profile), np.int8)
+        states = levels.new_nodes(trial.count), levels.new_rooms(trial.count)
         rows = trial.series, trial.series, profile, trial.time_s, trial.time_s
-        level, fire = verdict.judge(*states, *rows, fused, trial.features)
+        level, fire = levels.judge(*states, *rows, fused, trial.features)
         level[trial.floor > 0] = ALARM
         return Played(trial, fire_mass(fused), level, fire)
 

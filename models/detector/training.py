@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from models.detector import examples, verdict
+from models.detector import examples, levels
 from models.detector.corpus import Corpus
 from models.detector.examples import Rows
 from models.detector.features import FEATURE_NAMES
@@ -23,11 +23,11 @@ from schemas.packing import Array, pack
 
 # The share of the simulator's nuisances that may reach each belief.
 NUISANCES_REACHING = {
-    verdict.EAGER_WARNING_BELIEF: 0.25,
-    verdict.WARNING_BELIEF: 0.08,
-    verdict.EAGER_ALARM_BELIEF: 0.015,
-    verdict.SHARED_ALARM_BELIEF: 0.001,
-    verdict.ALARM_BELIEF: 0.0002,
+    levels.EAGER_WARNING_BELIEF: 0.25,
+    levels.WARNING_BELIEF: 0.08,
+    levels.EAGER_ALARM_BELIEF: 0.015,
+    levels.SHARED_ALARM_BELIEF: 0.001,
+    levels.ALARM_BELIEF: 0.0002,
 }
 _CALM_BELIEF = 0.002
 _RECORDED_MARGIN = 1.0  # of log odds, between the worst recording without a fire and an alarm

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterator
 from typing import Any, Generic, Protocol, TypeVar
 
-from schemas.packing import Versioned, seal, unseal
+from schemas.packing import Versioned, deserialize, serialize
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ class Guarded(Generic[Stage]):
         """Step through the whole in as few parts as will go. A part that crashes leaves the state as it was."""
         parts, crashes, backup = [whole], 0, b""
         while parts:
-            part, backup = parts.pop(), backup or seal(self.stage.state)
+            part, backup = parts.pop(), backup or serialize(self.stage.state)
             try:
                 result = step(self.stage, part)
             except Exception as error:
@@ -50,4 +50,4 @@ class Guarded(Generic[Stage]):
         return next(self.sift(step, part, lambda _: []))[1]
 
     def _open(self, sealed: Any) -> Stage:
-        return self._build(None if sealed is None else unseal(sealed, self._kind, "the stored state"))
+        return self._build(None if sealed is None else deserialize(sealed, self._kind, "the stored state"))

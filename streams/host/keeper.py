@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from aiokafka.errors import KafkaError
 
 from schemas.errors import InputError
-from schemas.packing import seal
+from schemas.packing import serialize
 from streams.host.outbox import Outbox, acknowledged
 from streams.host.pieces import cut
 from streams.host.service import Service
@@ -88,7 +88,7 @@ class Keeper:
         return asyncio.create_task(self._write(shard.partition, shard.offset, sealed))
 
     async def note_crash(self, crash: StageCrash) -> None:
-        await self._put(crash.partition, self._outbox.name().encode() + CRASH, seal(crash.note))
+        await self._put(crash.partition, self._outbox.name().encode() + CRASH, serialize(crash.note))
 
     async def _write(self, partition: int, offset: int, sealed: bytes) -> None:
         # The log's committed offset only serves lag monitors, and to find out that we no longer hold the partition.

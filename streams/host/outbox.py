@@ -15,7 +15,7 @@ from schemas.config.broker import Broker
 from schemas.errors import InputError
 from schemas.events import TOPIC_OF, Event, Fault, IncidentEvent
 from schemas.frames import Beliefs
-from schemas.packing import Versioned, seal
+from schemas.packing import Versioned, serialize
 from streams.host.pieces import cut
 from streams.host.reader import Place
 from streams.host.slicing import halve_rows
@@ -34,7 +34,7 @@ class Outbox:
         return f"{self._writer}-{next(self._numbers)}"
 
     def internal(self, place: Place, record: Versioned) -> Iterator[Message]:
-        return ((*place, key, piece) for key, piece in cut(self.name(), seal(record)))
+        return ((*place, key, piece) for key, piece in cut(self.name(), serialize(record)))
 
     def events(self, events: Iterable[Event]) -> Iterator[Message]:
         for event in events:
@@ -76,7 +76,7 @@ def bundled(frames: list[Beliefs]) -> Iterator[bytes]:
     """Belief bundles that each fit a message."""
     # The arrays alone tell that most large ones cannot fit, which saves packing them in vain.
     if sum(frame.values.nbytes for frame in frames) <= MAX_MESSAGE_BYTES // 2:
-        sealed = seal(BeliefBundle(frames))
+        sealed = serialize(BeliefBundle(frames))
         if len(sealed) <= MAX_MESSAGE_BYTES:
             yield sealed
             return

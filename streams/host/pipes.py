@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
-from schemas.packing import Versioned, unseal
+from schemas.packing import Versioned, deserialize
 from streams.host.outbox import Outbox
 from streams.host.pieces import Assembly
 from streams.host.reader import Place, Reader
@@ -34,7 +34,9 @@ class Pipes:
         while positions := {place: span[0] for place, span in self._unread.items() if place[0] in topics}:
             batches = await self._reader.fetch(positions, PIPE_BYTES)
             for batch in batches:
-                records += [(batch.place[1], unseal(each, kind)) for each in self._whole(batch.place, batch.records)]
+                records += [
+                    (batch.place[1], deserialize(each, kind)) for each in self._whole(batch.place, batch.records)
+                ]
                 span = self._unread[batch.place]
                 span[0] = batch.next_offset
                 if span[0] >= span[1]:

@@ -10,7 +10,7 @@ from models.detector.model import Detector
 from schemas.config.settings import Config
 from schemas.events import Event, IncidentEvent
 from schemas.frames import Beliefs, Observed
-from schemas.packing import seal, unseal
+from schemas.packing import deserialize, serialize
 from streams.host.ingest import partition_of
 from streams.host.messages import Entry, EvidenceBundle, FeatureBundle
 from streams.host.reader import Batch
@@ -66,7 +66,7 @@ class Shard:
 
     def sealed(self) -> bytes:
         assert self.is_settled
-        return seal(replace(self._state, sites={name: site.state() for name, site in self._sites.items()}))
+        return serialize(replace(self._state, sites={name: site.state() for name, site in self._sites.items()}))
 
     def observe(self, batch: Batch) -> FeatureBundle | None:
         """The features of a stretch of the log; a bundle with no frames now and then, as a sign of life."""
@@ -77,7 +77,9 @@ class Shard:
         for record in batch.records:
             appended_s = record.timestamp / 1000
             if sealed := state.assembly.add(record.key, record.value, appended_s):
-                released, rejects = state.sequencer.step(unseal(sealed, Entry, "an entry of the site log"), appended_s)
+                released, rejects = state.sequencer.step(
+                    deserialize(sealed, Entry, "an entry of the site log"), appended_s
+                )
                 self._rejects += rejects
                 try:
                     for frame in released:

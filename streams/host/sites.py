@@ -15,11 +15,11 @@ from schemas.packing import Array, envelope
 from streams.host.guard import Guarded
 from streams.host.rejects import reject
 from streams.host.slicing import halve_frame, halve_observed
-from streams.stages.daily import Daily, DailyState
-from streams.stages.decide import Decide, DecideState
+from streams.stages.decision import DecisionStage, DecisionState
 from streams.stages.faults import OpenFaults
+from streams.stages.features import FeatureStage, FeatureState
+from streams.stages.risk import RiskStage, RiskState
 from streams.stages.score import score
-from streams.stages.watch import Watch, WatchState
 
 GUARDED_FOR_S = 3600.0
 CLEARED_AFTER_S = 300.0
@@ -40,10 +40,12 @@ class Site:
         state = state or SiteState(OpenFaults(name))
         self._name, self._config, self._detector = name, config, detector
         self._faults, self._crashed_s = state.faults, state.crashed_s
-        self._watch = Guarded(partial(Watch, name, config), WatchState, state.sealed.get("features"))
-        self._decide = Guarded(partial(Decide, name, config, detector), DecideState, state.sealed.get("deciding"))
-        self._daily = Guarded(partial(Daily, name, config), DailyState, state.sealed.get("daily"))
-        self._spare: Guarded[Watch] | None = None
+        self._watch = Guarded(partial(FeatureStage, name, config), FeatureState, state.sealed.get("features"))
+        self._decide = Guarded(
+            partial(DecisionStage, name, config, detector), DecisionState, state.sealed.get("deciding")
+        )
+        self._daily = Guarded(partial(RiskStage, name, config), RiskState, state.sealed.get("daily"))
+        self._spare: Guarded[FeatureStage] | None = None
         self.troubles: list[Event] = []
 
     def state(self) -> SiteState:
@@ -56,7 +58,7 @@ class Site:
         if not self._is_guarded(now_s, wary):
             return [self._watch.stage.step(frame)]
         observed = []
-        for part, result in self._watch.sift(Watch.step, frame, halve_frame):
+        for part, result in self._watch.sift(FeatureStage.step, frame, halve_frame):
             if isinstance(result, Exception):
                 nodes = [node for node, _, _ in part.readings.senders]
                 self._give_up("features", result, part, nodes, part.readings.arrival_s, now_s)
@@ -73,7 +75,7 @@ class Site:
             yield events + self._daily.stage.step(observed, events), beliefs
             return
 
-        def decide(stage: Decide, part: Observed) -> tuple[list[Event], Beliefs]:
+        def decide(stage: DecisionStage, part: Observed) -> tuple[list[Event], Beliefs]:
             return stage.step(part, evidence if part is observed else self._score(part))
 
         for part, result in self._decide.sift(decide, observed, halve_observed):
@@ -96,8 +98,8 @@ class Site:
 
     def _observe_afresh(self, frame: Frame) -> list[Observed]:
         """A features stage with no past still checks the rows against the floor, if it is the past that is at fault."""
-        self._spare = self._spare or Guarded(partial(Watch, self._name, self._config), WatchState, None)
-        result = self._spare.attempt(Watch.step, replace(frame, requests=[]))
+        self._spare = self._spare or Guarded(partial(FeatureStage, self._name, self._config), FeatureState, None)
+        result = self._spare.attempt(FeatureStage.step, replace(frame, requests=[]))
         return [] if isinstance(result, Exception) else [replace(result, faults=[])]
 
     def _decide_by_floor(self, part: Observed) -> tuple[list[Event], Beliefs] | Exception:

@@ -10,7 +10,7 @@ from typing import ClassVar
 
 import msgspec
 
-from schemas.packing import Versioned, unseal
+from schemas.packing import Versioned, deserialize
 from streams.host.pieces import Assembly
 from streams.host.sequencer import Sequencer
 from streams.host.sites import SiteState
@@ -44,7 +44,7 @@ def newest(entries: Iterable[tuple[bytes, bytes]]) -> tuple[Snapshot | None, Cra
     assembly, sealed, crash = Assembly(), None, None
     for key, value in entries:
         if key.endswith(CRASH):
-            crash = unseal(value, Crash, "the stored crash note")
+            crash = deserialize(value, Crash, "the stored crash note")
         else:
             sealed = assembly.add(key, value) or sealed
-    return unseal(sealed, Snapshot, "the stored state") if sealed else None, crash
+    return deserialize(sealed, Snapshot, "the stored state") if sealed else None, crash

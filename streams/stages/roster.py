@@ -6,7 +6,7 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from schemas.packing import Array
+from schemas.packing import Array, brought_forward
 
 
 def backlog_of(node: str) -> str:
@@ -36,6 +36,16 @@ class Roster(msgspec.Struct, dict=True):
     @classmethod
     def of(cls, **blanks: Array) -> Self:
         return cls(blanks, {key: blank[:0] for key, blank in blanks.items()}, [])
+
+    def bring_forward(self, layout: Self) -> None:
+        """Give stored tables the layout of an empty roster. New tables and fields get their defaults."""
+        length = max(map(len, self.tables.values()))
+        self.blanks, stored = layout.blanks, self.tables
+        self.tables = {
+            key: brought_forward(stored[key], blank) if key in stored else blank.repeat(length, axis=0)
+            for key, blank in self.blanks.items()
+        }
+        self.__post_init__()
 
     def __getitem__(self, table: str) -> Array:
         return self._in_use[table]

@@ -16,7 +16,7 @@ import numpy as np
 from numba import njit
 
 from benchmarks.speed.peers.scoring import compiled_belief
-from models.detector import features, verdict
+from models.detector import features, levels
 from models.detector.features import _extract
 from models.detector.model import load_detector
 from models.sensors import clocks, floor, health
@@ -27,10 +27,10 @@ from schemas.events import IncidentEvent, Masses
 from schemas.frames import ALARM, CALM, UNKNOWN
 from schemas.messages.reading import Reading
 from schemas.packing import Array, pack, unpack
-from streams.stages.decide import episodes, sightings
-from streams.stages.decide.incidents import Incidents, Ledger, Sighting
+from streams.stages.decision import detections, episodes
+from streams.stages.decision.incidents import Detection, Incidents, Ledger
 
-_RECORDS = [module.new_nodes(1) for module in (clocks, health, features, floor, episodes, verdict)]
+_RECORDS = [module.new_nodes(1) for module in (clocks, health, features, floor, episodes, levels)]
 _CLOCK, _HEALTH, _FEATURES, _FLOOR, _EPISODE, _VERDICT = (record.dtype for record in _RECORDS)
 _ENDS = tuple(np.cumsum([record.nbytes for record in _RECORDS]).tolist())
 _NEW_NODE = b"".join(record.tobytes() for record in _RECORDS)
@@ -39,7 +39,7 @@ _MESSAGE = struct.Struct(f"ddq{len(CHANNELS)}f")  # stamp, arrival, sequence, va
 _channels_of = attrgetter(*CHANNELS)
 _decode = msgspec.json.Decoder(Reading).decode
 _CHANNELS, _PM_SHARE, _FAINT = len(CHANNELS), features.PM_SHARE, 0.2  # no profile warns below this belief or share
-_FIRST, _STANDARD = np.zeros(1, np.int32), np.array([verdict.PROFILES.index("standard")], np.int8)
+_FIRST, _STANDARD = np.zeros(1, np.int32), np.array([levels.PROFILES.index("standard")], np.int8)
 _CALM, _UNKNOWN = np.array([CALM], np.int8), np.array([UNKNOWN], np.int8)
 
 
@@ -56,7 +56,7 @@ class Room(msgspec.Struct):
     nodes: list[str]
 
 
-_ROOM_KEY, _NEW_ROOM = b"\0room", pack(Room(verdict.new_rooms(1), Ledger(), []))
+_ROOM_KEY, _NEW_ROOM = b"\0room", pack(Room(levels.new_rooms(1), Ledger(), []))
 
 
 class Rows:
@@ -104,7 +104,7 @@ class Rows:
         time_s, steady_s = self._times[:1], self._times[1:]
 
         nodes, place = own.repeat(len(room.nodes)), np.array([room.nodes.index(reading.node)], np.int32)
-        level, fire = verdict.judge(
+        level, fire = levels.judge(
             nodes, room.verdict, place, _FIRST, _STANDARD, steady_s, time_s, fused, self._features
         )
         own[:], level[:] = nodes[place], ALARM if limit else level
@@ -113,17 +113,17 @@ class Rows:
 
         incidents, events = Incidents(reading.site, self._config.incidents, room.ledger), []
         if change == episodes.CALMED:
-            events = incidents.calm(reading.node, float(time_s[0]), arrival_s, sightings.measured(episode[0]))
+            events = incidents.calm(reading.node, float(time_s[0]), arrival_s, detections.measured(episode[0]))
         elif change != episodes.NOTHING:
-            seen = Sighting(
+            seen = Detection(
                 room=reading.room or reading.node,
                 node=reading.node,
                 level="alarm" if episode["level"][0] == ALARM else "warning",
-                fire=sightings.FIRES[int(episode["fire"][0])],
+                fire=detections.FIRES[int(episode["fire"][0])],
                 time_s=float(time_s[0]),
                 arrival_s=arrival_s,
                 backlog=False,
-                measured=sightings.measured(episode[0]),
+                measured=detections.measured(episode[0]),
                 details={"floor": bool(limit), "masses": Masses(*fused[0].tolist()), "model": self._detector.version},
             )
             events = incidents.burn(seen)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import stats
 
 from emberwatch.reports.output import aligned
-from models.detector import outcomes, verdict
+from models.detector import levels, outcomes
 from models.detector.evaluation import SIMULATED, Evaluation, Results
 from models.detector.outcomes import CONVENTIONAL, MULTI_SENSOR, FireOutcome, QuietOutcome
 from models.detector.recordings import QUIET_KINDS, REAL_ALARMS
@@ -22,10 +22,10 @@ _WEEK_S, _YEAR_S = 7 * DAY_S, 365.25 * DAY_S
 _BELIEF_EDGES = (
     0,
     0.05,
-    verdict.EAGER_WARNING_BELIEF,
-    verdict.WARNING_BELIEF,
-    verdict.EAGER_ALARM_BELIEF,
-    verdict.ALARM_BELIEF,
+    levels.EAGER_WARNING_BELIEF,
+    levels.WARNING_BELIEF,
+    levels.EAGER_ALARM_BELIEF,
+    levels.ALARM_BELIEF,
     1,
 )
 _BRIEF_NOTE = (

@@ -12,7 +12,7 @@ from aiokafka import ConsumerRecord
 from schemas.config.outputs import Influx
 from schemas.events import TOPIC_OF, Fault, IncidentEvent
 from schemas.frames import Beliefs
-from schemas.packing import unseal
+from schemas.packing import deserialize
 from schemas.risk import RiskGrade
 from streams.kafka.bundles import BeliefBundle
 from streams.kafka.topics import BELIEFS
@@ -49,7 +49,7 @@ def _lines(records: list[ConsumerRecord], share: Share) -> list[str]:
     for record in records:
         try:
             if record.topic.endswith(BELIEFS):
-                frames += unseal(record.value or b"", BeliefBundle, "the message").frames
+                frames += deserialize(record.value or b"", BeliefBundle, "the message").frames
             else:
                 lines.append(event_line(_EVENTS.decode(record.value or b"")))
         except ValueError as error:

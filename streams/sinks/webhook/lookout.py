@@ -12,7 +12,7 @@ from aiokafka.errors import KafkaError
 from schemas.config.broker import Broker
 from schemas.errors import InputError
 from schemas.events import EVERY_SITE, Fault
-from schemas.packing import unseal
+from schemas.packing import deserialize
 from streams.kafka.bundles import BeliefBundle
 from streams.kafka.clients import admin_client, client_options
 from streams.kafka.topics import BELIEFS
@@ -115,7 +115,7 @@ class Lookout:
         for partition, records in (await consumer.getmany(timeout_ms=1000, max_records=100)).items():
             for record in records:
                 with suppress(InputError):  # no sign of life, then
-                    frames = unseal(record.value or b"", BeliefBundle, "it").frames
+                    frames = deserialize(record.value or b"", BeliefBundle, "it").frames
                     self._liveness.worker_spoke(partition.partition, frames)
 
     async def _probe(self, consumer: AIOKafkaConsumer) -> NoReturn:

@@ -16,7 +16,7 @@ from emberwatch.console.board import Board
 from emberwatch.console.kafka import KafkaFeed
 from schemas.config.broker import Broker
 from schemas.config.settings import Config
-from schemas.packing import seal
+from schemas.packing import serialize
 from streams.kafka.bundles import BeliefBundle
 from streams.kafka.clients import safe_producer
 from streams.kafka.topics import ensure_topics
@@ -96,7 +96,7 @@ async def test_a_chart_is_read_again_from_long_before_the_console_started(broker
     partitions, hours_ago_s = await ensure_topics(config), time.time() - 3 * 3600
     async with AIOKafkaProducer(bootstrap_servers=broker) as producer:
         for at_s in range(-1800, 1800, 60):
-            bundle = seal(BeliefBundle([beliefs(["shop", "stock"], [at_s], smoke=9 if at_s == 0 else 0)]))
+            bundle = serialize(BeliefBundle([beliefs(["shop", "stock"], [at_s], smoke=9 if at_s == 0 else 0)]))
             await producer.send(f"{prefix}beliefs", bundle, partition=1, timestamp_ms=int(hours_ago_s + at_s) * 1000)
         for event in incident(), incident(change="closed", at_s=300, verdict="test"):
             await producer.send(f"{prefix}alarms", msgspec.json.encode(event), timestamp_ms=int(hours_ago_s) * 1000)

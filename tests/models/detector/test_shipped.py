@@ -12,11 +12,11 @@ from msgspec.structs import replace
 from models.detector import outcomes
 from models.detector.evaluation import fresh_nuisances
 from models.detector.features import FEATURE_NAMES
+from models.detector.levels import EAGER_WARNING_BELIEF, WARNING_BELIEF
 from models.detector.model import SHIPPED_MODEL, load_detector
 from models.detector.recordings import Series
+from models.detector.reference_rules import conventional_s
 from models.detector.trials import simulated
-from models.detector.verdict import EAGER_WARNING_BELIEF, WARNING_BELIEF
-from models.detector.yardsticks import conventional_s
 from models.simulation import fires
 from models.simulation.days import ordinary_air
 from models.simulation.scenes import Dice

@@ -125,7 +125,7 @@ class Chaos:
         await self.load.poison()
 
     async def crash(self):
-        self.order.write_text(self.random.choice(["Watch", "Decide"]))
+        self.order.write_text(self.random.choice(["FeatureStage", "DecisionStage"]))
         await until(lambda: not self.order.exists(), "a stage to crash")
 
     def check(self):

@@ -9,15 +9,15 @@ import time
 from pathlib import Path
 
 from emberwatch.cli import main
-from streams.stages.decide import Decide
-from streams.stages.watch import Watch
+from streams.stages.decision import DecisionStage
+from streams.stages.features import FeatureStage
 
 
 def _sabotage(stage):
     step, order = stage.step, Path(os.environ.get("CRASH_ONCE", "no such file"))
 
     def faulty_step(self, frame, *more):
-        has_past = stage is Watch and "witness" in self.state.nodes.room_of
+        has_past = stage is FeatureStage and "witness" in self.state.nodes.room_of
         result = step(self, frame, *more)
         if has_past and "cursed" in result.nodes:
             raise ZeroDivisionError("cursed")
@@ -33,6 +33,6 @@ def _sabotage(stage):
 
 
 if __name__ == "__main__":
-    _sabotage(Watch)
-    _sabotage(Decide)
+    _sabotage(FeatureStage)
+    _sabotage(DecisionStage)
     main()

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 from schemas.config.settings import Config
 from schemas.messages.decoder import Decoder
-from schemas.packing import seal
+from schemas.packing import serialize
 from streams.host.ingest import Ingest
 from streams.host.pieces import cut
 from streams.host.reader import Batch
@@ -39,7 +39,7 @@ class Topics:
             batches.append(Batch(place, records, offset + len(records), lag, lag > 0))
         entries, self.rejects = ingest.step(asked, batches, self.now_s, self.now_s, self._partitions)
         for entry in entries.values():
-            for key, piece in cut(str(next(self._names)), seal(entry)):
+            for key, piece in cut(str(next(self._names)), serialize(entry)):
                 self.log.append(self._record(len(self.log), key, piece, 1))
         return list(entries.values())
 

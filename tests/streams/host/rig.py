@@ -11,7 +11,7 @@ from schemas.channels import BATTERY
 from schemas.config.broker import Broker
 from schemas.config.settings import Config
 from schemas.events import TOPIC_OF
-from schemas.packing import unseal
+from schemas.packing import deserialize
 from streams.kafka.bundles import BeliefBundle
 from streams.kafka.clients import safe_producer
 from streams.kafka.topics import BELIEFS, ensure_topics
@@ -81,7 +81,7 @@ class Rig:
                 for record in records:
                     if place.topic.endswith(BELIEFS):
                         self.beats[place.partition] += 1
-                        self._note(unseal(record.value, BeliefBundle))
+                        self._note(deserialize(record.value, BeliefBundle))
                     else:
                         self.events.append(json.loads(record.value))
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from schemas.packing import unseal
+from schemas.packing import deserialize
 from streams.host import sequencer
 from streams.host.lanes import SCATTERED_PATIENCE_S
 from streams.host.messages import Entry
@@ -167,4 +167,4 @@ def test_what_the_log_could_not_hold_is_rejected(message):
     line = Line()
     line.topics.write(message)
     line.turn(line.topics.ingest())
-    assert len(line.topics.rejects) == 1 and unseal(line.topics.log[0].value, Entry).marks
+    assert len(line.topics.rejects) == 1 and deserialize(line.topics.log[0].value, Entry).marks

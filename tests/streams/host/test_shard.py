@@ -9,7 +9,7 @@ from models.detector.model import load_detector
 from schemas.config.settings import Config
 from schemas.errors import InputError
 from schemas.events import Fault, IncidentEvent, Reject
-from schemas.packing import load, seal, unseal
+from schemas.packing import deserialize, load, serialize
 from streams.host import pieces
 from streams.host.messages import Entry, EvidenceBundle, FeatureBundle
 from streams.host.outbox import bundled, fitted
@@ -17,8 +17,8 @@ from streams.host.shard import Shard, StageCrash
 from streams.host.snapshots import Crash, Snapshot, newest
 from streams.kafka.bundles import BeliefBundle
 from streams.kafka.topics import MAX_MESSAGE_BYTES
-from streams.stages.daily import Daily
-from streams.stages.decide import Decide
+from streams.stages.decision import DecisionStage
+from streams.stages.risk import RiskStage
 from tests.streams.host.model import COMMANDS, READINGS, Topics
 from tests.streams.host.rig import CALM, FIRE
 from tests.streams.host.samples import SAMPLES, smouldering
@@ -27,7 +27,7 @@ DETECTOR = load_detector(None)
 
 
 def new_shard(sealed=None, crash=None):
-    return Shard(0, Config(), DETECTOR, unseal(sealed, Snapshot) if sealed else Snapshot(1), crash)
+    return Shard(0, Config(), DETECTOR, deserialize(sealed, Snapshot) if sealed else Snapshot(1), crash)
 
 
 def of(kind, events):
@@ -73,7 +73,7 @@ def test_a_shard_resumed_anywhere_says_what_an_unbroken_one_does(offset, most):
 
 def test_a_half_written_snapshot_leaves_the_last_whole_one(monkeypatch):
     monkeypatch.setattr(pieces, "MAX_MESSAGE_BYTES", 20)
-    old, whole, half = (list(pieces.cut(f"w-{offset}", seal(Snapshot(1, offset)))) for offset in (1, 2, 3))
+    old, whole, half = (list(pieces.cut(f"w-{offset}", serialize(Snapshot(1, offset)))) for offset in (1, 2, 3))
     interleaved = [piece for pair in zip(whole, half[:-1], strict=False) for piece in pair] + whole[-1:]
     assert len(whole) > 3 and newest(old[2:] + interleaved)[0].offset == 2
     assert newest(old + half[:-1])[0].offset == 1
@@ -82,12 +82,12 @@ def test_a_half_written_snapshot_leaves_the_last_whole_one(monkeypatch):
 def test_state_from_a_later_release_is_named_and_not_misread(monkeypatch):
     with monkeypatch.context() as later:
         later.setattr(Snapshot, "VERSION", 2)
-        sealed = seal(Snapshot(1))
+        sealed = serialize(Snapshot(1))
     with pytest.raises(InputError, match="format version 2"):
         newest(pieces.cut("w-1", sealed))
 
 
-@pytest.mark.parametrize("stage", [Decide, Daily])
+@pytest.mark.parametrize("stage", [DecisionStage, RiskStage])
 def test_a_later_stage_that_crashes_again_costs_no_alarm(monkeypatch, stage):
     step = stage.step
 
@@ -106,7 +106,7 @@ def test_a_later_stage_that_crashes_again_costs_no_alarm(monkeypatch, stage):
     shard = new_shard(crash=crash.value.note)
     events = topics.run(shard)
     assert [event.node for event in of(IncidentEvent, events)] == ["a", "cursed", "b"]
-    assert len(of(Reject, events)) == (stage is Decide)
+    assert len(of(Reject, events)) == (stage is DecisionStage)
     topics.turn(ingest, takes_s=400)
     for _ in range(10):
         topics.turn(ingest, takes_s=1)
@@ -141,7 +141,7 @@ def test_beliefs_and_events_of_any_size_fit_into_messages():
     assert len(topics.log) > 1
     shard.await_evidence(shard.observe(topics.unread(shard)))
     messages = list(bundled(shard.conclude([]).beliefs))
-    frames = [frame for message in messages for frame in unseal(message, BeliefBundle).frames]
+    frames = [frame for message in messages for frame in deserialize(message, BeliefBundle).frames]
     assert max(map(len, messages)) <= MAX_MESSAGE_BYTES
     assert [frame.nodes[place] for frame in frames for place in frame.node] == names
 

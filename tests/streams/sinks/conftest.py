@@ -14,7 +14,7 @@ from schemas.config.broker import Broker
 from schemas.config.settings import Config
 from schemas.events import TOPIC_OF
 from schemas.frames import Beliefs
-from schemas.packing import seal
+from schemas.packing import serialize
 from streams.kafka.bundles import BeliefBundle
 from streams.kafka.clients import safe_producer
 from streams.kafka.topics import BELIEFS, ensure_topics
@@ -79,7 +79,7 @@ def publish(broker, prefix):
         async with safe_producer(settings) as producer:
             for item in items:
                 if isinstance(item, Beliefs):
-                    item = BELIEFS, seal(BeliefBundle([item]))
+                    item = BELIEFS, serialize(BeliefBundle([item]))
                 topic, value = item if isinstance(item, tuple) else (TOPIC_OF[type(item)], msgspec.json.encode(item))
                 await producer.send_and_wait(settings.topic(topic), value, key=b"north", **options)
 

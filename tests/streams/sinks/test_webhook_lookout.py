@@ -12,7 +12,7 @@ from standardwebhooks.webhooks import Webhook as Verifier
 from schemas.config.broker import Broker
 from schemas.config.outputs import Monitoring, Webhook
 from schemas.config.settings import Config
-from schemas.packing import seal
+from schemas.packing import serialize
 from streams.kafka.bundles import BeliefBundle
 from streams.kafka.clients import safe_producer
 from streams.kafka.topics import ensure_topics
@@ -100,7 +100,7 @@ async def test_a_restarted_sink_clears_the_fault_that_it_raised(looking, scripte
         await asyncio.sleep(1)  # for the note to reach Kafka
     async with safe_producer(settings) as worker, looking(settings, Webhook("desk", server.url)), asyncio.timeout(60):
         while len(server.accepted) < 3:
-            await worker.send_and_wait(settings.topic("beliefs"), seal(BeliefBundle([])))
+            await worker.send_and_wait(settings.topic("beliefs"), serialize(BeliefBundle([])))
             await asyncio.sleep(0.1)
     raised, repeated, cleared = (json.loads(request.body) for request in server.accepted[:3])
     assert "workers have stopped" in raised["reason"] and repeated["id"] == raised["id"]

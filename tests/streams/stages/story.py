@@ -11,11 +11,11 @@ from schemas.config.settings import Config
 from schemas.events import Fault, IncidentEvent, Notice
 from schemas.frames import Frame
 from schemas.messages.decoder import Decoder
-from schemas.packing import seal, unseal
+from schemas.packing import deserialize, serialize
 from streams.pipeline import Pipeline, Stages
-from streams.stages.daily import Daily
-from streams.stages.decide import Decide
-from streams.stages.watch import Watch
+from streams.stages.decision import DecisionStage
+from streams.stages.features import FeatureStage
+from streams.stages.risk import RiskStage
 
 START = 1_798_790_400.0  # 2027-01-01 08:00 UTC
 CALM = {"temperature_c": 22.0, "smoke_pct_m": 0.0, "co_ppm": 0.5}
@@ -57,9 +57,11 @@ def restarted(pipeline, config, detector=None):
     """A new pipeline that goes on from this one's sealed state."""
     resumed = Pipeline(config, detector)
     for site, stages in pipeline.sites.items():
-        watch, decide, daily = (unseal(seal(stage.state), type(stage.state)) for stage in stages)
+        watch, decide, daily = (deserialize(serialize(stage.state), type(stage.state)) for stage in stages)
         resumed.sites[site] = Stages(
-            Watch(site, config, watch), Decide(site, config, resumed.detector, decide), Daily(site, config, daily)
+            FeatureStage(site, config, watch),
+            DecisionStage(site, config, resumed.detector, decide),
+            RiskStage(site, config, daily),
         )
     return resumed
 

@@ -15,10 +15,10 @@ from models.risk.training import train
 from schemas.events import IncidentEvent, instant
 from schemas.files.tables import read_table
 from schemas.frames import Frame, Request
-from schemas.packing import load, save, seal
+from schemas.packing import load, save, serialize
 from schemas.risk import RiskGrade, RoomWarnings, SiteFactors
-from streams.stages.daily import Daily, DailyState
-from streams.stages.watch import Watch
+from streams.stages.features import FeatureStage
+from streams.stages.risk import RiskStage, RiskState
 from tests.models.risk.tables import weather, write
 from tests.streams.stages.story import FIRE, START, Story, at, in_order, iso, series
 
@@ -168,8 +168,8 @@ def test_the_rooms_with_the_most_warnings_come_first():
     )
     events = [replace(warning, room=room) for room in ("bar", "grill", "grill")]
     events += [replace(warning, room="bar", change="updated"), replace(warning, room="bar", maintenance=True)]
-    observed = Watch("default", config).step(Frame("default", watermark_s=START + DAY))
-    (grade,) = Daily("default", config).step(observed, events)
+    observed = FeatureStage("default", config).step(Frame("default", watermark_s=START + DAY))
+    (grade,) = RiskStage("default", config).step(observed, events)
     assert grade.operations.most_warned_rooms == [RoomWarnings("grill", 2), RoomWarnings("bar", 1)]
 
 
@@ -188,7 +188,7 @@ def test_the_stream_grades_as_the_command_does_in_bounded_state(tmp_path):
     days, columns, sizes = Days(), weather(520, humidity_pct=40), []
     for day in range(520):
         days.wait_until(day * DAY).tell(day, **{name: float(column[day]) for name, column in columns.items()})
-        sizes.append(len(seal(days.state)))
+        sizes.append(len(serialize(days.state)))
     table = read_table(write(tmp_path / "days.csv", 520, str(TODAY), **columns))
     finals = [event for event in days.wait_until(520 * DAY).grades if event.final]
     expected = grade_tables([table], load_risk_model(None), days.config)
@@ -222,7 +222,9 @@ def test_cuts_and_restarts_change_nothing(two_days, cuts):
 
 def test_a_stored_state_goes_on():
     days = Days(sites=OUTDOORS).wait_until(0)
-    state = load(Path(__file__).with_name("daily-v1.state"), DailyState)
-    days.pipeline.sites["default"] = days.pipeline.sites["default"]._replace(daily=Daily("default", days.config, state))
+    state = load(Path(__file__).with_name("daily-v1.state"), RiskState)
+    days.pipeline.sites["default"] = days.pipeline.sites["default"]._replace(
+        daily=RiskStage("default", days.config, state)
+    )
     (final,) = days.wait_until(MIDNIGHT).grades
     assert (final.revision, final.factors["dry_days"], final.operations.rooms_in_maintenance) == (2, 64, ["a"])

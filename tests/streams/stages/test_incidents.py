@@ -5,7 +5,7 @@ import pytest
 
 from models.detector.model import Detector
 from schemas.config.detection import IncidentTiming
-from streams.stages.decide.incidents import Incidents, Ledger, Sighting
+from streams.stages.decision.incidents import Detection, Incidents, Ledger
 from tests.streams.stages.story import FIRE, START, Story, at, calm_before, iso, series
 
 HAZE = {"pm25_ugm3": 1000.0}  # warns, and never alarms
@@ -67,7 +67,7 @@ def test_reaching_the_floor_is_told_once_even_in_an_alarm():
 
 def test_two_changes_at_one_time_have_ids_of_their_own():
     incidents = Incidents("default", IncidentTiming(), Ledger())
-    seen = Sighting("shop", "a", "alarm", "unknown", START, START, False, "", {"floor": False})
+    seen = Detection("shop", "a", "alarm", "unknown", START, START, False, "", {"floor": False})
     changes = [seen, seen._replace(fire="smoldering"), seen._replace(details={"floor": True})]
     events = [event for change in changes for event in incidents.burn(change)]
     assert [event.change for event in events] == ["raised", "updated", "updated"]

@@ -19,7 +19,7 @@ from schemas.events import instant
 from schemas.frames import Frame
 from schemas.packing import unpack
 from schemas.times import DAY_S
-from streams.stages.decide.adaptation import book
+from streams.stages.decision.adaptation import feedback
 from tests.streams.stages.adaptation.mall import FUMES, LEAD_IN_S, SITE, Mall, Recurrence, frame_of, strengthened
 
 
@@ -87,7 +87,7 @@ def test_a_room_borrows_by_how_well_the_lender_fits_it():
     mall = taught().refit("warmer", rest=(31, 0.05, 0.5, 45, 10)).refit("unlike", rest=(40, 1, 9, 45, 10))
     mall.live(["warmer", "unlike"], 4 * DAY_S, every_s=300)
     twin, warmer = (mall.learned(room)["borrowed"][0]["weight"] for room in ("twin", "warmer"))
-    assert book.BORROWED_WEIGHT >= twin > warmer > 0
+    assert feedback.BORROWED_WEIGHT >= twin > warmer > 0
     assert all(each["weight"] < 0.2 for each in mall.learned("unlike")["borrowed"])
 
 
@@ -120,7 +120,7 @@ def test_the_effect_is_bounded_however_many_verdicts_there_are():
     mall = Mall()
     mall.close(mall.happen("cafe", fumes()))
     state = mall.pipeline.sites[SITE].decide.state.learned
-    state.lessons *= book.LESSONS_PER_ROOM
+    state.lessons *= feedback.LESSONS_PER_ROOM
     assert odds_factors(mall, fumes()).min() == pytest.approx(1 / lessons.MOST_QUIETING, rel=0.05)
     assert odds_factors(mall, fumes(), "twin").min() == pytest.approx(1 / lessons.MOST_BORROWED_QUIETING, rel=0.05)
 
@@ -204,7 +204,7 @@ def test_a_backlog_is_not_quieted_and_teaches_nothing():
 
 
 def test_a_room_keeps_its_newest_lessons_and_its_fires_longest(monkeypatch):
-    monkeypatch.setattr(book, "LESSONS_PER_ROOM", 3)
+    monkeypatch.setattr(feedback, "LESSONS_PER_ROOM", 3)
     mall = Mall()
     mall.close(mall.happen("cafe", fumes(stronger=1.2))[:1], "fire", "bin")
     for cause in "abcd":
@@ -213,7 +213,7 @@ def test_a_room_keeps_its_newest_lessons_and_its_fires_longest(monkeypatch):
 
 
 def test_the_stored_sample_of_lessons_still_opens():
-    learned = unpack(Path(__file__).with_name("learned-v1.state").read_bytes(), book.Learned)
+    learned = unpack(Path(__file__).with_name("learned-v1.state").read_bytes(), feedback.Learned)
     model = lessons.RoomModel("cafe")
     model.learn(learned.lessons[0], 1)
     assert model.odds_factor(learned.lessons[0].corners[1]) < 0.1 and learned.pending and learned.unjudged
@@ -248,7 +248,7 @@ def test_a_fire_over_eight_hours_alarms_no_later_in_a_taught_room():
 
 
 def test_a_spell_in_too_many_rooms_at_once_is_not_quieted(monkeypatch):
-    monkeypatch.setattr("streams.stages.decide.adaptation.stage.MOST_SPELLS", 3)
+    monkeypatch.setattr("streams.stages.decision.adaptation.stage.MOST_SPELLS", 3)
     mall, scene = taught(), fumes()
     for count, expected in ((3, 0), (4, 4)):
         rooms, fork = [f"shop {number}" for number in range(count)], mall.fork()

@@ -5,32 +5,32 @@ from typing import ClassVar
 import msgspec
 import numpy as np
 
-from models.adaptation import normal, spells
-from models.detector import verdict
+from models.adaptation import excursions, normal
+from models.detector import levels
 from schemas.events import Notice
 from schemas.packing import Versioned
-from streams.stages.decide import episodes
-from streams.stages.decide.adaptation.book import Learned
-from streams.stages.decide.incidents import Ledger
+from streams.stages.decision import episodes
+from streams.stages.decision.adaptation.feedback import Learned
+from streams.stages.decision.incidents import Ledger
 from streams.stages.faults import OpenFaults
 from streams.stages.roster import Roster
 
 
 def _no_nodes() -> Roster:
-    return Roster.of(verdict=verdict.new_nodes(1), episode=episodes.new_nodes(1), spell=spells.new_nodes(1))
+    return Roster.of(verdict=levels.new_nodes(1), episode=episodes.new_nodes(1), spell=excursions.new_nodes(1))
 
 
 def _no_rooms() -> Roster:
     return Roster.of(
-        verdict=verdict.new_rooms(1),
+        verdict=levels.new_rooms(1),
         busy=np.zeros(1, np.bool_),
         tally=normal.new_tallies(1),
         normal=normal.new_normals(1),
-        trouble=spells.new_rooms(1),
+        trouble=excursions.new_rooms(1),
     )
 
 
-class DecideState(Versioned):
+class DecisionState(Versioned):
     FORMAT: ClassVar[str] = "decision state"
     VERSION: ClassVar[int] = 1
 
@@ -40,3 +40,7 @@ class DecideState(Versioned):
     ledger: Ledger = msgspec.field(default_factory=Ledger)
     answers: dict[str, Notice] = {}  # by command id, for repeats
     learned: Learned = msgspec.field(default_factory=Learned)
+
+    def __post_init__(self) -> None:
+        self.nodes.bring_forward(_no_nodes())
+        self.rooms.bring_forward(_no_rooms())

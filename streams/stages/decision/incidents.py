@@ -23,7 +23,7 @@ DAILY_REMINDERS = 100  # up to this many come at least daily
 REMEMBERED = 500  # of a site's warnings that closed by themselves, and of its answers to commands
 
 
-class Sighting(NamedTuple):
+class Detection(NamedTuple):
     """What one node shows at one moment."""
 
     room: str
@@ -68,7 +68,7 @@ class Incidents:
     def find(self, name: str) -> Incident | None:
         return next((incident for incident in self.open.values() if incident.latest.incident == name), None)
 
-    def burn(self, seen: Sighting) -> list[IncidentEvent]:
+    def burn(self, seen: Detection) -> list[IncidentEvent]:
         """A node has reached a level, or its kind of fire has changed."""
         is_new = seen.room not in self.open
         incident = self.open[seen.room] = self.open.get(seen.room) or self._begin(seen)
@@ -182,7 +182,7 @@ class Incidents:
         rooms = {room for node in nodes for room in self._rooms_of.get(node, ())}
         return [self.open[room] for room in sorted(rooms) if room in self.open]
 
-    def _begin(self, seen: Sighting) -> Incident:
+    def _begin(self, seen: Detection) -> Incident:
         time = instant(seen.time_s)
         return Incident(
             IncidentEvent(

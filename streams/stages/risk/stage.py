@@ -20,16 +20,16 @@ from schemas.events import Event, Fault, IncidentEvent, Notice, event_id, instan
 from schemas.frames import Observed
 from schemas.packing import Versioned
 from schemas.risk import SiteFactors
-from streams.stages.daily.book import Book, Bookkeeper
-from streams.stages.daily.operations import Overseer, Tally, as_factors
-from streams.stages.daily.outdoors import Outdoors
+from streams.stages.risk.daily_records import Book, Bookkeeper
+from streams.stages.risk.operations import Overseer, Tally, as_factors
+from streams.stages.risk.outdoors import Outdoors
 
 _DAY = dt.timedelta(days=1)
 _MOST_DAYS_AT_ONCE = 366  # the rest of a longer leap in time gets no grades
 _Happening = tuple[float, Callable[[], list[Event] | None]]  # when it arrived, and how to take it in
 
 
-class DailyState(Versioned):
+class RiskState(Versioned):
     FORMAT: ClassVar[str] = "daily state"
     VERSION: ClassVar[int] = 1
 
@@ -39,9 +39,9 @@ class DailyState(Versioned):
     outdoors: Outdoors = msgspec.field(default_factory=Outdoors)
 
 
-class Daily:
-    def __init__(self, site: str, config: Config, state: DailyState | None = None) -> None:
-        self.state = state = state or DailyState()
+class RiskStage:
+    def __init__(self, site: str, config: Config, state: RiskState | None = None) -> None:
+        self.state = state = state or RiskState()
         settings = config.site(site)
         self._site, self._zone = site, ZoneInfo(settings.time_zone)
         self._outdoor = settings.outdoor_nodes

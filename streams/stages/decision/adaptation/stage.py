@@ -8,27 +8,27 @@ import math
 
 import numpy as np
 
-from models.adaptation import lessons, normal, spells
-from models.detector import verdict
+from models.adaptation import excursions, lessons, normal
+from models.detector import levels
 from models.detector.model import log_odds
 from models.evidence import dempster
 from schemas.events import Event, Notice, event_id, instant
 from schemas.packing import Array
-from streams.stages.decide.adaptation import reports
-from streams.stages.decide.adaptation.book import MOST_SPELLS, Book
-from streams.stages.decide.adaptation.teaching import Teaching
-from streams.stages.decide.rows import Rows
-from streams.stages.decide.state import DecideState
+from streams.stages.decision.adaptation import reports
+from streams.stages.decision.adaptation.feedback import MOST_SPELLS, Book
+from streams.stages.decision.adaptation.teaching import Teaching
+from streams.stages.decision.rows import Rows
+from streams.stages.decision.state import DecisionState
 
 HAZE_QUIETED_BELOW = 0.2  # haze warns whatever the belief, so it takes this factor on the odds to quiet that
 
 
 class Adaptation:
-    def __init__(self, site: str, state: DecideState, profiles: dict[str, int]) -> None:
+    def __init__(self, site: str, state: DecisionState, profiles: dict[str, int]) -> None:
         self._site, self._nodes, self._rooms, self._learned = site, state.nodes, state.rooms, state.learned
         self._book = Book(state.learned.lessons, state.rooms, profiles)
         self.teaching = Teaching(state, self._book)
-        self._scratch = verdict.new_nodes(1), verdict.new_rooms(1)
+        self._scratch = levels.new_nodes(1), levels.new_rooms(1)
 
     def expect_rows(self, now_s: float) -> None:
         self._learned.days_due_s = min(self._learned.days_due_s, normal.earliest_end_s(now_s))
@@ -38,17 +38,19 @@ class Adaptation:
         observed, fused = rows.observed, rows.beliefs.fused[part]
         features, steady_s, floor = observed.features[part], observed.steady_s[part], observed.floor[part]
         nowhere = np.zeros(len(fused), np.int32)  # whether a row is calm does not depend on any other row
-        unadapted, _ = verdict.judge(
+        unadapted, _ = levels.judge(
             *self._scratch, nowhere, nowhere, rows.profile[part], steady_s, observed.time_s[part], fused, features
         )
         stir, outlines = rows.stir[part], rows.outlines[part]
-        np.minimum(unadapted, spells.STIRRED, out=stir)
-        stir[floor != 0], stir[rows.ignored[part]] = spells.PAST_FLOOR, spells.STILL
-        turns = spells.outline(self._nodes["spell"], rows.track[part], steady_s, features, stir, outlines)
+        np.minimum(unadapted, excursions.STIRRED, out=stir)
+        stir[floor != 0], stir[rows.ignored[part]] = excursions.PAST_FLOOR, excursions.STILL
+        turns = excursions.outline(self._nodes["spell"], rows.track[part], steady_s, features, stir, outlines)
         if not (self._book.lessons and stir.any()):
             return None
 
-        asked = np.flatnonzero((stir == spells.STIRRED) & (spells.going_on(self._nodes["spell"], turns) <= MOST_SPELLS))
+        asked = np.flatnonzero(
+            (stir == excursions.STIRRED) & (excursions.going_on(self._nodes["spell"], turns) <= MOST_SPELLS)
+        )
         factors = self._odds_factors(rows.room[part][asked], outlines[asked], fused[asked])
         asked, factors = asked[factors != 1], factors[factors != 1]
         if not len(asked):
@@ -58,7 +60,7 @@ class Adaptation:
             evidence[lessons.SOURCE] = lessons.masses(np.ones(len(observed)), rows.beliefs.fused)
         evidence[lessons.SOURCE][part][asked] = masses
         fused[asked] = dempster.combine(fused[asked], masses)
-        warns_at = verdict.WARNING_BELIEFS[rows.profile[part][asked]]
+        warns_at = levels.WARNING_BELIEFS[rows.profile[part][asked]]
         doubted = log_odds(fused[asked]) < np.log(warns_at / (1 - warns_at))
         return np.asarray(asked[doubted & (factors < HAZE_QUIETED_BELOW)])
 
@@ -68,7 +70,9 @@ class Adaptation:
         readings = observed.arrival_s[part], observed.values[part], observed.baselines[part]
         learned.turn = normal.take_in(rooms["tally"], rooms["busy"], learned.turn, room, *readings, ignored, stir)
         if stir.any():
-            spells.gather(rooms["trouble"], rooms["busy"], room, stir, rows.outlines[part], rows.beliefs.level[part])
+            excursions.gather(
+                rooms["trouble"], rooms["busy"], room, stir, rows.outlines[part], rows.beliefs.level[part]
+            )
 
     def next_due_s(self) -> float:
         return min(self._learned.days_due_s, self.teaching.next_due_s())

@@ -5,12 +5,12 @@ import math
 import msgspec
 import numpy as np
 
-from models.sensors import pulse
+from models.sensors import heartbeat
 from schemas.events import BLINDING, Fault, FaultKind
 from schemas.frames import Finding
 from schemas.packing import Array
 from streams.stages.faults import OpenFaults, findings
-from streams.stages.watch.nodes import Nodes
+from streams.stages.features.nodes import Nodes
 from streams.stages.wording import duration
 
 EMPTY_SITE_PATIENCE_S = 180.0
@@ -33,7 +33,7 @@ class Silence:
         """Give nodes their usual time, from now, to be heard."""
         pulses = self._nodes.roster["pulse"]
         pulses["silent"][slots] = False
-        pulses["due_s"][slots] = pulse.next_check(now_s + pulses["patience_s"][slots].astype(float))
+        pulses["due_s"][slots] = heartbeat.next_check(now_s + pulses["patience_s"][slots].astype(float))
         self._vigil.check_s = min(self._vigil.check_s, float(pulses["due_s"][slots].min(initial=math.inf)))
 
     def release(self, node: str, now_s: float, reason: str) -> list[Fault]:
@@ -58,7 +58,7 @@ class Silence:
             found += findings(0, now_s, self._faults.clear(EMPTY_SITE, now_s, "The site is heard"))
         while True:
             pulses = self._nodes.roster["pulse"]
-            row, vigil.check_s, overdue = pulse.listen(
+            row, vigil.check_s, overdue = heartbeat.listen(
                 pulses, slot, gateway, arrival_s, steady_s, row, watermark_s, vigil.check_s
             )
             if overdue:

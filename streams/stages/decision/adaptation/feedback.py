@@ -7,7 +7,7 @@ import numpy as np
 
 from models.adaptation import normal
 from models.adaptation.lessons import MOST_LESSONS, Lesson, RoomModel
-from models.detector.verdict import STANDARD
+from models.detector.levels import STANDARD
 from schemas.packing import Array
 from schemas.times import DAY_S
 from streams.stages.roster import Roster

@@ -11,9 +11,9 @@ from schemas.commands import Close
 from schemas.events import Event, IncidentEvent
 from schemas.frames import CALM
 from schemas.times import DAY_S
-from streams.stages.decide.adaptation import reports
-from streams.stages.decide.adaptation.book import Book, Pending, Trouble
-from streams.stages.decide.state import DecideState
+from streams.stages.decision.adaptation import reports
+from streams.stages.decision.adaptation.feedback import Book, Pending, Trouble
+from streams.stages.decision.state import DecisionState
 
 LOOKS_AGAIN_S = 300.0  # whether a room with a pending verdict is calm
 
@@ -21,7 +21,7 @@ LOOKS_AGAIN_S = 300.0  # whether a room with a pending verdict is calm
 class Teaching:
     """A room is busy while it has an open incident or a pending verdict: its trouble is then kept, not its normal."""
 
-    def __init__(self, state: DecideState, book: Book) -> None:
+    def __init__(self, state: DecisionState, book: Book) -> None:
         self._nodes, self._rooms, self._ledger, self._book = state.nodes, state.rooms, state.ledger, book
         self._pending, self._unjudged = state.learned.pending, state.learned.unjudged
         # Incidents may have come and gone while adaptation was off.

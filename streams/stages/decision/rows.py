@@ -15,8 +15,8 @@ class Rows:
     profile: Array  # int8
     outdoor: Array  # bool
     ignored: Array  # bool: by adaptation, as outdoor or a backlog
-    gravity: Array  # int8: the level or AT_FLOOR, and the bit LATE
+    severity: Array  # int8: the level or AT_FLOOR, and the bit LATE
     fire: Array  # int8
-    stir: Array  # int8: as in models.adaptation.spells, before what the room has learned is counted
+    stir: Array  # int8: as in models.adaptation.excursions, before what the room has learned is counted
     outlines: Array  # float32: of the spells of the stirred rows
     judged: int = 0  # the levels and kinds of fire are known up to this row

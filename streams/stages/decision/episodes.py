@@ -50,7 +50,7 @@ def follow(
     steady_s: Array,
     values: Array,
     baselines: Array,
-    gravity: Array,
+    severity: Array,
     fire: Array,
     start: int,
     stop: int,
@@ -59,7 +59,7 @@ def follow(
     """Take in rows from `start` through the first that changes its node, and give the next row and the change."""
     for row in range(start, stop):
         episode, now_s = nodes[node[row]], steady_s[row]
-        level, late = gravity[row] & ~LATE, gravity[row] & LATE != 0
+        level, late = severity[row] & ~LATE, severity[row] & LATE != 0
         calm = level == CALM
         episode["steady_s"] = now_s
         for channel in range(len(CHANNELS)):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from models.detector import verdict
+from models.detector import levels
 from models.detector.features import CO_LEVEL, FEATURE_NAMES
 from schemas.frames import ALARM, CALM, FLAMING_FIRE, SMOLDERING_FIRE, UNKNOWN, WARNING
 from tests.models.detector.signals import ramp, reaction, series
@@ -18,9 +18,9 @@ def judge(fused, node=0, room=0, time_s=0.0, profile="standard", co_ppm=10):
 
     features = np.zeros((len(fused), len(FEATURE_NAMES)), np.float32)
     features[:, CO_LEVEL] = co_ppm
-    rows = column(node, np.int32), column(room, np.int32), column(verdict.PROFILES.index(profile), np.int8)
+    rows = column(node, np.int32), column(room, np.int32), column(levels.PROFILES.index(profile), np.int8)
     times = column(time_s, float), column(time_s, float)
-    level, fire = verdict.judge(verdict.new_nodes(2), verdict.new_rooms(2), *rows, *times, np.float32(fused), features)
+    level, fire = levels.judge(levels.new_nodes(2), levels.new_rooms(2), *rows, *times, np.float32(fused), features)
     return level.tolist(), fire.tolist()
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from models.detector.yardsticks import conventional_s, multi_sensor_s
+from models.detector.reference_rules import conventional_s, multi_sensor_s
 from tests.models.detector.signals import ramp, series
 
 TIME_S = np.arange(-100, 600, 2.0)

@@ -8,9 +8,9 @@ from schemas.config.detection import IncidentTiming
 from schemas.events import Event, Notice, event_id, instant
 from schemas.frames import WARNING
 from streams.bounded import remember
-from streams.stages.decide.adaptation.teaching import Teaching
-from streams.stages.decide.incidents import REMEMBERED, Incident, Incidents
-from streams.stages.decide.state import DecideState
+from streams.stages.decision.adaptation.teaching import Teaching
+from streams.stages.decision.incidents import REMEMBERED, Incident, Incidents
+from streams.stages.decision.state import DecisionState
 from streams.stages.roster import backlog_of
 from streams.stages.wording import duration, sentence
 
@@ -22,9 +22,9 @@ class RefusalError(Exception):
 Outcome = tuple[str, dict[str, Any], list[Event]]  # what was done, further fields of the notice, and other events
 
 
-class Desk:
+class CommandHandler:
     def __init__(
-        self, site: str, timing: IncidentTiming, state: DecideState, incidents: Incidents, teaching: Teaching | None
+        self, site: str, timing: IncidentTiming, state: DecisionState, incidents: Incidents, teaching: Teaching | None
     ) -> None:
         self._site, self._timing, self._incidents, self._teaching = site, timing, incidents, teaching
         self._ledger, self._nodes, self._rooms, self._answers = state.ledger, state.nodes, state.rooms, state.answers

@@ -3,19 +3,19 @@
 import math
 
 from models.detector import features
-from models.sensors import clocks, health, wear
+from models.sensors import clocks, drift, health
 from schemas.channels import CHANNELS, SIGNALS
 from schemas.events import FaultKind
 from schemas.frames import Finding, Observed
 from schemas.packing import Array
 from streams.stages.faults import OpenFaults, findings
-from streams.stages.watch.nodes import Nodes
+from streams.stages.features.nodes import Nodes
 from streams.stages.wording import duration
 
 Complaint = tuple[FaultKind, str]  # and what the node does, to follow its name
 
 
-class Ailments:
+class SensorFaults:
     def __init__(self, nodes: Nodes, faults: OpenFaults) -> None:
         self._nodes, self._faults = nodes, faults
 
@@ -29,9 +29,9 @@ class Ailments:
                 found += self._tell(observed, row, "value", CHANNELS[channel], complaint)
 
         bound_used = features.drift(observed.baselines)
-        worn = wear.changes(self._nodes.roster["wear"], slot, observed.backlog, trouble, bound_used)
+        worn = drift.changes(self._nodes.roster["wear"], slot, observed.backlog, trouble, bound_used)
         for row, signal, faulty in worn:
-            if signal == wear.CLOCK:
+            if signal == drift.CLOCK:
                 complaint = ("wrong-clock", clocks.CLOCK_TROUBLES[trouble[row]]) if faulty else None
                 found += self._tell(observed, row, "clock", None, complaint)
             else:

@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from itertools import repeat
-from typing import Self
 
 import msgspec
 import numpy as np
 
 from models.detector import features
-from models.sensors import clocks, floor, health, pulse, wear
+from models.sensors import clocks, drift, floor, health, heartbeat
 from schemas.config.sites import Node, Room, Site
 from schemas.frames import Readings, Sender
 from schemas.packing import Array
@@ -21,29 +20,28 @@ Seat = tuple[int, str | None, str]  # a node's slot, the room that it last named
 _NO_SEAT: Seat = REFUSED, None, ""
 
 
+def _no_nodes() -> Roster:
+    return Roster.of(
+        clock=clocks.new_nodes(1),
+        health=health.new_nodes(1),
+        pulse=heartbeat.new_nodes(1),
+        floor=floor.new_nodes(1),
+        features=features.new_nodes(1),
+        wear=drift.new_nodes(1),
+    )
+
+
 class Nodes(msgspec.Struct, dict=True):
-    roster: Roster
+    roster: Roster = msgspec.field(default_factory=_no_nodes)
     room_of: dict[str, str] = {}
     moved_to: dict[str, list[str]] = {}  # by node
     gateways: list[str] = msgspec.field(default_factory=lambda: [""])  # by number
 
     def __post_init__(self) -> None:
+        self.roster.bring_forward(_no_nodes())
         # Starts empty, so that a restart lays its configuration over each node anew.
         self._seats: dict[str, Seat] = {}
         self._gateway_numbers = {name: number for number, name in enumerate(self.gateways)}
-
-    @classmethod
-    def none(cls) -> Self:
-        return cls(
-            Roster.of(
-                clock=clocks.new_nodes(1),
-                health=health.new_nodes(1),
-                pulse=pulse.new_nodes(1),
-                floor=floor.new_nodes(1),
-                features=features.new_nodes(1),
-                wear=wear.new_nodes(1),
-            )
-        )
 
     def admit(self, readings: Readings, site: Site, most: int) -> tuple[list[str], Array, list[str]]:
         """Each sender's node, slot and room. A new node past the limit is REFUSED."""
@@ -79,7 +77,7 @@ class Nodes(msgspec.Struct, dict=True):
         pulses = self.roster["pulse"]
         for (settings, listed), slots in alike.items():
             floor.set_limits(self.roster["floor"], np.array(slots), settings)
-            pulse.configure(pulses, np.array(slots), listed.interval_s or 0)
+            heartbeat.configure(pulses, np.array(slots), listed.interval_s or 0)
             pulses["has_listed_gateway"][slots] = bool(listed.gateway)
             if listed.gateway:
                 pulses["gateway"][slots] = self._number(listed.gateway)

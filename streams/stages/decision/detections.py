@@ -14,8 +14,8 @@ from schemas.events import Fire, Masses
 from schemas.frames import ALARM, FLAMING_FIRE, SMOLDERING_FIRE, UNKNOWN, Beliefs, Observed
 from schemas.packing import Array
 from streams.stages import wording
-from streams.stages.decide.episodes import fresh_values
-from streams.stages.decide.incidents import Sighting
+from streams.stages.decision.episodes import fresh_values
+from streams.stages.decision.incidents import Detection
 
 FIRES: dict[int, Fire] = {UNKNOWN: "unknown", FLAMING_FIRE: "flaming", SMOLDERING_FIRE: "smoldering"}
 
@@ -25,9 +25,9 @@ def measured(episode: np.void) -> str:
     return wording.measured(fresh_values(episode).tolist(), episode["baselines"].tolist(), above_normal_s)
 
 
-def sighting(
+def detection(
     observed: Observed, beliefs: Beliefs, row: int, episode: np.void, version: str, material: MaterialModel | None
-) -> Sighting:
+) -> Detection:
     values = zip(CHANNELS, fresh_values(episode).tolist(), strict=True)
     readings = {channel: float(f"{value:.6g}") for channel, value in values if not math.isnan(value)}
     limit = LIMIT_NAMES.get(observed.floor[row], "")
@@ -45,7 +45,7 @@ def sighting(
     }
     if material:
         details["material"], details["material_confidence"] = material.name_material(readings)
-    return Sighting(
+    return Detection(
         room=observed.rooms[observed.node[row]],
         node=observed.nodes[observed.node[row]],
         level="alarm" if episode["level"] >= ALARM else "warning",

@@ -15,30 +15,30 @@ from schemas.frames import Finding, Frame, Observed, Readings, Request
 from schemas.names import DEFAULT_SITE
 from schemas.packing import Array, Versioned
 from streams.stages.faults import OpenFaults, findings
-from streams.stages.watch.ailments import Ailments
-from streams.stages.watch.nodes import REFUSED, Nodes
-from streams.stages.watch.silence import Silence, Vigil
+from streams.stages.features.nodes import REFUSED, Nodes
+from streams.stages.features.sensor_faults import SensorFaults
+from streams.stages.features.silence import Silence, Vigil
 
 CROWDED = "crowded"
 
 
-class WatchState(Versioned):
+class FeatureState(Versioned):
     FORMAT: ClassVar[str] = "features state"
     VERSION: ClassVar[int] = 1
 
     faults: OpenFaults
-    nodes: Nodes = msgspec.field(default_factory=Nodes.none)
+    nodes: Nodes = msgspec.field(default_factory=Nodes)
     vigil: Vigil = msgspec.field(default_factory=Vigil)
 
 
-class Watch:
-    def __init__(self, site: str, config: Config, state: WatchState | None = None) -> None:
-        self.state = state or WatchState(OpenFaults(site))
+class FeatureStage:
+    def __init__(self, site: str, config: Config, state: FeatureState | None = None) -> None:
+        self.state = state or FeatureState(OpenFaults(site))
         self._site, self._settings, self._most_nodes = site, config.site(site), config.limits.nodes_per_site
         self._nodes, self._faults = self.state.nodes, self.state.faults
         expects_nodes = site in (config.sites or [DEFAULT_SITE])
         self._silence = Silence(self._nodes, self._faults, self.state.vigil, expects_nodes)
-        self._ailments = Ailments(self._nodes, self._faults)
+        self._sensor_faults = SensorFaults(self._nodes, self._faults)
         self._unheard = [node for node in self._settings.nodes if node not in self._nodes.room_of]
 
     def step(self, frame: Frame) -> Observed:
@@ -89,7 +89,7 @@ class Watch:
             finding.before_row = int(arrival_s.searchsorted(finding.arrival_s))
         gateway = self._nodes.gateway_numbers(readings.senders, self._most_nodes)[sender]
         found += self._silence.listen(slot, gateway, arrival_s, live_steady_s, frame.watermark_s)
-        found += self._ailments.report(observed, slot, sent, conditions, timed.trouble)
+        found += self._sensor_faults.report(observed, slot, sent, conditions, timed.trouble)
         found.sort(key=attrgetter("before_row"))
         for request in frame.requests:
             self._retire(request, observed)
