@@ -19,7 +19,8 @@ def check(
     config: ConfigFile = None,
 ) -> None:
     """Validate the settings, and show what a sample message becomes."""
-    from emberwatch.checking import check_models, describe_file, describe_message, describe_settings
+    from emberwatch.checking.samples import describe_file, describe_message
+    from emberwatch.checking.settings import check_models, describe_settings
     from schemas.errors import InputError
     from schemas.names import printable
 

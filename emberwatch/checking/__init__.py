@@ -1,0 +1,1 @@
+"""What `emberwatch check` tries and says: a module for each subject."""
