@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from schemas.channels import SIGNALS
+from schemas.channels import FIRE_SIGNALS, SIGNALS
 from schemas.packing import Array
 from schemas.times import DAY_S
 
@@ -20,12 +20,12 @@ LEAST_BATCHES = 12  # that make a day
 SETTLING_DAYS, DAYS_KEPT = 3, 7
 TURN_S, TURNS = 300.0, 48  # rooms end their days in turns, so that a large site never does it all at once
 
-# By signal: K (a level is in °C), %/m, ppm and ug/m3.
-BOUNDS = np.array([(45.0, 2.0, 15.0, 300.0), (6.0, 1.0, 5.0, 100.0)])  # the highest normal level, and noise
-_WILDEST = np.array([15.0, 3.0, 15.0, 300.0])  # a reading counts as at most this far from its baseline
-_LEAST_CHANGE = (3.0, 0.25, 2.0, 30.0)
-_SLIGHT_NOISE = np.array([1.0, 0.05, 0.5, 15.0])  # below this, twice the noise is no change
-_UNLIKE_LEVELS = np.array([15.0, 2.0, 6.0, 120.0])
+_NORMALS = [signal.normal for signal in FIRE_SIGNALS]
+BOUNDS = np.array([(normal.highest_level, normal.highest_noise) for normal in _NORMALS], float).T
+_WILDEST = np.array([normal.wildest for normal in _NORMALS], float)
+_LEAST_CHANGE = [float(normal.least_change) for normal in _NORMALS]
+_SLIGHT_NOISE = np.array([normal.slight_noise for normal in _NORMALS], float)
+_UNLIKE_LEVELS = np.array([normal.unlike_levels for normal in _NORMALS], float)
 _UNLIKE_NOISES = math.log(5)
 _SLACK, _MOST_STEPS, _THRESHOLD, _WEIGHT_OF_NORMAL = 0.5, 1.5, 2.0, 14  # so that no change shows in under three days
 

@@ -5,30 +5,13 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from schemas.channels import BATTERY, CHANNELS, CO, PM25, SIGNALS, SMOKE, TEMPERATURE
+from schemas.channels import BATTERY, CHANNELS, CO, DESCRIBED, PM25, SIGNALS, SMOKE, TEMPERATURE
 from schemas.packing import Array
 
 SOUND, IMPOSSIBLE, STUCK, MISSING, LOW_BATTERY = range(5)  # a channel's condition
 
-_NEVER = (np.inf, np.inf)
-_RANGES = {  # the possible values, and those that cannot stand still for hours: not at rest, and not at full scale
-    "temperature_c": ((-60, 1400), (-60, 1400)),
-    "smoke_pct_m": ((-5, 100), (0.5, 15)),
-    "co_ppm": ((-20, 9990), (5, 200)),
-    "humidity_pct": ((0, 105), (1, 99)),
-    "pm1_ugm3": ((0, 20_000), (20, 499)),
-    "pm25_ugm3": ((0, 20_000), (20, 499)),
-    "pm10_ugm3": ((0, 20_000), (20, 499)),
-    "pm05_cm3": ((0, 1e7), _NEVER),
-    "pm1_cm3": ((0, 1e7), _NEVER),
-    "voc_ppb": ((0, 65_000), _NEVER),
-    "h2_ppm": ((-20, 40_000), _NEVER),
-    "co2_ppm": ((0, 60_000), (450, 1999)),
-    "battery_pct": ((0, 100), _NEVER),
-    "device_alarm": ((0, 1), _NEVER),
-}
-POSSIBLE = np.array([_RANGES[channel][0] for channel in CHANNELS], np.float32)
-RESTLESS = np.array([_RANGES[channel][1] for channel in CHANNELS], np.float32)
+POSSIBLE = np.array([channel.possible for channel in DESCRIBED], np.float32)
+RESTLESS = np.array([channel.restless for channel in DESCRIBED], np.float32)
 # Power-on values and full registers. A fire passes through them too, but not straight from a cool room.
 TEMPERATURE_CODES_C = np.array([85, 127, 128, 255, 327.67, 327.68, 655.35, 999, 999.9], np.float32)
 WARM_C = 45.0

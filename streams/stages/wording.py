@@ -3,13 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from schemas.channels import SIGNALS
-
-# Each of these is by SIGNALS.
-NOTABLE_RISES = (2.0, 0.5, 3.0, 50.0)  # the least that is worth a mention
-SIGNAL_NAMES = ("temperature", "smoke", "CO", "PM2.5")
-_LEVELS = ("{:.1f} °C", "{:.1f} %/m", "{:.0f} ppm", "{:.0f} µg/m³")
-_RISES = ("{:.1f} K", "{:.1f} %/m", "{:.0f} ppm", "{:.0f} µg/m³")
+from schemas.channels import FIRE_SIGNALS
 
 
 def duration(seconds: float) -> str:
@@ -35,13 +29,13 @@ def measured(values: Sequence[float], baselines: Sequence[float], above_normal_s
     'smoke at 1.9 %/m and CO at 15 ppm (up 14 ppm), above normal for 3 min'
     """
     every, risen = [], []
-    for signal, channel in enumerate(SIGNALS):
-        value, rise = values[channel], values[channel] - baselines[signal]
+    for signal, baseline in zip(FIRE_SIGNALS, baselines, strict=True):
+        channel, value = signal.described, values[signal.channel]
         if math.isnan(value):
             continue
-        level, up = _LEVELS[signal].format(value), _RISES[signal].format(rise)
-        every.append(f"{SIGNAL_NAMES[signal]} at {level}")
-        if rise >= NOTABLE_RISES[signal]:
+        level, up = channel.said(value), f"{value - baseline:.{channel.decimals}f} {signal.rise_unit}"
+        every.append(f"{channel.label} at {level}")
+        if value - baseline >= signal.notable_rise:
             risen.append(every[-1] if up == level else f"{every[-1]} (up {up})")
     if risen and above_normal_s >= 1:
         return f"{listing(risen)}, above normal for {duration(above_normal_s)}"

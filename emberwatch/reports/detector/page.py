@@ -10,11 +10,12 @@ from emberwatch.reports.detector.tables import tables
 from models.detector.evaluation import Evaluation
 from models.detector.outcomes import CONVENTIONAL, FireOutcome, Played
 from models.detector.recordings import Recording
-from schemas.channels import CO, PM25, SMOKE, TEMPERATURE
+from schemas.channels import DESCRIBED, SIGNALS
 from schemas.frames import CALM
 from schemas.packing import Array
+from streams.stages.wording import sentence
 
-_SIGNALS = {TEMPERATURE: "Temperature, °C", SMOKE: "Smoke, %/m", CO: "CO, ppm", PM25: "PM2.5, µg/m³"}
+_SIGNALS = {channel: sentence(f"{DESCRIBED[channel].label}, {DESCRIBED[channel].unit}") for channel in SIGNALS}
 _WIDTH, _HEIGHT = 300, 110
 _MOST_NODES = 8  # of one chart: those that react first
 

@@ -3,10 +3,9 @@
 import numpy as np
 from numba import njit
 
-from schemas.channels import CHANNELS, SIGNALS, TEMPERATURE
+from schemas.channels import CHANNELS, FIRE_SIGNALS, SIGNALS, TEMPERATURE
 from schemas.frames import ALARM, CALM, UNKNOWN
 from schemas.packing import Array
-from streams.stages.wording import NOTABLE_RISES
 
 NOTHING, ROSE, CHANGED_KIND, CALMED = range(4)
 AT_FLOOR = ALARM + 1  # as a level: a fixed limit is news even in an alarm
@@ -14,6 +13,7 @@ LATE = 4  # a bit beside the level: so is the first live reading of what only la
 KIND_SETTLES_S = 20.0
 FADED = 0.8  # of a signal's highest rise
 FRESH_S = 900.0
+NOTABLE_RISES = tuple(float(signal.notable_rise) for signal in FIRE_SIGNALS)
 
 EPISODE = np.dtype(
     [

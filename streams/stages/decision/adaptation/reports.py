@@ -8,13 +8,11 @@ import numpy as np
 
 from models.adaptation.lessons import Lesson, described
 from models.adaptation.normal import LEVEL, Change
-from schemas.channels import CHANNELS, SIGNALS
+from schemas.channels import CHANNELS, FIRE_SIGNALS, SIGNALS
 from schemas.events import instant
-from streams.stages.wording import SIGNAL_NAMES, listing, sentence
+from streams.stages.wording import listing, sentence
 
 _STATISTICS = ("level", "noise")
-_UNITS = (("°C", "%/m", "ppm", "µg/m³"), ("K", "%/m", "ppm", "µg/m³"))
-_DECIMALS = (1, 2, 1, 0)
 
 Account = tuple[str, dict[str, Any]]  # a notice's reason and its details
 
@@ -25,7 +23,7 @@ def drift(room: str, changes: list[Change]) -> Account:
     'Room cafe has a new normal: CO level from 0.5 ppm to 4.1 ppm'
     """
     parts = [
-        f"{SIGNAL_NAMES[signal]} {_STATISTICS[statistic]} from {_amount(statistic, signal, before)} to "
+        f"{FIRE_SIGNALS[signal].described.label} {_STATISTICS[statistic]} from {_amount(statistic, signal, before)} to "
         f"{_amount(statistic, signal, after)}{' (it may go no higher)' if at_bound else ''}"
         for statistic, signal, before, after, at_bound in changes
     ]
@@ -60,7 +58,7 @@ def inspection(
     known = [(signal, level, noise) for signal, level, noise in known if not math.isnan(level)]
     weights = {id(lesson): weight for lesson, weight in weighed}
     borrowed = [lesson for lesson, _ in weighed if lesson.room != room]
-    levels = [f"{SIGNAL_NAMES[signal]} {_amount(LEVEL, signal, level)}" for signal, level, _ in known]
+    levels = [f"{FIRE_SIGNALS[signal].described.label} {_amount(LEVEL, signal, level)}" for signal, level, _ in known]
     reason = sentence(
         f"the normal of room {room} is {listing(levels)}" if known else f"room {room} needs a day to learn its normal",
         f"it has learned from {_verdicts(own)}" if own else "it has learned from no verdict of its own",
@@ -110,4 +108,5 @@ def _count(count: int, noun: str) -> str:
 
 
 def _amount(statistic: int, signal: int, value: float) -> str:
-    return f"{value:.{_DECIMALS[signal]}f} {_UNITS[statistic][signal]}"
+    record = FIRE_SIGNALS[signal]
+    return f"{value:.{record.normal.decimals}f} {record.described.unit if statistic == LEVEL else record.rise_unit}"
