@@ -23,7 +23,6 @@ from schemas.channels import CO, HUMIDITY, SMOKE, TEMPERATURE
 from schemas.config.settings import Config
 from schemas.events import Notice
 from schemas.frames import NO_SEQUENCE, Frame, Readings
-from schemas.packing import serialize
 from schemas.times import DAY_S
 from tests.streams.stages.adaptation.mall import FUMES, SITE, Mall, Recurrence, strengthened
 
@@ -146,7 +145,7 @@ def cost(seed: int) -> None:
                 malls[side].pipeline.step(frame)
                 spent_s[side] += time.process_time() - began_s
         off, on = 1e6 * spent_s / (nodes * rounds)
-        state = sum(len(serialize(stage.state)) for stage in malls[1].pipeline.sites[SITE]) // nodes
+        state = sum(map(len, malls[1].pipeline.sites[SITE].stored().values())) // nodes
         name = f"{nodes} nodes, {rounds} readings each, {every_s} s apart, in frames of {frame_rows}"
         table.append([name, f"{off:.2f}", f"{on:.2f}", f"{on - off:+.2f}", str(state) if nodes > 100 else ""])
     print(*aligned(table), sep="\n")

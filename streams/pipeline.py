@@ -1,38 +1,75 @@
-"""All the stages in one process, for replay and the demo."""
+"""The one assembly of the stages. The worker, replay, the demo and evaluation all run it."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, Literal, get_args
 
 from models.detector.model import Detector, load_detector
 from models.material.model import load_stream_material
 from schemas.config.settings import Config
 from schemas.events import Event
-from schemas.frames import Beliefs, Frame
-from streams.stages.decision import DecisionStage
-from streams.stages.features import FeatureStage
-from streams.stages.risk import RiskStage
+from schemas.frames import Beliefs, Frame, Observed
+from schemas.packing import Array, V, deserialize, serialize
+from streams.stages.decision import DecisionStage, DecisionState
+from streams.stages.features import FeatureStage, FeatureState
+from streams.stages.risk import RiskStage, RiskState
 from streams.stages.score import score
 
+Evidence = dict[str, Array | None]  # each model's masses; None from one that failed
+StageName = Literal["features", "decision", "risk"]
+STAGES: tuple[StageName, ...] = get_args(StageName)
 
-class Stages(NamedTuple):
-    watch: FeatureStage
-    decide: DecisionStage
-    daily: RiskStage
+
+class SitePipeline:
+    """One site's stages. `step` takes a frame through them all; the worker's agents call its three parts."""
+
+    def __init__(
+        self, site: str, config: Config, detector: Detector, stored: Mapping[StageName, Any] | None = None
+    ) -> None:
+        self.site, self._config, self._detector = site, config, detector
+        for stage in STAGES:
+            self.restore(stage, (stored or {}).get(stage))
+
+    def step(self, frame: Frame) -> tuple[list[Event], Beliefs]:
+        observed = self.observe(frame)
+        return self.decide(observed, self.score(observed))
+
+    def observe(self, frame: Frame) -> Observed:
+        return self.features.step(frame)
+
+    def score(self, observed: Observed) -> Evidence:
+        return {source: score(self._detector, source, observed) for source in self._config.detection.evidence}
+
+    def decide(self, observed: Observed, evidence: Evidence) -> tuple[list[Event], Beliefs]:
+        events, beliefs = self.decision.step(observed, evidence)
+        return events + self.risk.step(observed, events), beliefs
+
+    def stored(self) -> dict[StageName, bytes]:
+        return {stage: serialize(getattr(self, stage).state) for stage in STAGES}
+
+    def restore(self, stage: StageName, stored: bytes | None) -> None:
+        """Start a stage from its stored state, or with none."""
+
+        def state(kind: type[V]) -> V | None:
+            return None if stored is None else deserialize(stored, kind, "the stored state")
+
+        match stage:
+            case "features":
+                self.features = FeatureStage(self.site, self._config, state(FeatureState))
+            case "decision":
+                self.decision = DecisionStage(self.site, self._config, self._detector, state(DecisionState))
+            case "risk":
+                self.risk = RiskStage(self.site, self._config, state(RiskState))
 
 
 class Pipeline:
+    """The stages of every site that a frame names, in one process."""
+
     def __init__(self, config: Config, detector: Detector | None = None) -> None:
         self._config, self.detector = config, detector or load_detector(config.detection.model)
         load_stream_material(config.detection.material_model)  # a bad one is refused now, not at the first reading
-        self.sites: dict[str, Stages] = {}
+        self.sites: dict[str, SitePipeline] = {}
 
     def step(self, frame: Frame) -> tuple[list[Event], Beliefs]:
-        site, config, detector = frame.site, self._config, self.detector
-        if site not in self.sites:
-            self.sites[site] = Stages(
-                FeatureStage(site, config), DecisionStage(site, config, detector), RiskStage(site, config)
-            )
-        watch, decide, daily = self.sites[site]
-        observed = watch.step(frame)
-        evidence = {str(source): score(detector, source, observed) for source in config.detection.evidence}
-        events, beliefs = decide.step(observed, evidence)
-        return events + daily.step(observed, events), beliefs
+        if frame.site not in self.sites:
+            self.sites[frame.site] = SitePipeline(frame.site, self._config, self.detector)
+        return self.sites[frame.site].step(frame)

@@ -15,8 +15,9 @@ from streams.host.ingest import partition_of
 from streams.host.messages import Entry, EvidenceBundle, FeatureBundle
 from streams.host.reader import Batch
 from streams.host.rejects import expiry
-from streams.host.sites import Evidence, Site
+from streams.host.sites import Site
 from streams.host.snapshots import Crash, Snapshot
+from streams.pipeline import Evidence
 from streams.stages.score import score
 
 log = logging.getLogger(__name__)

@@ -1,8 +1,8 @@
 """One site's stages. After a crash they run guarded for a while, and what crashes them again is rejected."""
 
-from collections.abc import Iterator
-from functools import partial
-from typing import Any
+import logging
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -11,20 +11,21 @@ from models.detector.model import Detector
 from schemas.config.settings import Config
 from schemas.events import Event
 from schemas.frames import Beliefs, Frame, Observed
-from schemas.packing import Array, envelope
-from streams.host.guard import Guarded
+from schemas.packing import Array, envelope, serialize
 from streams.host.rejects import reject
 from streams.host.slicing import halve_frame, halve_observed
-from streams.stages.decision import DecisionStage, DecisionState
+from streams.pipeline import STAGES, Evidence, SitePipeline, StageName
 from streams.stages.faults import OpenFaults
-from streams.stages.features import FeatureStage, FeatureState
-from streams.stages.risk import RiskStage, RiskState
-from streams.stages.score import score
+
+log = logging.getLogger(__name__)
 
 GUARDED_FOR_S = 3600.0
 CLEARED_AFTER_S = 300.0
+MOST_CRASHES = 100  # in one frame; then parts that crash are given up whole
+STORED_AS = {"features": "features", "decision": "deciding", "risk": "daily"}
 
-Evidence = dict[str, Array | None]
+Part = TypeVar("Part", Frame, Observed)
+Result = TypeVar("Result")
 
 
 class SiteState(msgspec.Struct):
@@ -40,25 +41,20 @@ class Site:
         state = state or SiteState(OpenFaults(name))
         self._name, self._config, self._detector = name, config, detector
         self._faults, self._crashed_s = state.faults, state.crashed_s
-        self._watch = Guarded(partial(FeatureStage, name, config), FeatureState, state.sealed.get("features"))
-        self._decide = Guarded(
-            partial(DecisionStage, name, config, detector), DecisionState, state.sealed.get("deciding")
-        )
-        self._daily = Guarded(partial(RiskStage, name, config), RiskState, state.sealed.get("daily"))
-        self._spare: Guarded[FeatureStage] | None = None
+        self._stages = SitePipeline(name, config, detector, {s: state.sealed.get(STORED_AS[s]) for s in STAGES})
+        self._spare: SitePipeline | None = None
         self.troubles: list[Event] = []
 
     def state(self) -> SiteState:
         """The stages are left for the snapshot to pack, which saves a copy of each."""
-        stages: dict[str, Guarded[Any]] = {"features": self._watch, "deciding": self._decide, "daily": self._daily}
-        envelopes = {name: envelope(guarded.stage.state) for name, guarded in stages.items()}
+        envelopes = {STORED_AS[stage]: envelope(getattr(self._stages, stage).state) for stage in STAGES}
         return SiteState(self._faults, self._crashed_s, envelopes)
 
     def observe(self, frame: Frame, now_s: float, wary: bool) -> list[Observed]:
         if not self._is_guarded(now_s, wary):
-            return [self._watch.stage.step(frame)]
+            return [self._stages.observe(frame)]
         observed = []
-        for part, result in self._watch.sift(FeatureStage.step, frame, halve_frame):
+        for part, result in _bisect(self._stages, "features", self._stages.observe, frame, halve_frame):
             if isinstance(result, Exception):
                 nodes = [node for node, _, _ in part.readings.senders]
                 self._give_up("features", result, part, nodes, part.readings.arrival_s, now_s)
@@ -70,15 +66,15 @@ class Site:
     def conclude(
         self, observed: Observed, evidence: Evidence, now_s: float, wary: bool
     ) -> Iterator[tuple[list[Event], Beliefs]]:
+        stages = self._stages
         if not self._is_guarded(now_s, wary):
-            events, beliefs = self._decide.stage.step(observed, evidence)
-            yield events + self._daily.stage.step(observed, events), beliefs
+            yield stages.decide(observed, evidence)
             return
 
-        def decide(stage: DecisionStage, part: Observed) -> tuple[list[Event], Beliefs]:
-            return stage.step(part, evidence if part is observed else self._score(part))
+        def decide(part: Observed) -> tuple[list[Event], Beliefs]:
+            return stages.decision.step(part, evidence if part is observed else stages.score(part))
 
-        for part, result in self._decide.sift(decide, observed, halve_observed):
+        for part, result in _bisect(stages, "decision", decide, observed, halve_observed):
             if isinstance(result, Exception):
                 self._give_up("deciding", result, part, part.nodes, part.arrival_s, now_s)
                 result = self._decide_by_floor(part)
@@ -93,23 +89,21 @@ class Site:
                 del self._crashed_s[stage]
         return wary or bool(self._crashed_s)
 
-    def _score(self, observed: Observed) -> Evidence:
-        return {source: score(self._detector, source, observed) for source in self._config.detection.evidence}
-
     def _observe_afresh(self, frame: Frame) -> list[Observed]:
         """A features stage with no past still checks the rows against the floor, if it is the past that is at fault."""
-        self._spare = self._spare or Guarded(partial(FeatureStage, self._name, self._config), FeatureState, None)
-        result = self._spare.attempt(FeatureStage.step, replace(frame, requests=[]))
+        spare = self._spare = self._spare or SitePipeline(self._name, self._config, self._detector)
+        result = _attempt(spare, "features", spare.observe, replace(frame, requests=[]))
         return [] if isinstance(result, Exception) else [replace(result, faults=[])]
 
     def _decide_by_floor(self, part: Observed) -> tuple[list[Event], Beliefs] | Exception:
-        result = self._decide.attempt(lambda stage, rows: stage.step(rows, {}), replace(part, requests=[]))
+        stages = self._stages
+        result = _attempt(stages, "decision", lambda rows: stages.decision.step(rows, {}), replace(part, requests=[]))
         if isinstance(result, Exception):
             self.troubles += [finding.fault for finding in part.faults]
         return result
 
     def _grade(self, part: Observed, events: list[Event], now_s: float) -> list[Event]:
-        result = self._daily.attempt(lambda stage, rows: stage.step(rows, events), part)
+        result = _attempt(self._stages, "risk", lambda rows: self._stages.risk.step(rows, events), part)
         if isinstance(result, Exception):
             self._give_up("daily", result, part, [], part.arrival_s[:0], now_s)
             return []
@@ -128,3 +122,30 @@ class Site:
         time_s = lost[0][0] if lost else part.watermark_s or now_s
         reason = f"Some input crashes the {cause} and is rejected; the fixed limits are still tried on it"
         self.troubles += self._faults.raise_fault(stage, "stage-failed", time_s, reason, nodes=sorted(set(nodes)))
+
+
+def _bisect(
+    stages: SitePipeline, stage: StageName, step: Callable[[Part], Result], whole: Part, halve: Callable[[Part], Any]
+) -> Iterator[tuple[Part, Result | Exception]]:
+    """Step through the whole in as few parts as will go. A part that crashes leaves the stage as it was."""
+    parts, crashes = [whole], 0
+    while parts:
+        part = parts.pop()
+        result = _attempt(stages, stage, step, part)
+        if isinstance(result, Exception):
+            crashes += 1
+            if crashes == 1:
+                log.error("The %s stage crashed again", stage, exc_info=result)
+            if crashes < MOST_CRASHES and (halves := halve(part)):
+                parts += reversed(halves)
+                continue
+        yield part, result
+
+
+def _attempt(stages: SitePipeline, stage: StageName, step: Callable[[Part], Result], part: Part) -> Result | Exception:
+    backup = serialize(getattr(stages, stage).state)
+    try:
+        return step(part)
+    except Exception as error:
+        stages.restore(stage, backup)
+        return error

@@ -11,11 +11,7 @@ from schemas.config.settings import Config
 from schemas.events import Fault, IncidentEvent, Notice
 from schemas.frames import Frame
 from schemas.messages.decoder import Decoder
-from schemas.packing import deserialize, serialize
-from streams.pipeline import Pipeline, Stages
-from streams.stages.decision import DecisionStage
-from streams.stages.features import FeatureStage
-from streams.stages.risk import RiskStage
+from streams.pipeline import Pipeline, SitePipeline
 
 START = 1_798_790_400.0  # 2027-01-01 08:00 UTC
 CALM = {"temperature_c": 22.0, "smoke_pct_m": 0.0, "co_ppm": 0.5}
@@ -57,12 +53,7 @@ def restarted(pipeline, config, detector=None):
     """A new pipeline that goes on from this one's sealed state."""
     resumed = Pipeline(config, detector)
     for site, stages in pipeline.sites.items():
-        watch, decide, daily = (deserialize(serialize(stage.state), type(stage.state)) for stage in stages)
-        resumed.sites[site] = Stages(
-            FeatureStage(site, config, watch),
-            DecisionStage(site, config, resumed.detector, decide),
-            RiskStage(site, config, daily),
-        )
+        resumed.sites[site] = SitePipeline(site, config, resumed.detector, stages.stored())
     return resumed
 
 

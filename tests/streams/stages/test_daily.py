@@ -43,7 +43,7 @@ class Days(Story):
 
     @property
     def state(self):
-        return self.pipeline.sites["default"].daily.state
+        return self.pipeline.sites["default"].risk.state
 
 
 def outline(grades):
@@ -223,8 +223,6 @@ def test_cuts_and_restarts_change_nothing(two_days, cuts):
 def test_a_stored_state_goes_on():
     days = Days(sites=OUTDOORS).wait_until(0)
     state = load(Path(__file__).with_name("daily-v1.state"), RiskState)
-    days.pipeline.sites["default"] = days.pipeline.sites["default"]._replace(
-        daily=RiskStage("default", days.config, state)
-    )
+    days.pipeline.sites["default"].risk = RiskStage("default", days.config, state)
     (final,) = days.wait_until(MIDNIGHT).grades
     assert (final.revision, final.factors["dry_days"], final.operations.rooms_in_maintenance) == (2, 64, ["a"])

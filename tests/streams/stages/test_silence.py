@@ -121,4 +121,4 @@ def test_retiring_a_node_leaves_the_others_their_past():
 
 def test_a_node_that_invents_rooms_is_watched_in_bounded_memory():
     story = Story().hear(series(0, 300, room=[f"r{k}" for k in range(300)], smoke_pct_m=[0] * 298 + [20]))
-    assert story.alarms and len(story.pipeline.sites["default"].decide.state.rooms.names) == 101
+    assert story.alarms and len(story.pipeline.sites["default"].decision.state.rooms.names) == 101

@@ -119,7 +119,7 @@ def test_an_incident_shows_the_rooms_evidence_only_where_it_gave_some():
 def test_the_effect_is_bounded_however_many_verdicts_there_are():
     mall = Mall()
     mall.close(mall.happen("cafe", fumes()))
-    state = mall.pipeline.sites[SITE].decide.state.learned
+    state = mall.pipeline.sites[SITE].decision.state.learned
     state.lessons *= feedback.LESSONS_PER_ROOM
     assert odds_factors(mall, fumes()).min() == pytest.approx(1 / lessons.MOST_QUIETING, rel=0.05)
     assert odds_factors(mall, fumes(), "twin").min() == pytest.approx(1 / lessons.MOST_BORROWED_QUIETING, rel=0.05)
