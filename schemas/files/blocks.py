@@ -1,39 +1,75 @@
-"""A text file, gzipped or not, in blocks of whole lines."""
+"""Any file as UTF-8 text in blocks of whole lines. Workbooks and Parquet become CSV."""
 
 import gzip
+import re
 import zlib
 from collections.abc import Iterator
-from io import TextIOWrapper
+from io import BufferedReader, FileIO, TextIOWrapper
 from pathlib import Path
 
+import chardet
 import msgspec
+import polars as pl
+from fastexcel import FastExcelError
 
 from schemas.errors import InputError
 
 BLOCK_SIZE = 4_000_000  # characters; also the limit on a line
-_GZIP_MAGIC = b"\x1f"
 MOST_LINES_IN_A_CELL = 100
+_GZIP, _PARQUET, _WORKBOOKS = b"\x1f", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
 
 
 class Block(msgspec.Struct):
     first_line: int
     content: bytes  # every line ends in a line feed
-    lines: int
+    is_json: bool = False
+    sheet: str = ""  # of a workbook that has several
 
 
 def read_blocks(path: Path) -> Iterator[Block]:
-    """Bytes that are not UTF-8 are passed on as they are, so that they cost only what they stand in."""
-    with path.open("rb") as file:
-        source = gzip.GzipFile(fileobj=file) if file.peek().startswith(_GZIP_MAGIC) else file
-        with TextIOWrapper(source, encoding="utf-8-sig", errors="surrogateescape") as text:
-            first_line = 1
-            try:
-                while content := _next_lines(text, path, first_line):
-                    block = Block(first_line, content, content.count(b"\n"))
-                    first_line += block.lines
-                    yield block
-            except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-                raise InputError(f"{path} is a damaged or incomplete gzip file ({error})") from None
+    try:
+        with BufferedReader(FileIO(path), BLOCK_SIZE) as file:
+            if file.peek().startswith(_WORKBOOKS):
+                yield from _sheets(path)
+            elif file.peek().startswith(_PARQUET):
+                yield from _row_groups(path)
+            else:
+                is_gzip = file.peek().startswith(_GZIP)
+                yield from _text(path, BufferedReader(gzip.GzipFile(fileobj=file), BLOCK_SIZE) if is_gzip else file)
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{path} is a damaged or incomplete gzip file ({error})") from None
+    except (FastExcelError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"{path} is no workbook or Parquet table that can be read ({error})") from None
+
+
+def _sheets(path: Path) -> Iterator[Block]:
+    # As text, and from the first row, so that titles, units and line numbers are those of the same sheet as CSV.
+    as_shown = {"has_header": False, "infer_schema_length": 0, "drop_empty_rows": False, "raise_if_empty": False}
+    sheets = pl.read_excel(path.read_bytes(), sheet_id=0, read_options={"skip_rows": 0}, **as_shown)  # type: ignore[call-overload]
+    filled = {name: sheet for name, sheet in sheets.items() if sheet.width}
+    for name, sheet in filled.items():
+        cells = sheet.select(pl.all().cast(pl.String).str.strip_prefix("1899-12-31 "))  # a time with no day
+        yield Block(1, cells.write_csv(include_header=False).encode(), sheet=name if len(filled) > 1 else "")
+
+
+def _row_groups(path: Path) -> Iterator[Block]:
+    line = 1
+    for part in pl.scan_parquet(path, glob=False).select(~pl.selectors.nested()).collect_batches(chunk_size=65_536):
+        yield Block(line, part.write_csv(include_header=line == 1).encode())
+        line += part.height + (line == 1)
+
+
+def _text(path: Path, source: BufferedReader) -> Iterator[Block]:
+    """Bytes that do not decode are passed on as they are, so that they cost only what they stand in."""
+    head, line = source.peek(), 1
+    is_json = bool(re.search(r"\.(nd)?jsonl?(\.gz)?$", path.name.lower()) or re.match(rb"[^\w#\"{]*\{", head))
+    encodings = _UNICODE if is_json else [*_UNICODE, "cp1252"]
+    found = chardet.detect(head, include_encodings=encodings, no_match_encoding="utf-8", max_bytes=BLOCK_SIZE)
+    with TextIOWrapper(source, encoding=found["encoding"] or "utf-8", errors="surrogateescape") as text:
+        while content := _next_lines(text, path, line):
+            yield Block(line, content, is_json)
+            line += content.count(b"\n")
 
 
 def _next_lines(text: TextIOWrapper, path: Path, first_line: int) -> bytes:

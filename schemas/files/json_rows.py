@@ -73,7 +73,7 @@ class JsonReader:
                 return _items(block.content)
             if lines[0].strip() in (b"[", b"{"):
                 self._refuse_document(block)
-        return lines, np.arange(block.first_line, block.first_line + block.lines)
+        return lines, np.arange(block.first_line, block.first_line + len(lines))
 
     def _refuse_document(self, block: Block) -> None:
         fix = "write one message a line"

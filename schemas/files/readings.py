@@ -1,9 +1,9 @@
 """Files of readings as frames, in order of arrival."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -20,8 +20,6 @@ from schemas.frames import NO_SEQUENCE, Frame, Readings, Request
 from schemas.messages.batch import coded
 from schemas.packing import Array
 
-_JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
-
 
 def read_frames(paths: Sequence[Path], config: Config) -> Iterator[Frame | Reject]:
     for part in read_windows(paths, config):
@@ -34,7 +32,8 @@ def read_windows(paths: Sequence[Path], config: Config) -> Iterator[list[Frame] 
     So a file that is ambiguous or damaged raises InputError before any of it is acted on.
     """
     catalogue = Catalogue()
-    with Sorter() as sorter:
+    with TemporaryDirectory() as folder:
+        sorter = Sorter(Path(folder))
         for path in paths:
             yield from _load(path, config, catalogue, sorter)
         sites, site_of = coded(catalogue.sites, len(catalogue.sites))
@@ -49,7 +48,7 @@ def read_windows(paths: Sequence[Path], config: Config) -> Iterator[list[Frame] 
             frames: list[Frame] = []
             for code in seen:
                 rows = window if len(rows_of) == 1 and code in rows_of else window.take(rows_of.get(code, []))
-                frames += _frames(sites[code], rows, catalogue, float(window["key"][-1].real))
+                frames += _frames(sites[code], rows, catalogue, float(window["arrival_s"][-1]))
             yield frames
 
 
@@ -66,9 +65,7 @@ def _load(path: Path, config: Config, catalogue: Catalogue, sorter: Sorter) -> I
     blocks = read_blocks(path)
     if (first := next(blocks, None)) is None:
         raise InputError(f"{path} is empty")
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    is_json = suffix in _JSON_SUFFIXES or re.match(rb"\s*(\[\s*)?\{", first.content)
-    reader = (JsonReader if is_json else TableReader)(Timeline(path), config, catalogue)
+    reader = (JsonReader if first.is_json else TableReader)(Timeline(path), config, catalogue)
     count_before, cause = sorter.count, ""
     for part in reader.read(chain([first], blocks)):
         if isinstance(part, Reject):
@@ -99,14 +96,14 @@ def _frames(site: str, rows: Array, catalogue: Catalogue, watermark_s: float) ->
     """One site's share of a window. A request ends a frame, so that it takes effect between the right readings."""
     start = 0
     for end in np.flatnonzero(rows["request"] != NO_REQUEST).tolist():
-        request = Request(float(rows["key"][end].real), catalogue.requests[rows["request"][end]])
+        request = Request(float(rows["arrival_s"][end]), catalogue.requests[rows["request"][end]])
         yield Frame(site, _readings(rows[start:end], catalogue), [request], request.arrival_s)
         start = end + 1
     yield Frame(site, _readings(rows[start:], catalogue), [], watermark_s)
 
 
 def _readings(rows: Array, catalogue: Catalogue) -> Readings:
-    columns = rows["stamp_s"], rows["key"].real, rows["sequence"], rows["values"]
+    columns = rows["stamp_s"], rows["arrival_s"], rows["sequence"], rows["values"]
     used, sender = np.unique(rows["sender"], return_inverse=True)
     senders = [catalogue.senders[place] for place in used.tolist()]
     return Readings(senders, sender.astype(np.int32), *(column.copy() for column in columns))

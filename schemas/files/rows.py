@@ -16,7 +16,7 @@ from schemas.times import YEAR_2000_S
 
 ROW = np.dtype(
     [
-        ("key", np.complex128),  # arrival + 1j * place in the input: numpy orders these by the one, then the other
+        ("arrival_s", np.float64),
         ("stamp_s", np.float64),
         ("sequence", np.int64),
         ("sender", np.int32),
@@ -86,7 +86,7 @@ class Timeline:
 
 def new_rows(arrival_s: Array, stamp_s: Array, sender: Array, values: Array) -> Array:
     rows = np.empty(len(sender), ROW)
-    rows["key"], rows["stamp_s"], rows["sender"], rows["values"] = arrival_s, stamp_s, sender, values
+    rows["arrival_s"], rows["stamp_s"], rows["sender"], rows["values"] = arrival_s, stamp_s, sender, values
     rows["sequence"], rows["request"] = NO_SEQUENCE, NO_REQUEST
     return rows
 

@@ -1,5 +1,6 @@
 """A user's table, with its columns as numbers, texts, dates or times."""
 
+import re
 from collections.abc import Callable
 from copy import copy
 from math import inf, isfinite, nan
@@ -21,17 +22,7 @@ from schemas.packing import Array
 from schemas.times import DAY_S
 
 _SERIAL_OF_1970, _SERIAL_DAYS = 25_569, (10_000, 73_051)  # a spreadsheet's count of days, from 1927 to 2100
-_YEAR_1000_US = -30_610_224_000_000_000
-# The common spellings, which Polars reads in bulk. All others go through `parse_stamp`.
-_FORMATS = (
-    *("%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%d %H:%M:%S%.f%#z"),
-    *(f"{day}%H:%M:%S%.f" for day in ("%Y-%m-%dT", "%Y-%m-%d ", "%Y/%m/%d ", "%d.%m.%Y ")),
-)
-_FORMATS_BY_DAY_FIRST = {
-    None: (),
-    True: ("%d/%m/%Y %H:%M:%S%.f",),
-    False: ("%m/%d/%Y %H:%M:%S%.f", "%m/%d/%Y %I:%M:%S %p"),
-}
+_MINUTES = r"^(?<hour>[^:]*[ T]\d\d?):(?<minutes>[0-5]\d)(?::(?<seconds>[0-5]\d(?:\.\d+)?))?(?<zone>[^\d:,].*)?$"
 _DECIMAL_MARK = r"^[-+]?(\d+M(\d\d?|\d{4,})|(0|\d{4,})M\d+|\d+(G\d{3})+M\d+)([eE][-+]?\d+)?[^\d.,]*$"
 
 
@@ -41,6 +32,7 @@ class Table:
         self.columns = [name for name in cells.header.names if name]
         self.decimal: str | None = None  # these two are taken from the cells where they show them
         self.day_first: bool | None = None
+        self.time_zone: str | None = None  # tells what an abbreviation such as CST means
         self._columns = cells.columns
         self._places: dict[str, list[int]] = {}
         for place, name in enumerate(cells.header.names):
@@ -115,8 +107,9 @@ class Table:
     def dates(self, column: str) -> Array:
         """The days as written, whatever the time and offset beside them."""
         cells = self.cells(column)
-        self._require(column, cells.is_null().to_numpy(), "is empty")
-        self._learn_order(cells)
+        if cells.null_count():
+            raise self.error(cells.is_null().arg_max(), f"column {column!r} is empty")
+        self._learn_order(column, cells)
 
         def read(text: str) -> float:
             stamp = parse_stamp(f"{text[:4]}-{text[4:6]}-{text[6:]}" if _is_compact(text) else text, self.day_first)
@@ -131,7 +124,8 @@ class Table:
     def times(self, column: str, time_zone: str = "UTC") -> Array:
         """Epoch seconds, and NaN where a cell is empty. Times with no offset are in `time_zone`."""
         time_s, local = self.stamps(column)
-        self._require(column, np.isinf(time_s), "is not a date or time")
+        for row in np.flatnonzero(np.isinf(time_s))[:1].tolist():
+            raise self._cell_error(column, row, "is not a date or time")
         wall_s = time_s[local]
         time_s[local] = WallClocks().instants(wall_s, time_zone, wall_s * nan, np.zeros(len(wall_s)))
         return time_s
@@ -142,14 +136,14 @@ class Table:
         given = cells.is_not_null().to_numpy()
         time_s, local = cells.cast(pl.Float64, strict=False).to_numpy(writable=True), np.zeros(len(self), bool)
         numeric = np.isfinite(time_s)
-        self._learn_order(cells.filter(~numeric))
-        for form in (*_FORMATS, *_FORMATS_BY_DAY_FIRST[self.day_first]):
-            left = given & np.isnan(time_s)
-            if left.any() and _microseconds(cells.gather(np.flatnonzero(left)[:20]), form).count():
-                time_s[left] = _microseconds(cells.filter(left), form).to_numpy() / 1e6
-                local[left] = not form.endswith(("z", "Z"))
-        if (left := given & ~np.isfinite(time_s)).any():
-            time_s[left], local[left], numeric[left] = self._each(column, cells, left, self._stamp).T
+        if (left := given & ~numeric).any():
+            # Only the distinct hours are parsed one by one; Polars adds the minutes and seconds.
+            parts = cells.str.extract_groups(_MINUTES).struct.unnest()
+            hours = pl.select(pl.coalesce(parts["hour"] + ":00" + parts["zone"].fill_null(""), cells)).to_series()
+            self._learn_order(column, hours)
+            time_s[left], local[left], numeric[left] = self._each(column, hours, left, self._stamp).T
+            past_hour_s = 60 * parts["minutes"].cast(float) + parts["seconds"].cast(float).fill_null(0)
+            time_s += past_hour_s.fill_null(0).to_numpy()
         if _are_serial_days(time_s[numeric]):
             time_s[numeric], local[numeric] = np.round((time_s[numeric] - _SERIAL_OF_1970) * DAY_S, 2), True
         else:
@@ -160,9 +154,12 @@ class Table:
         """An error in a row, or with None in the header."""
         return InputError(f"{self.path}, line {self.header.line if row is None else self.line(row)}: {text}")
 
+    def _cell_error(self, column: str, row: int, complaint: str) -> InputError:
+        return self.error(row, f"{self.cells(column)[row][:60]!r} in column {column!r} {complaint}")
+
     def _stamp(self, text: str) -> tuple[float, bool, bool]:
         try:
-            stamp = parse_stamp(text, self.day_first)
+            stamp = parse_stamp(text, self.day_first, self.time_zone)
         except AmbiguousError:
             raise
         except ValueError:
@@ -185,14 +182,8 @@ class Table:
                 results.append(read(text))
             except ValueError as error:
                 row = int(np.argmax(rows & cells.eq_missing(text).to_numpy()))
-                raise self.error(row, f"{text[:60]!r} in column {column!r} {error}") from None
+                raise self._cell_error(column, row, str(error)) from None
         return np.array(results, np.float64).take(chosen.cast(pl.Enum(distinct)).to_physical().to_numpy(), axis=0)
-
-    def _require(self, column: str, wrong: Array, complaint: str) -> None:
-        for row in np.flatnonzero(wrong)[:1].tolist():
-            text = self.cells(column)[row]
-            where = f"{text[:60]!r} in column {column!r}" if text else f"column {column!r}"
-            raise self.error(row, f"{where} {complaint}")
 
     def _decimal_mark(self, cells: pl.Series) -> str | None:
         """The mark that this column's numbers show beyond doubt, or else another column's."""
@@ -202,22 +193,29 @@ class Table:
                 return marks[0] if len(marks) == 1 else None
         return None
 
-    def _learn_order(self, cells: pl.Series) -> None:
+    def _learn_order(self, column: str, cells: pl.Series) -> None:
+        """From the cells, or from a header such as `Time (DD/MM/YYYY)`."""
         if self.day_first is None:
-            days = cells.drop_nulls().str.head(10).unique(maintain_order=True).to_list()
-            self.day_first = next((order for order in map(shows_day_first, days) if order is not None), None)
+            self.day_first = shows_day_first(cells.drop_nulls().unique(maintain_order=True))
+        if self.day_first is None and (form := re.search(r"\b([dmy])\1*[-/][dm]+[-/][dy]+", column.lower())):
+            self.day_first = form[1] == "d"
 
 
 def read_table(path: Path) -> Table:
-    """A whole table, less a last row of totals. Every row must be sound."""
-    first, *others = read_cells(path, read_blocks(path))
-    for part in (first, *others):
+    """A whole table, less a last row of totals. Every row must be sound.
+
+    Of a workbook, it is the largest sheet together with those that have the same columns.
+    """
+    parts = list(read_cells(path, read_blocks(path)))
+    header = max(parts, key=lambda part: len(part.lines) * len(part.columns) if part.header.sheet else 0).header
+    parts = [part for part in parts if not part.header.sheet or part.header.names == header.names]
+    for part in parts:
         for line, reason, _ in part.broken:
             raise InputError(f"{path}, line {line}: {reason}")
-        if part.header.names != first.header.names:
+        if part.header.names != header.names:
             raise InputError(f"{path}, line {part.header.line}: a second table with other columns begins")
-    columns = [pl.concat(parts) for parts in zip(first.columns, *(part.columns for part in others), strict=True)]
-    table = Table(path, Cells(first.header, columns, np.concatenate([part.lines for part in (first, *others)]), []))
+    columns = [pl.concat(column) for column in zip(*(part.columns for part in parts), strict=True)]
+    table = Table(path, Cells(header, columns, np.concatenate([part.lines for part in parts]), []))
     has_totals = len(table) > 1 and squash(columns[0][-1] or "") in ("total", "totals", "grandtotal")
     return table.take(np.arange(len(table)) < len(table) - 1) if has_totals else table
 
@@ -225,11 +223,6 @@ def read_table(path: Path) -> Table:
 def _shows(cells: pl.Series, mark: str, group: str) -> bool:
     pattern = _DECIMAL_MARK.replace("M", f"[{mark}]").replace("G", f"[{group}]")
     return cells.filter(cells.str.contains(mark, literal=True)).head(2000).str.contains(pattern).any()
-
-
-def _microseconds(cells: pl.Series, form: str) -> pl.Series:
-    times = cells.str.to_datetime(form, time_unit="us", strict=False).dt.epoch("us")
-    return times.set((times < _YEAR_1000_US).fill_null(False), None)  # Polars takes 27 for the year 27
 
 
 def _is_compact(text: str) -> bool:

@@ -15,5 +15,4 @@ def small_blocks(monkeypatch):
     """Make a few hundred rows take the path of many millions."""
     monkeypatch.setattr("schemas.files.blocks.BLOCK_SIZE", 600)
     monkeypatch.setattr("schemas.files.ordering.WINDOW_ROWS", 16)
-    monkeypatch.setattr("schemas.files.ordering._PAGE_ROWS", 4)
-    monkeypatch.setattr("schemas.files.ordering._BYTES_IN_MEMORY", 1000)
+    monkeypatch.setattr("schemas.files.ordering._SAMPLE_STEP", 4)

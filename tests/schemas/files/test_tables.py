@@ -1,7 +1,10 @@
 import gzip
+from datetime import date, datetime, time
 
 import numpy as np
+import polars as pl
 import pytest
+from xlsxwriter import Workbook
 
 from schemas.errors import InputError
 from schemas.files.tables import read_table
@@ -70,6 +73,7 @@ def test_other_cells_show_which_mark_is_the_decimal_one(saved, content, expected
         *("2026-11-25T14:30:00Z", "2026-11-25T15:30:00.0+01", "2026-11-25 09:30:00-0500", "2026-11-25T15:30:00"),
         *("2026/11/25 15:30:00", "25.11.2026 15:30:00", "25.11.26 15:30:00", "25-11-26 15:30:00"),
         *("25/11/2026 15:30:00", "11/25/2026 15:30:00", "11/25/2026 3:30:00 PM", "Nov 25, 2026 3:30 pm"),
+        *("25-Nov-26 9:30:00 AM EST", "Wed, 25 Nov 2026 14:30:00 GMT", "2026-11-25 15:30:00 +0100 CET"),
     ],
 )
 def test_every_spelling_of_a_time(saved, text):
@@ -96,7 +100,12 @@ def test_times_are_instants(saved):
         ("x,X\n1,2\n", "numbers", "line 1: there is more than one column 'x'"),
         ("a,x\nb,1\nb,1,5\n", "numbers", "line 3: the row has more cells"),
         ('a,x\nb,1\n"b,1\nb,1\n', "numbers", "line 3: the row's quotes"),
-        ("a,x\nKüche,1\n".encode("cp1252"), "texts", "line 2: this is not UTF-8"),
+        pytest.param(b"a,x\n" + b"b" * 3_999_999 + b"\nK\xfcche\n", "texts", "line 3: this is not UTF-8", id="mixed"),
+        ("a,x\nb,26/03/20\n", "dates", "line 2: '26/03/20' in column 'x' may have the day or the year first"),
+        ("a,x\nb,2026-03-01 10:00 CST\n", "times", "names several time zones"),
+        (b"PK\x03\x04 and no workbook", "texts", "is no workbook"),
+        (b"PAR1 and no table", "texts", "is no workbook or Parquet table"),
+        ("air,sensor=s1 temperature=21.4 1772359200000000000\n", "texts", "line protocol"),
         (gzip.compress(CLEAN.encode())[:-12], "texts", "incomplete gzip"),
         ("\n \n", "texts", "is empty"),
         pytest.param("a," * 10_001, "texts", "the limit is 10,000", id="wide"),
@@ -111,3 +120,50 @@ def test_errors_name_the_file_the_line_and_the_value(saved, content, read, messa
 
 def test_an_accent_is_the_same_however_it_was_saved(saved):
     assert read_table(saved("site,x\nCafe\u0301,1\nCaf\u00e9,2\n")).texts("site") == ["Café", "Café"]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le", "utf-8-sig"])
+def test_text_as_excel_saves_it(saved, encoding):
+    table = read_table(saved('room\tTemp (°C)\r\nKüche\t21\r\nRohr 5" €\t22\r\n'.encode(encoding)))
+    assert table.texts("room") == ["Küche", 'Rohr 5" €'] and table.numbers("temp_c").tolist() == [21, 22]
+
+
+@pytest.mark.parametrize(
+    ("header", "days", "first"),
+    [
+        ("x", ["26/03/20", "26/03/21"], "2026-03-20"),
+        ("x", ["26/03/20", "27/03/20"], "2020-03-26"),
+        ("x", ["26/03/99"], "1999-03-26"),
+        ("x (YY/MM/DD)", ["26/03/20"], "2026-03-20"),
+        ("x (DD/MM/YYYY)", ["01/03/2026"], "2026-03-01"),
+        ("x (MM/DD/YYYY)", ["01/03/2026"], "2026-01-03"),
+    ],
+)
+def test_other_cells_or_the_header_show_the_order_of_a_date(saved, header, days, first):
+    table = read_table(saved(f"{header},y\n" + "".join(f"{day},1\n" for day in days)))
+    assert str(table.dates(header)[0]) == first
+
+
+def test_a_workbook_is_its_largest_sheet_and_those_like_it(tmp_path):
+    with Workbook(tmp_path / "book.xlsx") as book:
+        day, clock = book.add_format({"num_format": "dd/mm/yy"}), book.add_format({"num_format": "hh:mm"})
+        book.add_worksheet("Cover").write("A1", "Survey")
+        book.add_worksheet("Empty")
+        for storey in (1, 2):
+            sheet = book.add_worksheet()
+            sheet.write("B2", "Rooms")
+            sheet.write_row("B4", ["room", "day", "clock", "height_m"])
+            sheet.write_row("B5", [100 + storey, None, None, 3.25])
+            sheet.write("C5", date(2027, 1, storey), day)
+            sheet.write("D5", time(14, 30), clock)
+    table = read_table(tmp_path / "book.xlsx")
+    assert table.texts("room") == ["101", "102"] and table.numbers("height_m").tolist() == [3.25] * 2
+    assert table.dates("day").astype(str).tolist() == ["2027-01-01", "2027-01-02"]
+    assert table.texts("clock")[0] == "14:30:00" and table.line(0) == 5
+
+
+def test_parquet_keeps_its_times(tmp_path):
+    times = pl.Series([datetime.fromisoformat("2026-11-05T14:30:00.25Z")]).dt.convert_time_zone("Asia/Tokyo")
+    pl.DataFrame({"x": times, "y": [1.5], "tags": [["a"]]}).write_parquet(tmp_path / "table")
+    table = read_table(tmp_path / "table")
+    assert table.times("x").tolist() == [1793889000.25] and table.numbers("y").tolist() == [1.5]
