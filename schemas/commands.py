@@ -19,7 +19,7 @@ class _Command(msgspec.Struct, tag_field="command", kw_only=True, forbid_unknown
 
 
 class Acknowledge(_Command, tag="acknowledge"):
-    """A person has seen the incident: reminders stop."""
+    """A person has seen the incident as it is now: reminders stop until it gets worse."""
 
     incident: Name
 
@@ -30,13 +30,41 @@ class Close(_Command, tag="close"):
     incident: Name
     verdict: Verdict
     cause: Text = ""
+    whole_fire: bool = False  # also close the other open incidents that have the same origin
 
 
-class Maintain(_Command, tag="maintenance"):
-    """Mark a room's events as maintenance until a time. A time in the past ends it."""
+class Correct(_Command, tag="correct"):
+    """Replace the verdict on a closed incident, and what it has taught."""
 
-    room: Name
+    incident: Name
+    verdict: Verdict
+    cause: Text = ""
+
+
+class AreaCommand(_Command, kw_only=True):
+    """Names a room, a zone, a storey, or the part of a zone that is on one storey."""
+
+    room: Name | None = None
+    zone: Name | None = None
+    storey: Name | None = None
+
+
+class Maintain(AreaCommand, tag="maintenance", kw_only=True):
+    """Mark the events of a room, a zone or a storey as maintenance until a time. A time in the past ends it."""
+
     until: Annotated[datetime, msgspec.Meta(tz=True)]
+
+
+class StartWalkTest(AreaCommand, tag="walk-test-start", kw_only=True):
+    """Put a room, a zone or a storey under test until a time."""
+
+    until: Annotated[datetime, msgspec.Meta(tz=True)]
+
+
+class EndWalkTest(AreaCommand, tag="walk-test-end", kw_only=True):
+    """End a walk test, named by its id or its area. Neither is needed while the site has only one."""
+
+    walk_test: Name | None = None
 
 
 class Retire(_Command, tag="retire"):
@@ -46,7 +74,7 @@ class Retire(_Command, tag="retire"):
 
 
 class Withdraw(_Command, tag="withdraw"):
-    """Take back what a wrong verdict on an incident has taught."""
+    """Take back a wrong verdict on an incident, and what it has taught."""
 
     incident: Name
 
@@ -63,4 +91,4 @@ class Inspect(_Command, tag="inspect"):
     room: Name
 
 
-Command = Acknowledge | Close | Maintain | Retire | Withdraw | Reset | Inspect
+Command = Acknowledge | Close | Correct | Maintain | StartWalkTest | EndWalkTest | Retire | Withdraw | Reset | Inspect

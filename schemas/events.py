@@ -8,6 +8,7 @@ import msgspec
 
 from schemas.commands import Verdict
 from schemas.risk import RiskGrade
+from schemas.walk_tests import NodeResult, WalkTest
 
 Level = Literal["warning", "alarm"]
 Fire = Literal["unknown", "flaming", "smoldering"]
@@ -89,6 +90,8 @@ class IncidentEvent(msgspec.Struct, kw_only=True, tag_field="type", tag="inciden
     doubt: str | None = None  # why the readings may not be a fire
     learned: bool = False  # the room's own past decided the level
     test: bool = False  # set off in a walk test
+    onset: Level | None = None  # with this event a new warning or alarm begins; count with `onset_of`
+    node_count: int = 0  # of the nodes involved, since `nodes` names only the first 1,000
 
 
 class Fault(msgspec.Struct, kw_only=True, tag_field="type", tag="fault"):
@@ -111,13 +114,15 @@ class Fault(msgspec.Struct, kw_only=True, tag_field="type", tag="fault"):
     storeys: list[str] = []  # of `rooms`
     zones: list[str] = []
     last_heard: datetime | None = None  # of silent nodes
+    directions: str | None = None  # of `room`
+    label: str | None = None  # of `node`
 
 
 class Notice(msgspec.Struct, kw_only=True, tag_field="type", tag="notice"):
-    """The result of a command, the end of maintenance, or a change in a room's normal."""
+    """The result of a command, the end of maintenance, a step of a walk test, or a change in a room's normal."""
 
     id: str
-    kind: Literal["command", "maintenance-ended", "drift"]
+    kind: Literal["command", "maintenance-ended", "walk-test-node", "walk-test-ended", "drift"]
     site: str
     time: datetime
     reason: str
@@ -130,6 +135,9 @@ class Notice(msgspec.Struct, kw_only=True, tag_field="type", tag="notice"):
     until: datetime | None = None  # of maintenance
     details: dict[str, Any] = {}
     verified: bool = False  # `by` is the name of an account that signed in
+    rooms: list[str] = []  # all that maintenance begins or ends in; `room` is set too where there is only one
+    walk_test: WalkTest | None = None  # the whole record, as a test starts and as it ends
+    node_result: NodeResult | None = None  # of the test whose id is `details.walk_test`
 
 
 class Reject(msgspec.Struct, kw_only=True, tag_field="type", tag="reject"):
@@ -151,6 +159,16 @@ TOPIC_OF: dict[type[Event], str] = {
     RiskGrade: "risk-grades",
     Reject: "rejects",
 }
+
+
+def onset_of(event: IncidentEvent) -> Level | None:
+    """The level of the new warning or alarm that an event begins, if any. Whatever counts them counts by this.
+
+    An alarm that flares up after subsiding is a new one. One that only gets worse is not, nor is a walk test's.
+    """
+    if event.origin_incident is None:  # written before events had the field
+        return event.level if event.change in ("raised", "escalated") else None
+    return event.onset
 
 
 def event_id(*parts: object) -> str:

@@ -105,6 +105,7 @@ class Observed(msgspec.Struct):
     requests: list[Request]
     retired: list[str]  # the nodes that those requests have retired
     watermark_s: float
+    room_of: dict[str, str] = {}  # of every known node, where a request starts a walk test
 
     def __len__(self) -> int:
         return len(self.node)

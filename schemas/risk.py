@@ -48,6 +48,15 @@ class Operations(msgspec.Struct):
     most_warned_rooms: list[RoomWarnings]
 
 
+class Concern(msgspec.Struct):
+    """A rule of the daily grade that the site has met."""
+
+    rule: str
+    value: float
+    grade: int
+    action: str  # what to do, in a sentence
+
+
 class RiskGrade(msgspec.Struct, kw_only=True, tag_field="type", tag="risk-grade"):
     """One site's grade for one local day. The highest revision stands."""
 
@@ -55,7 +64,7 @@ class RiskGrade(msgspec.Struct, kw_only=True, tag_field="type", tag="risk-grade"
     site: str
     date: dt.date
     time: dt.datetime
-    grade: int | None  # 1 to 5; none with too little data
+    grade: int | None  # 1 to 5, the worse of `model_grade` and `rules_grade`; none with too little data for both
     score: float | None  # 0.5 to 5.5: the grade before rounding
     final: bool
     revision: int
@@ -68,6 +77,9 @@ class RiskGrade(msgspec.Struct, kw_only=True, tag_field="type", tag="risk-grade"
     ignored: list[str] = []  # given, but unknown to the model or impossible
     operations: Operations | None = None  # once a day that the service ran through has ended
     model: str = ""
+    model_grade: int | None = None  # the learned part, from the factors
+    rules_grade: int | None = None  # the stated rules' part, from how the site is run
+    concerns: list[Concern] = []  # what to do first comes first
 
 
 _DAYS = msgspec.json.Decoder(

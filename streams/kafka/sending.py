@@ -15,7 +15,7 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
 from msgspec.structs import replace
 
-from schemas.commands import Command, Maintain
+from schemas.commands import Command, Maintain, StartWalkTest
 from schemas.config.settings import Config
 from schemas.errors import InputError
 from schemas.events import instant
@@ -60,7 +60,7 @@ async def send_frames(
                 await _write(producer, topic("readings"), site, messages)
                 sent.readings += len(content)
             else:
-                if live and isinstance(content, Maintain):
+                if live and isinstance(content, Maintain | StartWalkTest):
                     content = replace(content, until=instant(content.until.timestamp() + shift_s))
                 name = "site-factors" if isinstance(content, SiteFactors) else "commands"
                 await asyncio.sleep(APART_S)

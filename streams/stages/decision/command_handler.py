@@ -91,8 +91,9 @@ class CommandHandler:
                 return f"node {node} is retired", {}, []
             case Retire(node=node):
                 raise RefusalError(f"this site has no node {node}")
-            case _:
+            case Withdraw() | Reset() | Inspect():
                 return self._reconsider(command)
+        raise RefusalError("this worker does not know that command")
 
     def _reconsider(self, command: Withdraw | Reset | Inspect) -> Outcome:
         if self._teaching is None:
@@ -138,7 +139,7 @@ class CommandHandler:
         return sentence("the incident is closed", caution, taught), {"room": event.room}, [event]
 
     def _maintain(self, command: Maintain, now_s: float) -> Outcome:
-        room, until_s = command.room, command.until.timestamp()
+        room, until_s = command.room or "", command.until.timestamp()
         self._check_room(room)
         if until_s - now_s > self._timing.longest_maintenance_s:
             raise RefusalError(f"maintenance can last {duration(self._timing.longest_maintenance_s)} at most")

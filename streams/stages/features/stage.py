@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from models.detector import features
 from models.sensors import clocks, floor, health
-from schemas.commands import Retire
+from schemas.commands import Retire, StartWalkTest
 from schemas.config.settings import Config
 from schemas.frames import Finding, Frame, Observed, Readings, Request
 from schemas.names import DEFAULT_SITE
@@ -93,6 +93,8 @@ class FeatureStage:
         found.sort(key=attrgetter("before_row"))
         for request in frame.requests:
             self._retire(request, observed)
+            if isinstance(request.body, StartWalkTest):
+                observed.room_of = self._nodes.room_of.copy()
         return observed
 
     def _expect_listed_nodes(self, frame: Frame) -> None:
