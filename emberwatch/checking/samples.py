@@ -21,8 +21,10 @@ from schemas.names import quoted
 
 _SHOWN = 5
 
+Seen = set[tuple[str, str, str]]  # each (site, room, node) that the samples name
 
-def describe_message(path: Path, config: Config, topic: str | None, headers: Headers) -> Iterator[str]:
+
+def describe_message(path: Path, config: Config, topic: str | None, headers: Headers, seen: Seen) -> Iterator[str]:
     """Raises InputError at the end if the service would reject any of the message, or get nothing from it."""
     decoder, payload = Decoder(config), path.read_bytes()
     if topic and topic not in decoder.topics:
@@ -37,6 +39,7 @@ def describe_message(path: Path, config: Config, topic: str | None, headers: Hea
     decoded = results[topic]
     yield f"{path} on {topic} becomes:"
     for site, (readings, _) in decoded.readings.items():
+        seen.update((site, room, node) for node, room, _ in readings.senders)
         yield from _readings(site, readings)
     yield from (_request(request) for _, request in decoded.requests)
     if decoded.readings:
@@ -51,7 +54,7 @@ def describe_message(path: Path, config: Config, topic: str | None, headers: Hea
         raise InputError(f"{path} is passed over: by its mapping's headers, only or payload, it is not a reading")
 
 
-def describe_file(path: Path, config: Config) -> Iterator[str]:
+def describe_file(path: Path, config: Config, seen: Seen) -> Iterator[str]:
     from schemas.files.readings import read_frames
 
     yield f"{path} becomes:"
@@ -64,6 +67,7 @@ def describe_file(path: Path, config: Config) -> Iterator[str]:
         if rows < _SHOWN:
             yield from _readings(part.site, part.readings.take(slice(_SHOWN - rows)))
             yield from map(_request, part.requests)
+        seen.update((part.site, room, node) for node, room, _ in part.readings.senders)
         rows += len(part.readings)
     yield f"  Readings in all: {rows:,}"
     if rejects:

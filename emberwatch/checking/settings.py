@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from emberwatch.checking.building import describe_building
 from schemas.config.section import secret
 from schemas.config.settings import Config
 from schemas.errors import InputError
@@ -31,6 +32,7 @@ def describe_settings(config: Config) -> Iterator[str]:
     yield f"Broker: {broker.servers}{security}; topics begin with {broker.topic('')}"
     for name, site in config.sites.items():
         yield f"Site {name}: {site.time_zone}; settings for {len(site.rooms)} rooms and {len(site.nodes)} nodes"
+        yield from describe_building(name, site)
     for mapping in config.mappings:
         sources = [f"topic {mapping.topic}"] * bool(mapping.topic) + [f"files {mapping.files}"] * bool(mapping.files)
         yield f"Mapping for {' and '.join(sources) or 'files only'}: {mapping.preset or 'own paths'}"

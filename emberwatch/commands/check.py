@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from emberwatch.commands import ConfigFile, app, settings
+from emberwatch.commands import ConfigFile, app
 
 
 @app.command()
@@ -19,23 +19,30 @@ def check(
     config: ConfigFile = None,
 ) -> None:
     """Validate the settings, and show what a sample message becomes."""
-    from emberwatch.checking.samples import describe_file, describe_message
+    from emberwatch.checking.building import judge
+    from emberwatch.checking.samples import Seen, describe_file, describe_message
     from emberwatch.checking.settings import check_models, describe_settings
+    from schemas.building.review import review_sample
+    from schemas.config.loading import load_and_review
     from schemas.errors import InputError
     from schemas.names import printable
 
     path = file or config
     if not (path or sample):
         raise InputError("name the settings file to check, or give a --sample")
-    configured = settings(path)
+    configured, flaws = load_and_review(path)
     check_models(configured)
     if path:
-        typer.echo("\n".join(map(printable, [f"{path} is valid.", *describe_settings(configured)])))
+        verdict = "has mistakes" if any(flaw.certain for flaw in flaws) else "is valid"
+        typer.echo("\n".join(map(printable, [f"{path} {verdict}.", *describe_settings(configured)])))
     headers = [(name, value.encode()) for name, _, value in (text.partition("=") for text in header or ())]
+    seen: Seen = set()
     for each in sample or ():
         if topic or each.suffix.lower() == ".json":
-            lines = describe_message(each, configured, topic, headers)
+            lines = describe_message(each, configured, topic, headers, seen)
         else:
-            lines = describe_file(each, configured)
+            lines = describe_file(each, configured, seen)
         for line in lines:
             typer.echo(printable(line))
+    for line in judge([*flaws, *review_sample(configured, seen)]):
+        typer.echo(line)

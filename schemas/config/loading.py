@@ -1,5 +1,6 @@
 """Reading the settings file, and naming the key at fault when it is wrong."""
 
+import logging
 import re
 import tomllib
 from collections.abc import Iterator
@@ -8,10 +9,18 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import msgspec
+from msgspec.structs import replace
 
+from schemas.building.flaws import Flaw
+from schemas.building.merging import with_devices, with_plans
+from schemas.building.review import review
 from schemas.config.section import Section, suggestion
 from schemas.config.settings import Config
+from schemas.config.sites import FloorLimits
 from schemas.errors import InputError
+from schemas.names import printable
+
+log = logging.getLogger(__name__)
 
 _PLAIN_WORDS = {
     "object": "a table",
@@ -24,9 +33,18 @@ _PLAIN_WORDS = {
 
 
 def load_config(path: Path | None) -> Config:
-    """The defaults where there is no file. No error quotes a line, in case someone has put a secret there."""
+    """The defaults where there is no file. Flaws are logged, and stop nothing."""
+    config, flaws = load_and_review(path)
+    if certain := [flaw.text for flaw in flaws if flaw.certain]:
+        more = f", and {len(certain) - 1} more" * (len(certain) > 1)
+        log.warning("%s fails `emberwatch check`: %s%s", path, printable(certain[0]), more)
+    return config
+
+
+def load_and_review(path: Path | None) -> tuple[Config, list[Flaw]]:
+    """No error quotes a line, in case someone has put a secret there."""
     if path is None:
-        return Config()
+        return Config(), []
     try:
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError:
@@ -37,7 +55,13 @@ def load_config(path: Path | None) -> Config:
         config: Config = _convert(document, Config, "", path.parent)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    return config
+    flaws: list[Flaw] = []
+    sites = {
+        name: with_plans(with_devices(site, name, document["sites"][name], flaws), path.parent, flaws)
+        for name, site in config.sites.items()
+    }
+    config = replace(config, sites=sites)
+    return config, list(dict.fromkeys([*flaws, *review(config)]))
 
 
 def _convert(value: Any, kind: Any, where: str, folder: Path) -> Any:
@@ -88,6 +112,8 @@ def _hint(key: str, known: list[str]) -> str:
 
 
 def _explained(error: msgspec.ValidationError, value: Any, kind: Any) -> str:
+    if kind is FloorLimits and isinstance(value, int | float | str):
+        return f'holds the fixed limits; for the level of the building, write storey = "{str(value)[:60]}"'
     choices = [choice for option in _options(kind) if get_origin(option) is Literal for choice in get_args(option)]
     if choices:
         hint = suggestion(value, map(str, choices)) if isinstance(value, str) else ""

@@ -1,0 +1,1 @@
+"""The building: the installer's spreadsheet, the storeys' plans, and what is wrong with them."""
