@@ -27,6 +27,7 @@ FaultKind = Literal[
     "model-failed",
     "stage-failed",
     "not-watching",
+    "unreachable",
 ]
 EVERY_SITE = "*"  # the site of a fault of the whole service
 BLINDING: tuple[FaultKind, ...] = ("silent-node", "dead-gateway", "quiet-site")  # nothing is heard of their nodes
@@ -116,13 +117,14 @@ class Fault(msgspec.Struct, kw_only=True, tag_field="type", tag="fault"):
     last_heard: datetime | None = None  # of silent nodes
     directions: str | None = None  # of `room`
     label: str | None = None  # of `node`
+    recipient: str | None = None  # that is unreachable: contact-NAME or webhook-NAME
 
 
 class Notice(msgspec.Struct, kw_only=True, tag_field="type", tag="notice"):
-    """The result of a command, the end of maintenance, a step of a walk test, or a change in a room's normal."""
+    """The result of a command, the end of maintenance, a step of a walk test, drift, or a message to a contact."""
 
     id: str
-    kind: Literal["command", "maintenance-ended", "walk-test-node", "walk-test-ended", "drift"]
+    kind: Literal["command", "maintenance-ended", "walk-test-node", "walk-test-ended", "drift", "told"]
     site: str
     time: datetime
     reason: str

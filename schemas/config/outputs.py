@@ -7,7 +7,7 @@ import msgspec
 
 from schemas.config.section import Positive, Section
 from schemas.errors import InputError
-from schemas.events import FaultKind, Level
+from schemas.events import Change, FaultKind, Level
 from schemas.names import Name
 
 Port = Annotated[int, msgspec.Meta(ge=1, le=65_535)]
@@ -41,8 +41,12 @@ class Webhook(Section, frozen=True):
     first_start_back_s: Annotated[float, msgspec.Meta(ge=0, le=1e9)] = 900
 
     events: Annotated[tuple[EventType, ...], msgspec.Meta(min_length=1)] = ("incident", "fault")
-    sites: tuple[Name, ...] = ()  # all where empty
-    fault_kinds: tuple[FaultKind, ...] = ()  # all where empty
+    sites: tuple[Name, ...] = ()  # all where empty, as are the next four
+    storeys: tuple[Name, ...] = ()
+    zones: tuple[Name, ...] = ()
+    changes: tuple[Change, ...] = ()  # of incidents
+    fault_kinds: tuple[FaultKind, ...] = ()
+    tests: bool = False  # the incidents of walk tests
     # An alarm of the floor passes these three, whatever they say.
     level: Level = "warning"
     maintenance: bool = False
@@ -62,18 +66,18 @@ class Monitoring(Section, frozen=True):
     port: Port | None = None  # the worker's; nothing is served where it is not given
     influx_sink_port: Port | None = None
     webhook_sink_port: Port | None = None
+    notify_sink_port: Port | None = None
     stalled_after_s: Positive = 30
-    outage_after_s: Positive = 45  # how long `sink webhook` sees trouble before it tells; a restart takes less
+    outage_after_s: Positive = 45  # how long a sink sees trouble before it tells; a restart takes less
     log_format: Literal["text", "json"] = "text"
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
 
-def check_webhook_names(webhooks: tuple[Webhook, ...]) -> None:
-    """Two receivers of one name would share a place in the topics, and each would miss what the other took."""
-    names = [webhook.name for webhook in webhooks]
+def check_unique_names(table: str, names: list[str]) -> None:
+    """What was delivered is recorded by name, so two of one name would each miss what the other took."""
     for name in names:
         if names.count(name) > 1:
-            raise InputError(f"two webhooks are named {name}")
+            raise InputError(f"two {table} are named {name}")
 
 
 def split_url(url: str) -> SplitResult:

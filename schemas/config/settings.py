@@ -1,9 +1,10 @@
 """The whole settings file."""
 
 from schemas.config.broker import Broker
+from schemas.config.contacts import Contact, Notify
 from schemas.config.detection import Detection, IncidentTiming
 from schemas.config.inputs import Limits, Mapping
-from schemas.config.outputs import Influx, Monitoring, Webhook, check_webhook_names
+from schemas.config.outputs import Influx, Monitoring, Webhook, check_unique_names
 from schemas.config.risk import Risk
 from schemas.config.section import Section, check_time_zone
 from schemas.config.sites import Site
@@ -21,10 +22,13 @@ class Config(Section, frozen=True):
     risk: Risk = Risk()
     influx: Influx | None = None
     webhooks: tuple[Webhook, ...] = ()
+    contacts: tuple[Contact, ...] = ()
+    notify: Notify = Notify()
     monitoring: Monitoring = Monitoring()
 
     def __post_init__(self) -> None:
-        check_webhook_names(self.webhooks)
+        check_unique_names("webhooks", [webhook.name for webhook in self.webhooks])
+        check_unique_names("contacts", [contact.name for contact in self.contacts])
         for name, site in self.sites.items():
             try:
                 check_time_zone(site.time_zone)
