@@ -1,6 +1,7 @@
 """All that the console knows. It is fed events and beliefs, and cannot tell Kafka from the embedded stages."""
 
 import asyncio
+from collections import OrderedDict
 from collections.abc import Callable, Iterable
 
 import numpy as np
@@ -8,8 +9,9 @@ import numpy as np
 from emberwatch.console.incidents import Incident, IncidentLog, Summary
 from emberwatch.console.signals import AFTER_S, NODES_TRACED, RING_ROWS, TRACES_KEPT, Signals
 from emberwatch.console.sites import SiteView
+from schemas.channels import CHANNELS, DESCRIBED
 from schemas.config.settings import Config
-from schemas.events import Event, Fault, IncidentEvent, Notice
+from schemas.events import EVERY_SITE, Event, Fault, IncidentEvent, Measurement, Notice, instant
 from schemas.frames import Beliefs
 from schemas.packing import Array
 from schemas.risk import RiskGrade
@@ -17,15 +19,19 @@ from streams.bounded import remember
 from streams.monitoring.liveness import Liveness
 
 NOTICES_KEPT = 2000
+_SHOWING_FIRE = [place for place, channel in enumerate(DESCRIBED) if channel.shows_fire and channel.unit]
 
 
 class Board:
+    """The incidents, sites and signals behind every view."""
+
     def __init__(self, config: Config, liveness: Liveness | None = None, ring_rows: int = RING_ROWS) -> None:
         self.liveness = liveness or Liveness()
         self.incidents = IncidentLog()
         self.signals = Signals(ring_rows)
         self.sites = {name: SiteView(site, self.signals) for name, site in config.sites.items()}
-        self.notices: dict[str, Notice] = {}
+        self.service = SiteView(config.site(EVERY_SITE), self.signals)  # holds the faults of the whole service
+        self.notices: OrderedDict[str, Notice] = OrderedDict()
         self.unreadable = 0
         self.listeners: list[Callable[[Event], None]] = []  # told of each live event
         self.changed = asyncio.Event()  # set and replaced at each change
@@ -34,6 +40,8 @@ class Board:
         self._traced_at_lap = 0.0
 
     def site(self, name: str) -> SiteView:
+        if name == EVERY_SITE:
+            return self.service
         if name not in self.sites:
             self.sites[name] = SiteView(self._config.site(name), self.signals)
         return self.sites[name]
@@ -76,6 +84,7 @@ class Board:
         site = self.site(beliefs.site)
         if len(beliefs):
             site.take_beliefs(beliefs)
+            self._raise_peaks(beliefs)
         if self.signals.laps - self._traced_at_lap > 1 / 3:
             self._keep_traces()
 
@@ -91,6 +100,22 @@ class Board:
 
     def answer(self, command_id: str) -> Notice | None:
         return next((notice for notice in reversed(self.notices.values()) if notice.command_id == command_id), None)
+
+    def _raise_peaks(self, beliefs: Beliefs) -> None:
+        """Events tell the peaks only when something changes, and a fire grows between them."""
+        open_in = self.incidents.open_in.get(beliefs.site)
+        if not open_in or open_in.keys().isdisjoint(beliefs.rooms):
+            return
+        rows = np.flatnonzero(np.array([room in open_in for room in beliefs.rooms])[beliefs.node])
+        values = beliefs.values[rows][:, _SHOWING_FIRE].astype(np.float64).round(3)
+        at, column = np.nonzero(np.isfinite(values))
+        nodes, times_s = beliefs.node[rows[at]].tolist(), beliefs.time_s[rows[at]].tolist()
+        for node, time_s, place, value in zip(
+            nodes, times_s, column.tolist(), values[at, column].tolist(), strict=True
+        ):
+            incident, channel = open_in[beliefs.rooms[node]], CHANNELS[_SHOWING_FIRE[place]]
+            if incident.is_peak(channel, value) and instant(time_s) >= incident.last.raised:
+                incident.peaks[channel] = Measurement(value, instant(time_s), beliefs.nodes[node])
 
     def _keep_traces(self) -> None:
         """Copy what incidents need out of the ring, before it is overwritten."""

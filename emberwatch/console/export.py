@@ -6,8 +6,11 @@ import re
 from datetime import datetime
 
 from emberwatch.console.incidents import Summary
+from schemas.channels import DESCRIBED
 
-COLUMNS = [name for name in Summary.__struct_fields__ if name != "announcement"]
+PEAKED = [channel.name for channel in DESCRIBED if channel.shows_fire and channel.unit]
+_FIELDS = [name for name in Summary.__struct_fields__ if name not in ("worsened", "announcement", "peaks")]
+COLUMNS = [*_FIELDS, *(f"peak_{channel}{suffix}" for channel in PEAKED for suffix in ("", "_time"))]
 # A spreadsheet set to semicolons or tabs starts a new cell there, whatever the quotes.
 _FORMULA_START = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@])")
 
@@ -16,8 +19,15 @@ def as_csv(incidents: list[Summary]) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(COLUMNS)
-    writer.writerows([_cell(getattr(incident, column)) for column in COLUMNS] for incident in incidents)
+    writer.writerows(map(_cell, _row(incident)) for incident in incidents)
     return text.getvalue().encode("utf-8-sig")  # Excel needs the mark to read UTF-8
+
+
+def _row(incident: Summary) -> list[object]:
+    row = [getattr(incident, name) for name in _FIELDS]
+    for peak in map(incident.peaks.get, PEAKED):
+        row += [peak.value, peak.time] if peak else [None, None]
+    return row
 
 
 def _cell(value: object) -> object:

@@ -1,18 +1,22 @@
 """Open incidents and the history of closed ones, rebuilt from their events."""
 
-from dataclasses import dataclass, field
+from collections import OrderedDict
+from collections.abc import Iterable
 from datetime import datetime
+from itertools import chain, islice
 from typing import Literal
 
 import msgspec
 
 from schemas.commands import Verdict
-from schemas.events import Fire, IncidentEvent, Level, Notice
+from schemas.events import Fire, IncidentEvent, Level, Measurement, Notice
 from streams.bounded import remember
 
 CLOSED_KEPT = 10_000
 EVENTS_KEPT = 100  # of one incident: its first and its last fifty
+NODES_LISTED = 200
 ANNOUNCING = ("raised", "escalated", "reminded")
+FINDING = ("raised", "escalated", "updated")
 
 Status = Literal["unacknowledged", "acknowledged", "closed"]
 
@@ -42,93 +46,147 @@ class Summary(msgspec.Struct, kw_only=True):
     floor: bool
     late: bool
     maintenance: bool
+    storey: str | None
+    zone: str | None
+    label: str | None
+    directions: str | None
+    origin_room: str
+    origin_incident: str
+    doubt: str | None
+    learned: bool
+    test: bool
+    acknowledged_verified: bool
+    closed_verified: bool
+    reason_time: datetime
+    worsened: bool  # it has grown worse since it was acknowledged
     announcement: str  # changes whenever the incident should sound again
+    peaks: dict[str, Measurement]
+
+    @property
+    def muted(self) -> bool:
+        return self.test or (self.maintenance and not self.floor)
+
+    @property
+    def sounds(self) -> bool:
+        return self.status == "unacknowledged" and not self.muted
 
 
-@dataclass
 class Incident:
-    published_s: float  # when its first event was written, which is where its beliefs are found again
-    events: dict[str, IncidentEvent] = field(default_factory=dict)
-    summary: Summary = field(init=False)
+    """One incident's events. Its summary is made on demand, since most past events are never looked at."""
+
+    def __init__(self, first: IncidentEvent, published_s: float) -> None:
+        self.published_s = published_s  # when its first event was written, which is where its beliefs are found again
+        self.events: dict[str, IncidentEvent] = {}
+        self.last = first
+        self.peaks: dict[str, Measurement] = {}
+        self.withdrawal: Notice | None = None
+        self._summary: Summary | None = None
+
+    @property
+    def summary(self) -> Summary:
+        if self._summary is None:
+            self._summary = _summarize(list(self.events.values()), self.withdrawal, self.peaks)
+        return self._summary
+
+    @property
+    def origin(self) -> str:
+        return self.last.origin_incident or self.last.incident
 
     def take(self, event: IncidentEvent) -> None:
-        self.events[event.id] = event  # a repeat keeps its place, so it cannot undo what followed it
+        if event.id in self.events:  # a repeat must not undo what followed it
+            return
+        if len(self.last.nodes) > NODES_LISTED and self.events:  # only the newest list is needed whole
+            self.events[self.last.id] = msgspec.structs.replace(self.last, nodes=self.last.nodes[:NODES_LISTED])
+        self.events[event.id] = self.last = event
         if len(self.events) > EVENTS_KEPT:
-            del self.events[list(self.events)[EVENTS_KEPT // 2]]
-        self.summary = _summarize(list(self.events.values()))
+            del self.events[next(islice(self.events, EVENTS_KEPT // 2, None))]
+        if event.peaks:
+            for channel, peak in event.peaks.items():
+                if self.is_peak(channel, peak.value):
+                    self.peaks[channel] = peak
+        self._summary = None
 
+    def is_peak(self, channel: str, value: float) -> bool:
+        return channel not in self.peaks or value > self.peaks[channel].value
 
-class Search(msgspec.Struct, forbid_unknown_fields=True):
-    text: str = ""
-    level: Level | None = None
-    outcome: Literal["open", "fire", "nuisance", "test"] | None = None
-    since: datetime | None = None
-    before: datetime | None = None
-
-    def matches(self, row: Summary) -> bool:
-        return (
-            self.level in (None, row.level)
-            and self.outcome in (None, row.verdict if row.closed else "open")
-            and (self.since is None or row.raised.timestamp() >= self.since.timestamp())
-            and (self.before is None or row.raised.timestamp() < self.before.timestamp())
-            and (not self.text or self._found_in(row))
-        )
-
-    def _found_in(self, row: Summary) -> bool:
-        names = (row.incident, row.site, row.room, *row.nodes, row.acknowledged_by, row.closed_by)
-        fire = "smoldering smouldering" if row.fire == "smoldering" else row.fire
-        texts = " ".join(filter(None, (*names, fire, row.reason, row.cause, row.material, row.verdict))).casefold()
-        return all(word in texts for word in self.text.casefold().split())
+    def withdraw(self, notice: Notice) -> None:
+        self.withdrawal, self._summary = notice, None
 
 
 class IncidentLog:
+    """Every open incident, and the last closed ones."""
+
     def __init__(self) -> None:
         self.open: dict[str, Incident] = {}
-        self.closed: dict[str, Incident] = {}
-        self.withdrawals: dict[str, Notice] = {}  # apart from the incidents, since either may be read first
+        self.closed: OrderedDict[str, Incident] = OrderedDict()  # a plain dict is slow to give up its oldest
+        self.open_in: dict[str, dict[str, Incident]] = {}  # by site and room
+        self._withdrawals: dict[str, Notice] = {}  # apart from the incidents, since either may be read first
 
     def get(self, name: str) -> Incident | None:
         return self.open.get(name) or self.closed.get(name)
 
     def take(self, event: IncidentEvent, published_s: float) -> Incident:
-        incident = self.get(event.incident) or Incident(published_s)
+        name = event.incident
+        incident = self.get(name) or Incident(event, published_s)
         incident.take(event)
-        incident.summary.withdrawn = event.incident in self.withdrawals
-        if incident.summary.closed:
-            self.open.pop(event.incident, None)
-            remember(self.closed, event.incident, incident, CLOSED_KEPT)
+        incident.withdrawal = self._withdrawals.get(name)
+        if incident.last.change == "closed":
+            self.drop(incident)
+            remember(self.closed, name, incident, CLOSED_KEPT)
         else:
-            self.closed.pop(event.incident, None)
-            self.open[event.incident] = incident
+            self.closed.pop(name, None)
+            self.open[name] = self.open_in.setdefault(event.site, {})[event.room] = incident
         return incident
+
+    def drop(self, incident: Incident) -> None:
+        """It is no longer open."""
+        last = incident.last
+        if self.open.pop(last.incident, None) and self.open_in[last.site].get(last.room) is incident:
+            del self.open_in[last.site][last.room]
 
     def take_withdrawal(self, notice: Notice) -> None:
         name = str(notice.details.get("incident"))
-        remember(self.withdrawals, name, notice, CLOSED_KEPT)
+        remember(self._withdrawals, name, notice, CLOSED_KEPT)
         if incident := self.get(name):
-            incident.summary.withdrawn = True
+            incident.withdraw(notice)
 
     def by_urgency(self) -> list[Summary]:
-        """Open incidents: alarms first, and of those the ones that nobody has seen, the newest on top."""
-        rows = [incident.summary for incident in self.open.values()]
-        return sorted(rows, key=lambda row: (row.level != "alarm", row.status != "unacknowledged", -_raised_s(row)))
+        """Open incidents: muted ones last, alarms first, and of those the ones that nobody has seen, newest on top."""
+        return sorted(
+            (incident.summary for incident in self.open.values()),
+            key=lambda row: (
+                row.test,
+                row.muted,
+                row.level != "alarm",
+                row.status != "unacknowledged",
+                -row.raised.timestamp(),
+            ),
+        )
 
-    def search(self, search: Search) -> list[Summary]:
-        rows = (incident.summary for incident in (self.closed | self.open).values())
-        return sorted(filter(search.matches, rows), key=_raised_s, reverse=True)
+    def summaries(self) -> list[Summary]:
+        return [incident.summary for incident in chain(self.closed.values(), self.open.values())]
+
+    def fires(self, origins: Iterable[str]) -> dict[str, list[Summary]]:
+        """Those of these fires that have spread, each with its incidents from the origin on."""
+        members: dict[str, list[Summary]] = {origin: [] for origin in origins}
+        for incident in chain(self.closed.values(), self.open.values()) if members else ():
+            if incident.origin in members:
+                members[incident.origin].append(incident.summary)
+        return {
+            origin: sorted(rows, key=lambda row: (row.incident != row.origin_incident, row.raised))
+            for origin, rows in members.items()
+            if len(rows) > 1
+        }
 
 
-def _raised_s(row: Summary) -> float:
-    return row.raised.timestamp()
-
-
-def _summarize(events: list[IncidentEvent]) -> Summary:
+def _summarize(events: list[IncidentEvent], withdrawal: Notice | None, peaks: dict[str, Measurement]) -> Summary:
     last = events[-1]
     newest = {event.change: event for event in events}
     closing = last if last.change == "closed" else None
     seen = newest.get("acknowledged") if last.acknowledged else None
-    findings = [event for event in events if event.change in ("raised", "escalated", "updated")]
+    finding = next((event for event in reversed(events) if event.change in FINDING), last)
     announcements = [event.id for event in events if event.change in ANNOUNCING]
+    turns = [event.change for event in events if event.change in ("acknowledged", "escalated")]
     return Summary(
         incident=last.incident,
         site=last.site,
@@ -144,13 +202,27 @@ def _summarize(events: list[IncidentEvent]) -> Summary:
         closed_by=closing.by if closing else None,
         verdict=last.verdict,
         cause=last.cause,
-        withdrawn=False,
-        reason=(findings or events)[-1].reason,
+        withdrawn=withdrawal is not None and withdrawal.time >= last.time,  # a later verdict stands
+        reason=finding.reason,
         material=last.material,
         material_confidence=last.material_confidence,
         subsided=last.subsided,
         floor=last.floor,
         late=last.late,
         maintenance=last.maintenance,
+        storey=last.storey,
+        zone=last.zone,
+        label=last.label,
+        directions=last.directions,
+        origin_room=last.origin_room or last.room,
+        origin_incident=last.origin_incident or last.incident,
+        doubt=last.doubt,
+        learned=last.learned,
+        test=last.test,
+        acknowledged_verified=bool(seen and seen.verified),
+        closed_verified=bool(closing and closing.verified),
+        reason_time=finding.time,
+        worsened=not closing and "acknowledged" in turns and turns[-1] == "escalated",
         announcement=announcements[-1] if announcements else last.incident,
+        peaks=peaks,
     )

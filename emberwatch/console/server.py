@@ -16,7 +16,8 @@ from emberwatch.console import views
 from emberwatch.console.access import Access
 from emberwatch.console.board import Board
 from emberwatch.console.export import as_csv
-from emberwatch.console.incidents import Incident, Search, Summary
+from emberwatch.console.incidents import Incident
+from emberwatch.console.search import Search
 from schemas.commands import Command
 from schemas.errors import InputError
 
@@ -39,6 +40,8 @@ class Feed(Protocol):
 
 
 class Console:
+    """The web application over one board."""
+
     def __init__(self, board: Board, feed: Feed, access: Access, demo: object = None) -> None:
         """`demo` is passed on to the page, which then says that it shows a simulation."""
         self._board, self._feed, self._access, self._demo = board, feed, access, demo
@@ -56,6 +59,7 @@ class Console:
                 web.get("/api/incident", self._incident),
                 web.get("/api/history", self._history),
                 web.get("/api/history.csv", self._history_csv),
+                web.get("/api/retiring", self._retiring),
                 web.post("/api/commands", self._command),
                 web.get("/api/answer", self._answer),
             ]
@@ -139,12 +143,16 @@ class Console:
         return _json(view | {"recalling": self._feed.recall(incident)})
 
     async def _history(self, request: web.Request) -> web.Response:
-        found = self._search(request)
-        return _json({"incidents": found[: views.ROWS_LISTED], "found": len(found)})
+        return _json(views.history(self._board, _search(request)))
 
     async def _history_csv(self, request: web.Request) -> web.Response:
         headers = {"Content-Disposition": 'attachment; filename="emberwatch-incidents.csv"'}
-        return web.Response(body=as_csv(self._search(request)), content_type="text/csv", headers=headers)
+        found = _search(request).among(self._board.incidents.summaries())
+        return web.Response(body=as_csv(found), content_type="text/csv", headers=headers)
+
+    async def _retiring(self, request: web.Request) -> web.Response:
+        view = self._board.sites[self._site_name(request)]
+        return _json(views.retiring(view, request.query.get("node"), request.query.get("fault")))
 
     async def _command(self, request: web.Request) -> web.Response:
         command: Command = msgspec.json.decode(await request.read(), type=Command)
@@ -164,9 +172,9 @@ class Console:
             raise web.HTTPNotFound(text="There is no such site.")
         return name
 
-    def _search(self, request: web.Request) -> list[Summary]:
-        given = {name: value for name, value in request.query.items() if value}
-        return self._board.incidents.search(msgspec.convert(given, Search))
+
+def _search(request: web.Request) -> Search:
+    return msgspec.convert({name: value for name, value in request.query.items() if value}, Search)
 
 
 @web.middleware

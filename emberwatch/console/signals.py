@@ -41,6 +41,7 @@ class Signals:
     def __init__(self, ring_rows: int = RING_ROWS) -> None:
         self.slots = 0
         self.latest = np.empty((0, len(CHANNELS)), np.float32)
+        self.latest_s = np.empty((0, len(CHANNELS)))  # when each of those values came
         self.heard_s = np.empty(0)
         self.rows_written = 0
         self._kept_step = np.empty((0, len(CHANNELS)), np.int32)
@@ -58,6 +59,7 @@ class Signals:
         if self.slots == len(self.heard_s):
             more = max(self.slots, 256)
             self.latest = np.pad(self.latest, ((0, more), (0, 0)), constant_values=np.nan)
+            self.latest_s = np.pad(self.latest_s, ((0, more), (0, 0)))
             self.heard_s = np.pad(self.heard_s, (0, more))
             self._kept_step = np.pad(self._kept_step, ((0, more), (0, 0)))
         self.slots += 1
@@ -69,6 +71,7 @@ class Signals:
         newest = self.heard_s[slot] <= beliefs.watermark_s  # after a restart, older frames come among the live ones
         row, channel = np.nonzero(present & newest[:, None])
         self.latest[slot[row], channel] = beliefs.values[row, channel]
+        self.latest_s[slot[row], channel] = beliefs.watermark_s
         self.heard_s[slot[newest]] = beliefs.watermark_s
 
         spacing_s = max(1.0, self.slots * BEFORE_S / len(self._ring))

@@ -1,19 +1,22 @@
 """The board as the JSON that the page and other programs read."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from datetime import date, datetime
+from heapq import nsmallest
 from itertools import islice
 from math import isfinite
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from emberwatch.console.board import Board
-from emberwatch.console.incidents import Incident, Search, Summary
+from emberwatch.console.incidents import NODES_LISTED, Incident, Summary
+from emberwatch.console.search import PLACES, Search, folded
 from emberwatch.console.signals import BEFORE_S, rounded, thin
-from emberwatch.console.sites import ROOM_STATES, RoomState, SiteView, natural_order
+from emberwatch.console.sites import ROOM_STATES, RoomState, SiteView, natural_order, nodes_of
 from schemas.channels import CHANNELS
 from schemas.events import BLINDING, Fault, Notice
 from schemas.packing import Array
@@ -22,7 +25,9 @@ View = dict[str, Any]
 
 ROWS_LISTED = 200
 ROOMS_LISTED = 3000
+PAST_LISTED = 20  # incidents on a room's page
 ROOMS_WITH_READINGS = 120
+SOUNDING_FAULTS = frozenset({"dead-gateway", "quiet-site", "input-lost", "too-many-nodes", "stage-failed"})
 
 
 def overview(board: Board) -> View:
@@ -36,8 +41,10 @@ def overview(board: Board) -> View:
         "now_s": board.liveness.now_s(),
         "problem": board.liveness.problem(),
         "unreadable": board.unreadable,
-        "incidents": incidents[:ROWS_LISTED],
-        "incident_counts": Counter(incident.level for incident in incidents),
+        "service_faults": _listed(board.service.faults.values()),
+        "incidents": [_row(board, incident) for incident in incidents[:ROWS_LISTED]],
+        "fires": _fires(board, incidents[:ROWS_LISTED]),
+        "incident_counts": Counter("test" if incident.test else incident.level for incident in incidents),
         "sounding": _sounding(board, incidents),
         "sites": [_site_summary(board, name, by_site[name]) for name in sites],
     }
@@ -47,21 +54,21 @@ def site(board: Board, name: str, text: str = "") -> View:
     """A site's rooms by state, its faults, its grades and what was done there lately."""
     view = board.sites[name]
     states = view.exceptions(row for row in board.incidents.by_urgency() if row.site == name)
-    ordinary, words = _ordinary_state(board, name), text.casefold()
+    ordinary, words = _ordinary_state(board, name), folded(text).strip()
     urgent = sorted(states, key=lambda room: (ROOM_STATES.index(states[room]), natural_order(room)))
     names = [*urgent, *(room for room in view.heard_rooms() if room not in states)]
-    names = [room for room in names if words in room.casefold()] if words else names
+    names = [room for room in names if words in folded(room)] if words else names
     rooms: list[View] = [{"room": room, "state": states.get(room, ordinary)} for room in names[:ROOMS_LISTED]]
     detailed = rooms if len(rooms) <= ROOMS_WITH_READINGS else rooms[: min(len(urgent), ROOMS_WITH_READINGS)]
     for row in detailed:
         slots = [view.slot(node) for node in view.nodes_in.get(row["room"], ())]
         row["readings"] = _readings(np.fmax.reduce(board.signals.latest[slots], initial=np.nan))
-    faults = sorted(view.faults.values(), key=lambda fault: (fault.kind not in BLINDING, -fault.time.timestamp()))
     return {
         "site": name,
         "rooms": rooms,
         "rooms_found": len(names),
-        "faults": [_brief(fault) for fault in faults[:ROWS_LISTED]],
+        "faults": _listed(view.faults.values()),
+        "fault_counts": Counter(fault.kind for fault in view.faults.values()),
         "today": _today(board, view),
         "grades": [view.grades[day] for day in sorted(view.grades)],
         "notices": _notices(board, name, None),
@@ -70,22 +77,28 @@ def site(board: Board, name: str, text: str = "") -> View:
 
 def room(board: Board, site_name: str, name: str, node: str | None) -> View | None:
     view = board.sites[site_name]
-    incidents = [row for row in board.incidents.search(Search()) if (row.site, row.room) == (site_name, name)]
+    incidents = Search(site=site_name, room=name).among(board.incidents.summaries())
     states = view.exceptions(row for row in incidents if not row.closed)
     nodes = sorted(view.nodes_in.get(name, ()), key=natural_order)
     if not (nodes or incidents or name in states):
         return None
     node = node if node in nodes else next(iter(nodes), None)
+    settings, silent = view.settings.room(name), view.silent_nodes()
     return {
         "site": site_name,
         "room": name,
-        "state": states.get(name, _ordinary_state(board, site_name)),
+        "state": states.get(name, _ordinary_state(board, site_name) if nodes else "blind"),
+        "storey": settings.storey,
+        "zone": settings.zone,
+        "directions": settings.directions,
         "maintenance": view.maintenance.get(name),
-        "nodes": [_node(board, view, each) for each in nodes[:ROWS_LISTED]],
+        "nodes": [_node(board, view, each) | {"silent": each in silent} for each in nodes[:ROWS_LISTED]],
+        "node_count": len(nodes),
         "node": node,
         "chart": None if node is None else board.signals.as_chart(_lately(board, view.slot(node))),
-        "faults": [_brief(fault) for fault in view.faults.values() if name in view.rooms_of(fault)][:ROWS_LISTED],
-        "incidents": incidents[:20],
+        "faults": _listed(fault for fault in view.faults.values() if name in view.rooms_of(fault)),
+        "incidents": [_row(board, row) for row in incidents[:PAST_LISTED]],
+        "incident_count": len(incidents),
         "notices": _notices(board, site_name, name),
     }
 
@@ -94,23 +107,54 @@ def incident(board: Board, found: Incident, node: str | None) -> View:
     summary, events = found.summary, list(found.events.values())
     node = node if node in summary.nodes else events[0].node
     return {
-        "summary": summary,
-        "events": events,
-        "withdrawal": board.incidents.withdrawals.get(summary.incident),
+        "summary": _row(board, summary),
+        "events": [replace(event, nodes=event.nodes[:NODES_LISTED]) for event in events],
+        "fire": _fires(board, [summary]).get(summary.origin_incident),
+        "withdrawal": found.withdrawal,
         "maintenance": board.site(summary.site).maintenance.get(summary.room),
         "node": node,
         "chart": board.signals.as_chart(board.trace(summary, node)),
     }
 
 
+def history(board: Board, search: Search) -> View:
+    """With the names that each filter can take, within the wider places that are chosen."""
+    rows = board.incidents.summaries()
+    found, choices = search.among(rows), {}
+    for place in PLACES:
+        choices[place] = sorted({getattr(row, place) for row in rows} - {None}, key=natural_order)[:ROOMS_LISTED]
+        rows = [row for row in rows if getattr(search, place) in (None, getattr(row, place))]
+    return {"incidents": [_row(board, row) for row in found[:ROWS_LISTED]], "found": len(found), "choices": choices}
+
+
+def retiring(view: SiteView, node: str | None, fault: str | None) -> View:
+    """What would go with one node, with one fault's nodes, or else with every silent node of the site."""
+    blinding = (each for each in view.faults.values() if each.kind in BLINDING and fault in (None, each.fault))
+    nodes = [node] if node else sorted({name for each in blinding for name in nodes_of(each)}, key=natural_order)
+    return {"nodes": nodes, "unwatched": view.left_unwatched(nodes)}
+
+
+def _row(board: Board, summary: Summary) -> View:
+    row = asdict(summary) | {"nodes": summary.nodes[:NODES_LISTED], "node_count": len(summary.nodes)}
+    present = {} if summary.closed else board.site(summary.site).present(summary.room)
+    return row | {"muted": summary.muted, "present": present}
+
+
+def _fires(board: Board, incidents: list[Summary]) -> dict[str, list[View]]:
+    shown = ("incident", "site", "room", "storey", "zone", "level", "status", "raised")
+    return {
+        origin: [{name: getattr(row, name) for name in shown} for row in rows]
+        for origin, rows in board.incidents.fires(row.origin_incident for row in incidents).items()
+    }
+
+
 def _sounding(board: Board, incidents: list[Summary]) -> dict[str, list[str]]:
     """What calls for each sound, by keys that a page remembers when it is silenced."""
-    unseen = [row for row in incidents if row.status == "unacknowledged" and (row.floor or not row.maintenance)]
-    faults = (fault for view in board.sites.values() for fault in view.faults.values() if not fault.maintenance)
+    faults = (fault for view in board.sites.values() for fault in view.faults.values() if fault.kind in SOUNDING_FAULTS)
     return {
-        "alarm": [row.announcement for row in unseen if row.level == "alarm"],
-        "warning": [row.announcement for row in unseen if row.level == "warning"]
-        + [fault.id for fault in faults if fault.kind in ("dead-gateway", "quiet-site")],
+        "alarm": [row.announcement for row in incidents if row.sounds and row.level == "alarm"],
+        "warning": [row.announcement for row in incidents if row.sounds and row.level == "warning"]
+        + [fault.id for fault in (*board.service.faults.values(), *faults) if not fault.maintenance],
     }
 
 
@@ -138,9 +182,21 @@ def _today(board: Board, view: SiteView) -> date:
     return datetime.fromtimestamp(board.liveness.now_s(), ZoneInfo(view.settings.time_zone)).date()
 
 
+def _listed(faults: Iterable[Fault]) -> list[View]:
+    """The newest of each kind, so that a flood of one kind hides no other. Those that blind come first."""
+    by_kind = defaultdict(list)
+    for fault in faults:
+        by_kind[fault.kind].append(fault)
+    kinds = sorted(by_kind, key=lambda kind: (kind not in SOUNDING_FAULTS, kind not in BLINDING, kind))
+    most = ROWS_LISTED // max(1, len(kinds))
+    newest = (nsmallest(most, by_kind[kind], key=lambda fault: -fault.time.timestamp()) for kind in kinds)
+    return [_brief(fault) for group in newest for fault in group]
+
+
 def _brief(fault: Fault) -> View:
     """A dead gateway's fault may name thousands of nodes."""
-    return asdict(fault) | {"nodes": len(fault.nodes), "rooms": len(fault.rooms), "blinding": fault.kind in BLINDING}
+    counts = {"nodes": len(fault.nodes), "rooms": len(fault.rooms), "node_names": fault.nodes[:NODES_LISTED]}
+    return asdict(fault) | counts | {"blinding": fault.kind in BLINDING}
 
 
 def _notices(board: Board, site_name: str, room_name: str | None) -> list[Notice]:
@@ -151,7 +207,8 @@ def _notices(board: Board, site_name: str, room_name: str | None) -> list[Notice
 def _node(board: Board, view: SiteView, node: str) -> View:
     slot = view.slot(node)
     heard_s = float(board.signals.heard_s[slot])
-    return {"node": node, "heard_s": heard_s, "readings": _readings(board.signals.latest[slot])}
+    label = view.settings.node(node).label
+    return {"node": node, "label": label, "heard_s": heard_s, "readings": _readings(board.signals.latest[slot])}
 
 
 def _readings(values: Array) -> dict[str, float]:

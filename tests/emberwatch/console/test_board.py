@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 from emberwatch.console import incidents, views
 from emberwatch.console.board import Board
-from emberwatch.console.incidents import Search
 from emberwatch.console.signals import Signals, thin
 from schemas.channels import CO, SMOKE, TEMPERATURE
 from schemas.config.settings import Config
@@ -38,7 +37,7 @@ def test_repeats_never_undo_what_followed_them(lived, repeats):
     once, again = live_board(ring_rows=10)[0], live_board(ring_rows=10)[0]
     feed(once, *LIFE[:lived])
     feed(again, *LIFE[:lived], *(LIFE[place % lived] for place in repeats))
-    assert again.incidents.search(Search()) == once.incidents.search(Search())
+    assert again.incidents.summaries() == once.incidents.summaries()
     assert len(again.incidents.open) == (lived < len(LIFE))
 
 
@@ -77,8 +76,8 @@ def test_history_and_reminders_are_bounded_but_no_open_incident_is_dropped(monke
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_withdrawal_is_shown_whichever_topic_is_read_first(order):
     board, _ = live_board()
-    feed(board, *[LIFE[-1], notice("withdraw", details={"incident": LIFE[-1].incident})][::order])
-    assert board.incidents.search(Search())[0].withdrawn
+    feed(board, *[LIFE[-1], notice("withdraw", 40, details={"incident": LIFE[-1].incident})][::order])
+    assert board.incidents.summaries()[0].withdrawn
 
 
 def test_each_room_is_in_its_most_urgent_state():
@@ -98,6 +97,7 @@ def test_each_room_is_in_its_most_urgent_state():
     ]
     assert sum(views.overview(board)["sites"][0]["rooms"].values()) == 7
     feed(board, fault("dead-gateway", ["burning", "lost", "hall"], "cleared"))
+    board.take_beliefs([beliefs(["lost"], [10])])
     assert states(board)["lost"] == "normal"
 
 
@@ -113,9 +113,9 @@ def test_a_retired_node_stays_away_until_it_reports_again_and_a_moved_one_leaves
     board, _ = live_board()
     feed(board, notice("retire", 10, node="shop-node"))
     board.take_past(beliefs(["shop"], [5]))
-    assert list(states(board)) == ["stock"]
+    assert states(board) == {"shop": "blind", "stock": "normal"}
     board.take_beliefs([beliefs(["shop", "cellar"], [20], nodes=["shop-node", "stock-node"])])
-    assert list(states(board)) == ["cellar", "shop"]
+    assert states(board) == {"cellar": "normal", "shop": "normal"}
 
 
 def test_old_frames_do_not_replace_the_latest_values():
