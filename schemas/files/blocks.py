@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterator
 from io import BufferedReader, FileIO, TextIOWrapper
 from pathlib import Path
+from typing import Any
 
 import chardet
 import msgspec
@@ -60,7 +61,7 @@ def _row_groups(path: Path) -> Iterator[Block]:
         line += part.height + (line == 1)
 
 
-def _text(path: Path, source: BufferedReader) -> Iterator[Block]:
+def _text(path: Path, source: "BufferedReader[Any]") -> Iterator[Block]:
     """Bytes that do not decode are passed on as they are, so that they cost only what they stand in."""
     head, line = source.peek(), 1
     is_json = bool(re.search(r"\.(nd)?jsonl?(\.gz)?$", path.name.lower()) or re.match(rb"[^\w#\"{]*\{", head))

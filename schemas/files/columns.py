@@ -1,14 +1,21 @@
 """Which of a table's columns hold the parts of a reading."""
 
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator
 from fnmatch import fnmatch
+from glob import escape
 from pathlib import Path
 
 import msgspec
+import numpy as np
 from msgspec.structs import replace
 
 from schemas.channels import CHANNELS, SIGNALS
 from schemas.config.inputs import Mapping, each
 from schemas.config.settings import Config
+from schemas.errors import InputError
 from schemas.files.tables import Table
 from schemas.messages.mapping import Mapper
 from schemas.messages.values import Gauge
@@ -16,93 +23,143 @@ from schemas.messages.vocabulary import CONVERSIONS, STEMS, TEMPERATURE_UNIT, UN
 from schemas.names import quoted
 
 _USUAL_COLUMNS = {
-    "node": ("node", "node id", "device", "device id", "device name", "sensor", "sensor id"),
-    "site": ("site",),
-    "room": ("room",),
-    "gateway": ("gateway",),
-    "time": ("time", "timestamp", "date time", "time utc", "timestamp utc", "time s", "date"),
-    "received": ("received",),
-    "sequence": ("sequence",),
+    "node": "node, node id, device, device id, device name, sensor, sensor id",
+    "site": "site",
+    "room": "room",
+    "gateway": "gateway",
+    "time": "time, timestamp, date time, time utc, timestamp utc, time s, date, last changed, last updated, created at",
+    "received": "received",
+    "sequence": "sequence",
+    # The long form has one value a row, and names what it is in another column.
+    "field": "field, entity id, metric, measurement, parameter, variable, channel, type, point, key, name, sensor",
+    "value": "value, state, reading",
+    "unit": "unit, units, unit of measurement",
 }
-_VITAL = {CHANNELS[channel] for channel in SIGNALS}
-FIELD, VALUE = "_field", "_value"  # InfluxDB's long form: a row for each channel of a reading
+_VITAL = [CHANNELS[channel] for channel in SIGNALS]
+
+
+class Source(msgspec.Struct):
+    """Cells that one gauge reads."""
+
+    column: str
+    gauge: Gauge
+    fields: list[str] = []  # in the long form, only the rows that these name
+    unit_column: str | None = None
 
 
 class Layout(msgspec.Struct):
     mapper: Mapper
     parts: dict[str, str]  # the column of each part that has one
-    gauges: list[tuple[str, Gauge]]  # by column, or in the long form by field
-    unit_columns: dict[str, str]  # for a column whose unit stands in another
-    long: bool
-    unread: list[str]  # columns that look like a vital channel which no other column gives
+    sources: list[Source]
+    unread: list[str]  # columns or fields that look like a vital channel which nothing else gives
+    nodes: dict[str, str] = {}  # by field, where it names the node too, as `sensor.hall_smoke` does
+
+    @property
+    def long(self) -> bool:
+        return "field" in self.parts
 
 
 def named_for(path: Path, mapping: Mapping) -> bool:
     return mapping.files is not None and fnmatch(path.name.lower(), mapping.files.lower())
 
 
-def find_layout(table: Table, config: Config) -> Layout:
-    long = FIELD in table.columns and VALUE in table.columns
-    fields = table.cells(FIELD).drop_nulls().unique(maintain_order=True).to_list() if long else table.columns
-    by_name = {spell(field): field for spell in (squash, str.lower) for field in fields}
+def layouts(table: Table, config: Config) -> Iterator[tuple[Table, Layout]]:
+    """Each row under the first mapping that fits the table and wants the row."""
+    declined = None
+    for mapping in (mapping for mapping in config.mappings if _fits(table, mapping)):
+        wanted = np.ones(len(table), bool)
+        for column, value in mapping.only.items():
+            wanted &= table.equals(column, value) if mapping.files or column in table else True
+        yield table.take(wanted), _required(table, _layout(table, Mapper(mapping)))
+        if wanted.all():
+            return
+        table, declined = table.take(~wanted), declined or mapping
+    if not declined:
+        yield table, _required(table, _layout(table, Mapper(Mapping())))
+    elif (layout := _layout(table, Mapper(replace(declined, node=None, room=None, channels={})))).long:
+        yield table, layout  # a mapping for one of an export's sensors must not lose the others
 
-    def field_at(path: str) -> str | None:
-        return by_name.get(path.strip().lower()) or by_name.get(squash(path))
 
-    def fits(mapping: Mapping) -> bool:
-        """A mapping made for a topic or for other files must not rescale a column that happens to share a name."""
-        if mapping.files is not None:
-            return named_for(table.path, mapping)
-        found = [any(map(field_at, each(channel.path))) for channel in mapping.listed.values() if channel.path]
-        if mapping.topic:
-            return bool(found) and all(found)
-        return not found or any(found)
+def _fits(table: Table, mapping: Mapping) -> bool:
+    """A mapping made for a topic or for other files must not rescale a column that happens to share a name."""
+    if mapping.files is not None:
+        return named_for(table.path, mapping)
+    fields = table.distinct("_field") if "_field" in table.columns else []
+    names = set(map(squash, [*table.columns, *fields]))
+    found = [not names.isdisjoint(map(squash, each(listed.path))) for listed in mapping.listed.values() if listed.path]
+    return bool(found) and all(found) if mapping.topic else not found or any(found)
 
-    mapper = Mapper(next(filter(fits, config.mappings), Mapping()))
-    parts = {}
+
+def _layout(table: Table, mapper: Mapper) -> Layout:
+    found = {}
     for part, usual in _USUAL_COLUMNS.items():
-        own = each(getattr(mapper.mapping.paths, part))
-        if column := next(filter(None, map(table.name_of, (*own, *usual))), None):
-            parts[part] = column
-    gauges = [
-        (field, gauge) for gauge, channel in mapper.listed for field in filter(None, map(field_at, each(channel.path)))
-    ]
-    gauges += _usual_gauges(table, mapper, fields, {gauge.channel for _, gauge in gauges})
-    unit_columns = {} if long else _unit_columns(table, mapper, gauges)
-    if not long:
-        gauges = [(column, _with_unit_row(table, column, gauge)) for column, gauge in gauges]
-        _require_enough(table, parts, gauges)
-    missing = _VITAL - {gauge.channel for _, gauge in gauges} - set(mapper.mapping.channels)
-    stems = {stem for channel in missing for stem in STEMS[channel]}
-    used = {*dict(gauges), *parts.values(), *unit_columns.values()}
-    unread = [field for field in fields if field not in used and _first_word(field) in stems]
-    return Layout(mapper, parts, gauges, unit_columns, long, unread)
+        names = [*each(getattr(mapper.mapping.paths, part, None)), *usual.split(", ")]
+        found[part] = list(filter(None, map(table.name_of, names)))
+    found["time"] += [column for column in table.columns if re.match(r"(date ?)?time(stamp)?\b(?! ?zone)", column)]
+    parts = {part: columns[0] for part, columns in found.items() if columns and part != "field"}
+    wide = _wide_layout(table, mapper, parts)
+    if "value" not in parts or (wide.sources and "_field" not in table.columns):
+        return wide
+    candidates = (_long_layout(table, mapper, parts | {"field": column}) for column in found["field"])
+    return next((layout for layout in candidates if layout.sources or layout.parts["field"] == "_field"), wide)
 
 
-def _usual_gauges(table: Table, mapper: Mapper, fields: list[str], taken: set[str]) -> list[tuple[str, Gauge]]:
-    by_channel: dict[str, list[tuple[str, Gauge]]] = {}
-    for field in fields:
-        if (gauge := mapper.usual(field)) and (gauge.channel not in taken or gauge.unit == UNKNOWN_UNIT):
-            by_channel.setdefault("" if gauge.unit == UNKNOWN_UNIT else gauge.channel, []).append((field, gauge))
-    gauges = []
-    for channel, found in by_channel.items():
+def _wide_layout(table: Table, mapper: Mapper, parts: dict[str, str]) -> Layout:
+    gauges, listed = _listed_gauges(mapper, table.columns), mapper.mapping.listed
+    taken, usual = {gauge.channel for _, gauge in gauges}, defaultdict(list)
+    for column in table.columns:
+        if (gauge := _usual(mapper, column)) and (gauge.channel not in taken or gauge.unit == UNKNOWN_UNIT):
+            usual["" if gauge.unit == UNKNOWN_UNIT else gauge.channel].append((column, gauge))
+    for channel, found in usual.items():
         if channel in CHANNELS and channel != "device_alarm":
             found = [pair for pair in found if squash(pair[0]) == squash(channel)] or found
             if len(found) > 1:
-                names = quoted(field for field, _ in found)
-                raise table.error(None, f"{names} could each be {channel}; keep one, or add a mapping")
+                raise _needs_mapping(table, parts, f"{quoted(dict(found))} could each be {channel}")
         gauges += found
-    return gauges
-
-
-def _unit_columns(table: Table, mapper: Mapper, gauges: list[tuple[str, Gauge]]) -> dict[str, str]:
-    listed, found = mapper.mapping.listed, {}
+    sources = []
     for column, gauge in gauges:
-        usual = (TEMPERATURE_UNIT,) if gauge.channel == "temperature_c" and not gauge.unit else ()
-        names = each(listed[gauge.channel].unit_path) if gauge.channel in listed else usual
-        if name := next(filter(None, map(table.name_of, names)), None):
-            found[column] = name
-    return found
+        names = each(listed[gauge.channel].unit_path) if gauge.channel in listed else ()
+        if gauge.channel == "temperature_c" and not gauge.unit and gauge.channel not in listed:
+            names = (TEMPERATURE_UNIT,)
+        unit_column = next(filter(None, map(table.name_of, names)), None)
+        sources.append(Source(column, _with_unit_row(table, column, gauge), unit_column=unit_column))
+    used = {*dict(gauges), *parts.values(), *(source.unit_column for source in sources)}
+    missing = set(_VITAL) - {gauge.channel for _, gauge in gauges} - set(listed)
+    return Layout(mapper, parts, sources, [it for it in table.columns if it not in used and _guess(it)[0] in missing])
+
+
+def _long_layout(table: Table, mapper: Mapper, parts: dict[str, str]) -> Layout:
+    if parts.get("node") == parts["field"]:
+        del parts["node"]
+    fields, nodes, unread = table.distinct(parts["field"]), {}, []
+    gauges = dict(_listed_gauges(mapper, fields))
+    for field in (field for field in fields if field not in gauges):  # such as Home Assistant's sensor.hall_smoke_2
+        name = re.sub(r"^(binary_)?sensor\.", "", field)
+        name, number = (found[1], found[2]) if (found := re.fullmatch(r"(.*[a-z])(_\d+)", name)) else (name, "")
+        starts = [0] if "node" in parts else [word.start() for word in re.finditer(r"[^\W_]+", name)]
+        start = next((start for start in starts if _usual(mapper, name[start:])), None)
+        if start is not None and (gauge := _usual(mapper, name[start:])):
+            gauges[field], nodes[field] = gauge, name[:start].strip(" ._-/:") + number
+        elif _guess(field)[0] in _VITAL:
+            unread.append(field)
+    by_gauge = defaultdict(list)
+    for field, gauge in gauges.items():
+        by_gauge[gauge].append(field)
+    sources = [Source(parts["value"], gauge, named, parts.get("unit")) for gauge, named in by_gauge.items()]
+    return Layout(mapper, parts, sources, unread, {field: node for field, node in nodes.items() if node})
+
+
+def _listed_gauges(mapper: Mapper, names: list[str]) -> list[tuple[str, Gauge]]:
+    by_spelling = {spell(name): name for spell in (squash, str.lower) for name in names}
+    paths = ((path, gauge) for gauge, channel in mapper.listed for path in each(channel.path))
+    found = ((by_spelling.get(path.strip().lower()) or by_spelling.get(squash(path)), gauge) for path, gauge in paths)
+    return [(name, gauge) for name, gauge in found if name]
+
+
+def _usual(mapper: Mapper, name: str) -> Gauge | None:
+    """Loggers add serial numbers in brackets. Only a unit before them shows that the brackets hold none."""
+    shorter = mapper.usual(re.sub(r"\([^()]*\)$", "", name))
+    return mapper.usual(name) or (shorter if shorter and shorter.unit not in ("", UNKNOWN_UNIT) else None)
 
 
 def _with_unit_row(table: Table, column: str, gauge: Gauge) -> Gauge:
@@ -114,13 +171,40 @@ def _with_unit_row(table: Table, column: str, gauge: Gauge) -> Gauge:
     return replace(gauge, unit=unit) if unit in CONVERSIONS[gauge.channel] else gauge
 
 
-def _require_enough(table: Table, parts: dict[str, str], gauges: list[tuple[str, Gauge]]) -> None:
-    has = f"it has {quoted(table.columns)}. Rename them, or add a mapping to the settings"
-    if not gauges:
-        raise table.error(None, f"no column is a known channel, such as temperature_c or smoke_pct_m; {has}")
-    if "time" not in parts and "received" not in parts:
-        raise table.error(None, f"there is no time column; {has}")
+def _guess(name: str) -> tuple[str | None, str]:
+    """The channel and unit that a name hints at.
+
+    >>> _guess("Value (°F)"), _guess("north co_raw"), _guess("lux")
+    (('temperature_c', 'f'), ('co_ppm', ''), (None, ''))
+    """
+    words = [squash(word) for word in re.split(r"[\s_()\[\],]+|(?<!\d)\.|(?=°)", name)]
+    channel = next((channel for word in words for channel in CHANNELS if word in STEMS[channel]), None)
+    channel = channel or ("temperature_c" if re.search(r"°\s?[cf]\b", name, re.IGNORECASE) else None)
+    return channel, next((word for word in words if channel and word in CONVERSIONS[channel]), "")
 
 
-def _first_word(name: str) -> str:
-    return squash(name.replace("_", " ").replace("(", " ").replace("[", " ").partition(" ")[0])
+def _required(table: Table, layout: Layout) -> Layout:
+    if not layout.sources and not layout.long:
+        raise _needs_mapping(table, layout.parts, "no column is a known channel, such as temperature_c or smoke_pct_m")
+    if "time" not in layout.parts and "received" not in layout.parts:
+        raise _needs_mapping(table, layout.parts, "there is no time column")
+    return layout
+
+
+def _needs_mapping(table: Table, parts: dict[str, str], problem: str) -> InputError:
+    """An error that proposes the mapping, as far as the names and the first row show it."""
+    firsts = {column: cell for column, cell in zip(table.header.names, table.row(0), strict=False) if column and cell}
+    times = [column for column, cell in firsts.items() if re.search(r"\d:\d\d|^\d{10,}$", cell)]
+    settings = {"files": json.dumps(escape(table.path.name), ensure_ascii=False)}
+    if "time" not in parts:
+        settings["paths.time" if times else "# paths.time"] = json.dumps((times or ["COLUMN"])[0], ensure_ascii=False)
+    unknown = []
+    for column in [column for column in firsts if column not in times and column != parts.get("time")][:20]:
+        (channel, unit), path = _guess(column), json.dumps(column, ensure_ascii=False)
+        if channel:
+            settings.setdefault(f"channels.{channel}", f'{{ path = {path}, unit = "{unit}" }}' if unit else path)
+        elif re.match(r"[-+]?\d", firsts[column]):
+            unknown.append(f"# channels.CHANNEL = {path}")
+    proposal = "\n".join(["[[mappings]]", *map(" = ".join, settings.items()), *unknown])
+    remedy = f"Rename them, or check this mapping and add it to the settings:\n\n{proposal}"
+    return table.error(None, f"{problem}; it has {quoted(table.columns)}. {remedy}")

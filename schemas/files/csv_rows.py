@@ -1,21 +1,25 @@
 """A table's rows as readings."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from zoneinfo import available_timezones
 
 import numpy as np
 import polars as pl
 
 from schemas.config.settings import Config
+from schemas.errors import InputError
 from schemas.events import Reject
 from schemas.files.blocks import Block
 from schemas.files.cells import read_cells
-from schemas.files.columns import FIELD, VALUE, Layout, find_layout
+from schemas.files.columns import Layout, layouts
 from schemas.files.csv_values import read_values
 from schemas.files.rows import PART, Catalogue, Names, Timeline, new_rows, node_of
 from schemas.files.tables import Table
 from schemas.frames import NO_SEQUENCE
 from schemas.messages.reading import MAX_SEQUENCE
+from schemas.messages.values import spelled
 from schemas.messages.wall_clocks import RepeatedHourError
 from schemas.names import DEFAULT_SITE, MAX_NAME_LENGTH, quoted
 from schemas.packing import Array
@@ -33,19 +37,27 @@ class TableReader:
     def read(self, blocks: Iterable[Block]) -> Iterator[Array | Reject]:
         for cells in read_cells(self._timeline.path, blocks):
             table = Table(self._timeline.path, cells)
-            layout = find_layout(table, self._config)
-            mapping = layout.mapper.mapping
-            table.decimal = mapping.decimal
-            table.day_first = self._day_first if mapping.day_first is None else mapping.day_first
-            if len(table):
-                yield from self._rows(table, layout)
-            self._day_first = table.day_first
             for line, reason, text in table.broken:
                 yield self._timeline.reject(line, reason, text)
-            if unread := [name for name in layout.unread if name not in self._said_unread]:
-                self._said_unread.update(unread)
-                reason = f"{quoted(unread)} was left unread; give it a channel's name, or add a mapping"
-                yield self._timeline.reject(table.header.line, reason, table.header.separator.join(table.columns))
+            try:
+                parts = list(layouts(table, self._config))
+            except InputError as error:
+                if not table.header.sheet:
+                    raise
+                yield self._timeline.reject(table.header.line, str(error), "")  # other sheets may hold the readings
+                continue
+            for part, layout in parts:
+                mapping = layout.mapper.mapping
+                part.decimal = mapping.decimal
+                part.day_first = self._day_first if mapping.day_first is None else mapping.day_first
+                part.time_zone = mapping.time_zone or self._config.site(mapping.site or DEFAULT_SITE).time_zone
+                if len(part):
+                    yield from self._rows(part, layout)
+                self._day_first = part.day_first
+                if unread := [name for name in layout.unread if name not in self._said_unread]:
+                    self._said_unread.update(unread)
+                    reason = f"{quoted(unread)} was left unread; give it a channel's name, or add a mapping"
+                    yield self._timeline.reject(table.header.line, reason, table.header.separator.join(table.columns))
 
     def _rows(self, table: Table, layout: Layout) -> Iterator[Array | Reject]:
         names, sender = _senders(table, layout)
@@ -68,13 +80,18 @@ class TableReader:
             _UNTIMED: untimed & ~is_node[sender],
             "no known channel has a value": blank & (not layout.long),  # an export holds other fields too
         }
+        for column, value in layout.mapper.mapping.refuse.items():
+            if column in table:
+                faults[f"the row is not used, because {column} is {spelled(value)}"] = table.equals(column, value)
         bad = np.any(list(faults.values()), axis=0)
         shortened = f"the room's or gateway's name is longer than {MAX_NAME_LENGTH} characters; it was left out"
         faults[shortened] = long_room_or_gateway[sender]
         faults[f"{_UNTIMED}; it was used as if it had come with the row before"] = untimed
         for row in np.flatnonzero(np.any(list(faults.values()), axis=0)).tolist():
             reason = next(reason for reason, rows in faults.items() if rows[row])
-            yield self._timeline.reject(table.line(row), reason, table.row_text(row), arrival_s[row])
+            yield self._timeline.reject(
+                table.line(row), reason, table.header.separator.join(table.row(row)), arrival_s[row]
+            )
         rows = new_rows(arrival_s, stamp_s, self._catalogue.codes(names)[sender], values)
         rows["sequence"] = PART if layout.long else _sequences(table, layout)
         yield rows[~(bad | blank)] if (bad | blank).any() else rows
@@ -90,9 +107,11 @@ class TableReader:
             cells = table.cells("date") + " " + cells
         time_s, local = table.stamps(column, cells)
         time_s[np.isinf(time_s)] = np.nan
-        if local.any():
+        if offset := re.search(r"(?:gmt|utc) ?([-+])(\d\d?):?(\d\d)?", column):
+            time_s[local] -= int(f"{offset[1]}1") * (3600 * int(offset[2]) + 60 * int(offset[3] or 0))
+        elif local.any():
             clocks = self._timeline.stamp_clocks if part == "time" else self._timeline.received_clocks
-            fixed = layout.mapper.mapping.time_zone or ("UTC" if "utc" in column else None)
+            fixed = layout.mapper.mapping.time_zone or _zone_in(column)
             zones = np.array([fixed or self._config.site(key[0]).time_zone for key in names])
             nodes = np.array([hash(key[:2]) for key in names])
             for zone in np.unique(zones).tolist():
@@ -107,17 +126,27 @@ class TableReader:
 def _senders(table: Table, layout: Layout) -> tuple[list[Names], Array]:
     """The distinct sites, nodes, rooms and gateways, and each row's place among them."""
     mapping, parts = layout.mapper.mapping, layout.parts
-    if "node" not in parts:
+    if "node" not in parts and not layout.nodes:
         _require_one_node(table, layout)
-    node = mapping.node or ("" if "node" in parts else node_of(table.path)[:MAX_NAME_LENGTH])
+    node = mapping.node or ("" if "node" in parts else (table.header.sheet or node_of(table.path))[:MAX_NAME_LENGTH])
     defaults = dict(zip(_NAMES, (mapping.site or DEFAULT_SITE, node, mapping.room or "", ""), strict=True))
-    given = pl.DataFrame({part: table.cells(parts[part]).fill_null(defaults[part]) for part in _NAMES if part in parts})
-    if not given.width:
+    cells = {part: table.cells(parts[part]).fill_null(defaults[part]) for part in _NAMES if part in parts}
+    if layout.nodes:
+        cells["node"] = table.cells(parts["field"]).replace_strict(layout.nodes, default=node)
+    if not (given := pl.DataFrame(cells)).width:
         return [(defaults["site"], node, defaults["room"], "")], np.zeros(len(table), np.int32)
     distinct = given.unique(maintain_order=True).with_row_index()
     sender = given.join(distinct, on=given.columns, how="left", maintain_order="left")["index"].to_numpy()
-    columns = [distinct[part].to_list() if part in parts else [defaults[part]] * len(distinct) for part in _NAMES]
+    columns = [distinct[part].to_list() if part in given else [defaults[part]] * len(distinct) for part in _NAMES]
     return list(zip(*columns, strict=True)), sender
+
+
+def _zone_in(column: str) -> str | None:
+    """The time zone that a header names, as in `Time (Europe/Berlin)`."""
+    if re.search("utc|gmt", column):
+        return "UTC"
+    named = re.search(r"(?<=\()[\w/]{3,}(?=\))", column)
+    return named and next((zone for zone in available_timezones() if zone.lower() == named[0]), None)
 
 
 def _if_short(name: str) -> str:
@@ -126,12 +155,12 @@ def _if_short(name: str) -> str:
 
 def _require_one_node(table: Table, layout: Layout) -> None:
     """Several nodes under a column name that is not known must not pass for one."""
-    keys = [*layout.parts.values(), *([FIELD] if layout.long else [])]
+    keys = [column for part, column in layout.parts.items() if part not in ("value", "unit")]
     rows = pl.DataFrame({column: table.cells(column) for column in keys})
     if (readings := rows.n_unique()) > len(table) * 0.75:
         return
     for column in table.columns:
-        if column in (*keys, *dict(layout.gauges), VALUE, "table", "date"):
+        if column in (*keys, *(source.column for source in layout.sources), "table", "date"):
             continue
         cells = table.cells(column)
         if cells.n_unique() <= len(table) / readings * 2 and rows.with_columns(cells).n_unique() > len(table) * 0.9:

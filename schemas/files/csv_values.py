@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
+from msgspec.structs import astuple
 
 from schemas.channels import CHANNELS, DEVICE_ALARM
-from schemas.files.columns import FIELD, VALUE, Layout
+from schemas.files.columns import Layout
 from schemas.files.tables import Table
 from schemas.messages.mapping import in_unit
 from schemas.messages.values import Gauge, alarm_bit
@@ -17,10 +18,9 @@ _MOST_UNITS = 50
 
 def read_values(table: Table, layout: Layout) -> Array:
     values = np.full((len(table), len(CHANNELS)), np.nan, np.float32)
-    for field, gauge, rows in _stretches(table, layout):
+    for column, gauge, rows in _stretches(table, layout):
         part = table if isinstance(rows, slice) else table.take(rows)
-        column = VALUE if layout.long else field
-        for channel, numbers in _channels(part, column, gauge, field, layout):
+        for channel, numbers in _channels(part, column, gauge, layout):
             known = values[rows, channel]
             with np.errstate(over="ignore"):
                 if channel == DEVICE_ALARM:
@@ -31,20 +31,19 @@ def read_values(table: Table, layout: Layout) -> Array:
 
 
 def _stretches(table: Table, layout: Layout) -> Iterator[tuple[str, Gauge, Array | slice]]:
-    """Each field, with the rows that one gauge reads of it."""
-    for field, gauge in layout.gauges:
-        if layout.long:
-            yield field, gauge, table.cells(FIELD).eq_missing(field).to_numpy()
-        elif field in layout.unit_columns:
-            units = table.cells(layout.unit_columns[field])
-            if len(distinct := units.unique().to_list()) > _MOST_UNITS:
-                raise table.error(None, f"{layout.unit_columns[field]!r} does not hold the units of {field!r}")
-            yield from ((field, in_unit(gauge, unit), units.eq_missing(unit).to_numpy()) for unit in distinct)
-        else:
-            yield field, gauge, slice(None)
+    """Each column, with the rows that one gauge reads of it."""
+    for column, gauge, fields, unit_column in map(astuple, layout.sources):
+        rows = table.cells(layout.parts["field"]).is_in(fields).fill_null(False).to_numpy() if fields else True
+        if unit_column is None:
+            yield column, gauge, slice(None) if rows is True else rows
+            continue
+        units = table.cells(unit_column)
+        if len(distinct := units.filter(np.broadcast_to(rows, len(table))).unique().to_list()) > _MOST_UNITS:
+            raise table.error(None, f"{unit_column!r} does not hold the units of {column!r}")
+        yield from ((column, in_unit(gauge, unit), rows & units.eq_missing(unit).to_numpy()) for unit in distinct)
 
 
-def _channels(table: Table, column: str, gauge: Gauge, name: str, layout: Layout) -> Iterator[tuple[int, Array]]:
+def _channels(table: Table, column: str, gauge: Gauge, layout: Layout) -> Iterator[tuple[int, Array]]:
     """A column's numbers. Under smoke, a truth value is the device's alarm and no level."""
     numbers = _numbers(table, column, gauge)
     if gauge.channel == "smoke_pct_m" and np.isinf(numbers).any():
@@ -52,12 +51,14 @@ def _channels(table: Table, column: str, gauge: Gauge, name: str, layout: Layout
         numbers[~np.isnan(bits)] = np.nan
         yield DEVICE_ALARM, bits
     if gauge.unit == UNKNOWN_UNIT and np.isinf(numbers).any():
-        if sum(other.channel == "smoke_pct_m" for _, other in layout.gauges) > 1:
+        if sum(source.gauge.channel == "smoke_pct_m" for source in layout.sources) > 1 and not layout.long:
             return
         bare = table.cells(column).str.contains(r"^[-+]?[\d.,]+$").fill_null(False)
         if bare.any():
             fix = "name it smoke_pct_m if it is in %/m, device_alarm if it is an alarm bit, or add a mapping"
-            raise table.error(int(bare.arg_max() or 0), f"{name!r} has no unit; {fix}")
+            row = int(bare.arg_max() or 0)
+            name = table.cells(layout.parts["field"])[row] if layout.long else column
+            raise table.error(row, f"{name!r} has no unit; {fix}")
     yield CHANNELS.index(gauge.channel), numbers
 
 

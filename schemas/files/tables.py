@@ -15,6 +15,7 @@ from schemas.files.blocks import read_blocks
 from schemas.files.cells import Cells, read_cells
 from schemas.messages.numbers import AmbiguousError, quantity
 from schemas.messages.stamps import epoch_s, is_local, parse_stamp, seconds, shows_day_first
+from schemas.messages.values import spelled
 from schemas.messages.vocabulary import NO_VALUE_WORDS, squash
 from schemas.messages.wall_clocks import WallClocks
 from schemas.names import quoted
@@ -53,6 +54,8 @@ class Table:
 
     def take(self, rows: Array) -> "Table":
         """The rows where a mask is true."""
+        if rows.all():
+            return self
         part = copy(self)
         part.lines, part._columns = self.lines[rows], [column.filter(rows) for column in self._columns]
         return part
@@ -63,11 +66,18 @@ class Table:
     def line(self, row: int) -> int:
         return int(self.lines[row])
 
-    def row_text(self, row: int) -> str:
-        return self.header.separator.join(column[row] or "" for column in self._columns)
+    def row(self, row: int) -> list[str]:
+        return [column[row] or "" for column in self._columns if row < len(self)]
 
     def cells(self, column: str) -> pl.Series:
         return self._columns[self._place(column)]
+
+    def distinct(self, column: str) -> list[str]:
+        return self.cells(column).drop_nulls().unique(maintain_order=True).to_list()
+
+    def equals(self, column: str, value: object) -> Array:
+        alike = [text for text in self.distinct(column) if spelled(text) == spelled(value)]
+        return self.cells(column).is_in(alike).fill_null(False).to_numpy()
 
     def texts(self, column: str) -> list[str]:
         return self.cells(column).fill_null("").str.normalize("NFC").to_list()  # accents as a keyboard types them
@@ -152,7 +162,8 @@ class Table:
 
     def error(self, row: int | None, text: str) -> InputError:
         """An error in a row, or with None in the header."""
-        return InputError(f"{self.path}, line {self.header.line if row is None else self.line(row)}: {text}")
+        sheet = f", sheet {self.header.sheet!r}" if self.header.sheet else ""
+        return InputError(f"{self.path}{sheet}, line {self.header.line if row is None else self.line(row)}: {text}")
 
     def _cell_error(self, column: str, row: int, complaint: str) -> InputError:
         return self.error(row, f"{self.cells(column)[row][:60]!r} in column {column!r} {complaint}")

@@ -5,9 +5,11 @@ from datetime import datetime
 from math import inf, isnan
 from zoneinfo import ZoneInfo
 
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from xlsxwriter import Workbook
 
 from schemas.commands import Maintain
 from schemas.config.settings import Config
@@ -56,6 +58,87 @@ def test_grafana_export_is_one_node_in_the_sites_time_zone():
 def test_influx_export_joins_its_tables_into_readings():
     first = {"node": "n07", "time": T, "temperature_c": 23.6, "co_ppm": 1.2, "pm25_ugm3": 18}
     assert load(GATEWAYS / "influxdb-annotated.csv") == ([first, {"node": "n07", "time": T + 10, "co_ppm": 1.3}], {})
+
+
+HOME_ASSISTANT = f"""entity_id,state,last_changed
+sensor.store_temperature,21.4,{T}
+sensor.store_humidity,65,{T}
+sensor.store_pm2_5,12,{T}
+sensor.store_temperature_2,30,{T + 2}
+number.boiler_target,80,{T}
+binary_sensor.hall_smoke,on,{T + 3}
+"""
+HALL = {"node": "hall", "time": T + 3, "device_alarm": 1}
+
+
+def test_an_entitys_name_gives_its_node_and_channel(saved):
+    store = {"node": "store", "time": T, "temperature_c": 21.4, "humidity_pct": 65, "pm25_ugm3": 12}
+    second = {"node": "store_2", "time": T + 2, "temperature_c": 30}
+    assert load(saved(HOME_ASSISTANT)) == ([store, second, HALL], {})
+
+
+def test_a_mapping_reads_only_its_rows_and_loses_no_others(saved):
+    settings = """[[mappings]]
+    files = "*.csv"
+    only.entity_id = "sensor.store_temperature"
+    node = "own"
+    channels.temperature_c = "state"
+    """
+    rows, _ = load(saved(HOME_ASSISTANT), settings=settings)
+    assert [row["temperature_c"] for row in rows if row["node"] == "own"] == [21.4] and HALL in rows
+    assert max(row.get("temperature_c", 0) for row in rows) == 30
+    with pytest.raises(InputError, match="has no column 'entity'"):
+        load(saved(HOME_ASSISTANT), settings=settings.replace("entity_id", "entity"))
+
+
+def test_only_and_refuse_choose_the_rows_of_a_wide_table(saved):
+    path = saved(f"time,co_ppm,kind,quality\n{T},1,live,good\n{T + 1},900,test,good\n{T + 2},800,live,bad\n")
+    rows, rejects = load(path, settings='[[mappings]]\nonly.kind = "live"\nrefuse.quality = "bad"')
+    assert [row["co_ppm"] for row in rows] == [1] and rejects == {4: "the row is not used, because quality is bad"}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"time,device,type,value,unit\n{T},a,Temperature,77,°F\n{T},a,CO,2,ppm\n{T},a,lux,9,lx\n",
+        f"timestamp;sensor;value\n{T};a/temperature;25\n{T};a/co;2\n",
+    ],
+)
+def test_one_value_a_row(saved, content):
+    assert load(saved(content)) == ([{"node": "a", "time": T, "temperature_c": 25, "co_ppm": 2}], {})
+
+
+@pytest.mark.parametrize(
+    ("header", "cell"),
+    [
+        ('"Date Time, GMT-05:00"', "11/05/26 09:30:00 AM"),
+        ("Time (UTC+5:30)", "2026-11-05 20:00"),
+        ("Time (Europe/Berlin)", "2026-11-05 15:30"),
+        ("Time (GMT)", "2026-11-05 14:30"),
+        ("Time (UTC-05:00)", "2026-11-05T14:30:00Z"),
+    ],
+)
+def test_a_header_may_say_where_its_times_are(saved, header, cell):
+    path = saved(f'#,{header},"Temp, °F (LGR S/N: 1, SEN S/N: 1)"\n1,{cell},77\n')
+    settings = 'sites.default.time_zone = "Asia/Tokyo"\n[[mappings]]\nday_first = false'
+    assert load(path, settings=settings) == ([{"node": "hall", "time": T, "temperature_c": 25}], {})
+
+
+def test_an_error_proposes_a_mapping_that_reads_the_file(saved):
+    path = saved('Zeit,"Wert ""Lager"" (°F)",Nr\n2026-11-05 14:30,77,1\n', "bms[1].csv")
+    with pytest.raises(InputError) as raised:
+        load(path)
+    rows, _ = load(path, settings=str(raised.value).partition("\n\n")[2])
+    assert rows == [{"node": "bms[1]", "time": T, "temperature_c": 25}]
+
+
+def test_each_sheet_of_a_workbook_is_read_or_named(tmp_path):
+    with Workbook(tmp_path / "log.xlsx") as book:
+        pl.DataFrame({"Survey": ["by Ana"]}).write_excel(book, "Notes")
+        for node in "ab":
+            pl.DataFrame({"time": [T], "co_ppm": [1.5]}).write_excel(book, node)
+    rows, rejects = load(tmp_path / "log.xlsx")
+    assert rows == [{"node": node, "time": T, "co_ppm": 1.5} for node in "ab"] and "sheet 'Notes'" in rejects[1]
 
 
 OWN_COLUMNS = """
