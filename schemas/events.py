@@ -22,6 +22,8 @@ FaultKind = Literal[
     "missing-channel",
     "wrong-clock",
     "low-battery",
+    "device-fault",
+    "misnamed-channel",
     "drift",
     "too-many-nodes",
     "model-failed",

@@ -8,6 +8,7 @@ import numpy as np
 from schemas.channels import CHANNELS
 from schemas.commands import Command
 from schemas.events import Fault
+from schemas.flags import Flags
 from schemas.packing import Array
 from schemas.risk import SiteFactors
 
@@ -27,6 +28,7 @@ class Readings(msgspec.Struct):
     arrival_s: Array  # float64
     sequence: Array  # int64
     values: Array  # float32, a column for each channel: NaN where not sent, infinite where sent but not a number
+    flags: Flags | None = None
 
     def __len__(self) -> int:
         return len(self.sender)
@@ -48,6 +50,7 @@ class Readings(msgspec.Struct):
             np.concatenate([part.arrival_s for part in parts]),
             np.concatenate([part.sequence for part in parts]),
             np.concatenate([part.values for part in parts]),
+            Flags.concatenate([part.flags for part in parts], list(map(len, parts))),
         )
 
     def take(self, rows: Array | slice) -> Self:
@@ -60,6 +63,7 @@ class Readings(msgspec.Struct):
             self.arrival_s[rows],
             self.sequence[rows],
             self.values[rows],
+            self.flags and self.flags.take(rows),
         )
 
 
@@ -106,6 +110,7 @@ class Observed(msgspec.Struct):
     retired: list[str]  # the nodes that those requests have retired
     watermark_s: float
     room_of: dict[str, str] = {}  # of every known node, where a request starts a walk test
+    doubts: dict[int, str] = {}  # by row: why what cannot be told from a fire is no alarm. Such a row warns
 
     def __len__(self) -> int:
         return len(self.node)
