@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from emberwatch.demo.plan import GATEWAY_OF, HAPPENINGS, LARGE_ROOMS, SITE, What
+from emberwatch.demo.story import BUILDING, GATEWAY_OF, HAPPENINGS, SITE, What
 from models.material.simulated import material_readings
 from models.simulation.days import ordinary_air
 from models.simulation.scenes import CO_PPM, Dice
@@ -18,34 +18,41 @@ from schemas.risk import SiteFactors
 INTERVAL_S = 5.0
 LASTS_S = 600.0  # then a fire is put out, and a gateway comes back
 CLEARS_S = 25.0  # the time constant of the air afterwards
-FAR_NODE_SHARE = 0.5
+FAR_NODE_SHARE = 0.5  # of the change in the air, at a large room's second node
+NEIGHBOUR_SHARE = 0.6
+SPREADS_EVERY_S = 75.0
 GASES = ("h2_ppm", "voc_ppb", "pm05_cm3", "pm1_cm3")
 _GAS_COLUMNS = [CHANNELS.index(gas) for gas in GASES]
 
 
 @dataclass
 class Episode:
+    """One happening in the mall, from its start to its end."""
+
     what: What
     room: str
     start_s: float
     end_s: float
+    delays_s: dict[str, float]  # until it reaches each room
 
-    def air(self, time_s: Array) -> Array:
-        left = np.exp(np.minimum(self.end_s - time_s, 0) / CLEARS_S)
-        air: Array = HAPPENINGS[self.what].scene.air(np.minimum(time_s, self.end_s) - self.start_s) * left[:, None]
+    def air(self, room: str, time_s: Array) -> Array:
+        left = np.exp(np.minimum(self.end_s - time_s, 0) / CLEARS_S) * (1 if room == self.room else NEIGHBOUR_SHARE)
+        since_s = np.minimum(time_s, self.end_s) - self.start_s - self.delays_s[room]
+        air: Array = HAPPENINGS[self.what].scene.air(since_s) * left[:, None]
         return air
 
 
 class Mall:
-    def __init__(self, start_s: float) -> None:
+    """The nodes and their air. Flames reach one neighbour after another, on their own storey first."""
+
+    def __init__(self, start_s: float, fires_spread: bool = True) -> None:
         self.now_s = start_s
+        self._neighbours = BUILDING.neighbours() if fires_spread else {}
         self._dice = Dice(0)
         self._episodes: list[Episode] = []
-        rooms = [*GATEWAY_OF, *LARGE_ROOMS]
-        self._senders = [
-            (f"{GATEWAY_OF[room][0].upper()}-{place + 1:02}", room, GATEWAY_OF[room])
-            for place, room in enumerate(rooms)
-        ]
+        self._senders = [(name, node.room or name, node.gateway or "") for name, node in BUILDING.nodes.items()]
+        rooms = [room for _, room, _ in self._senders]
+        self._shares = [1.0 if rooms.index(room) == node else FAR_NODE_SHARE for node, room in enumerate(rooms)]
         self._sensors = [
             Sensor(
                 (TEMPERATURE, SMOKE, CO, HUMIDITY),
@@ -55,12 +62,17 @@ class Mall:
         ]
 
     def start(self, what: What, room: str, start_s: float) -> None:
-        if not any((it.what, it.room) == (what, room) and it.end_s > start_s for it in self._episodes):
-            self._episodes.append(Episode(what, room, start_s, start_s + LASTS_S))
+        if any((it.what, it.room) == (what, room) and it.end_s > start_s for it in self._episodes):
+            return
+        storey = BUILDING.room(room).storey
+        neighbours = self._neighbours.get(room, set()) if HAPPENINGS[what].spreads else set()
+        reached = [room, *sorted(neighbours, key=lambda other: (BUILDING.room(other).storey != storey, other))]
+        delays_s = {other: SPREADS_EVERY_S * place for place, other in enumerate(reached)}
+        self._episodes.append(Episode(what, room, start_s, start_s + LASTS_S, delays_s))
 
     def put_out(self, room: str) -> None:
         for episode in self._episodes:
-            if episode.room == room and HAPPENINGS[episode.what].fuel and episode.start_s <= self.now_s:
+            if HAPPENINGS[episode.what].fuel and episode.start_s + episode.delays_s.get(room, np.inf) <= self.now_s:
                 episode.end_s = min(episode.end_s, self.now_s)
 
     def advance(self, reports: int) -> Readings:
@@ -76,13 +88,13 @@ class Mall:
         return readings.take(slice(None))
 
     def _read(self, node: int, time_s: Array) -> Array:
-        share = 1.0 if node < len(GATEWAY_OF) else FAR_NODE_SHARE
+        room = self._senders[node][1]
         air = ordinary_air(time_s, Dice(node), swing_k=1.0)
         clean = _gases("wood", 0.0)
         gases = np.tile(clean, (len(time_s), 1))
         for episode in self._episodes:
-            if episode.room == self._senders[node][1]:
-                change = share * episode.air(time_s)
+            if room in episode.delays_s:
+                change = self._shares[node] * episode.air(room, time_s)
                 air += change
                 if fuel := HAPPENINGS[episode.what].fuel:
                     gases += np.array([_gases(fuel, rise) for rise in change[:, CO_PPM]]) - clean

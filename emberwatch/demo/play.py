@@ -11,8 +11,8 @@ from emberwatch.console.access import Access
 from emberwatch.console.board import Board
 from emberwatch.console.server import Console
 from emberwatch.demo.mall import INTERVAL_S, Mall, weather
-from emberwatch.demo.plan import GATEWAY_OF, HAPPENINGS, LEAD_IN_S, SITE, STORY, What, with_the_mall
 from emberwatch.demo.routes import Embedded, Route, ThroughKafka
+from emberwatch.demo.story import BUILDING, GATEWAY_OF, HAPPENINGS, LEAD_IN_S, SITE, STORY, What, with_the_mall
 from emberwatch.printing import describe
 from schemas.config.settings import Config
 from schemas.errors import InputError
@@ -42,6 +42,8 @@ class Programme(msgspec.Struct):
 
 
 class Play:
+    """Starts the story's happenings and a visitor's, and hands the mall's readings to a route."""
+
     def __init__(self, mall: Mall, board: Board, route: Route) -> None:
         self.programme = Programme(route.note)
         self._mall, self._route = mall, route
@@ -91,7 +93,7 @@ async def play(config: Config, through_kafka: bool, port: int, announce: Callabl
     mall = Mall(time.time() // INTERVAL_S * INTERVAL_S - LEAD_IN_S)
     route: Route
     if partitions:
-        board = Board(config)
+        board = Board(msgspec.structs.replace(config, sites={SITE: BUILDING} | config.sites))
         route = ThroughKafka(board, config.broker, partitions)
     else:
         config = with_the_mall(config)

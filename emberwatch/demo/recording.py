@@ -4,7 +4,7 @@ import csv
 from typing import TextIO
 
 from emberwatch.demo.mall import INTERVAL_S, Mall
-from emberwatch.demo.plan import LEAD_IN_S, SITE, STORY
+from emberwatch.demo.story import LEAD_IN_S, SITE, STORY
 from schemas.channels import CHANNELS, CO, HUMIDITY, SMOKE, TEMPERATURE
 from schemas.events import instant
 
@@ -14,7 +14,7 @@ _COLUMNS = [TEMPERATURE, SMOKE, CO, HUMIDITY]
 
 def write_recording(file: TextIO, end_s: float) -> int:
     """Gives the number of readings."""
-    mall = Mall(end_s // INTERVAL_S * INTERVAL_S - LASTS_S)
+    mall = Mall(end_s // INTERVAL_S * INTERVAL_S - LASTS_S, fires_spread=False)  # the file names no neighbours
     for after_s, what, room in STORY:
         mall.start(what, room, mall.now_s + LEAD_IN_S + after_s)
     readings = mall.advance(round(LASTS_S / INTERVAL_S))

@@ -12,7 +12,7 @@ from emberwatch.console.incidents import Incident
 from emberwatch.console.kafka import KafkaFeed
 from emberwatch.console.server import Feed
 from emberwatch.demo.mall import INTERVAL_S
-from emberwatch.demo.plan import SITE
+from emberwatch.demo.story import SITE
 from schemas.commands import Command
 from schemas.config.settings import Config
 from schemas.errors import InputError
@@ -34,6 +34,8 @@ class Route(Feed, Protocol):
 
 
 class Embedded:
+    """The stages run in this process, on the mall's own clock."""
+
     note = f"A simulated mall, {SPEED} times faster than real time. Materials are named by a model trained on it."
 
     def __init__(self, board: Board, config: Config) -> None:

@@ -13,7 +13,7 @@ from aiokafka.errors import KafkaError
 from msgspec.structs import replace
 
 from emberwatch.commands import settings
-from emberwatch.demo.plan import with_the_mall
+from emberwatch.demo.story import with_the_mall
 from schemas.config.outputs import Monitoring
 from schemas.config.settings import Config
 from schemas.errors import InputError

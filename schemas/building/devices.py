@@ -70,6 +70,8 @@ class Devices:
         self._part_storeys(rows)
         self.rooms = self._rooms(rows)
         self.nodes = self._nodes(rows)
+        if not self.nodes:
+            self.flaws.append(Flaw(f"{path} lists no node"))
 
     def _rows(self, site: str) -> dict[int, Row]:
         rows: dict[int, Row] = {place: {} for place in range(len(self._table))}
@@ -199,7 +201,9 @@ def _checked(key: str, value: Any) -> Any:
     if key == "neighbours":
         return value
     if isinstance(value, str):
-        value = " ".join(value.split())
+        value = "".join(filter(str.isprintable, " ".join(value.split())))
+        if key == "storey":  # numbers as a data frame or a word processor writes them
+            value = re.sub(r"^(-?\d+)[.,]0+$", r"\1", value.replace("\N{MINUS SIGN}", "-"))
         if key in ("directions", "hazards"):
             return value[:990]
         if len(value) > MAX_NAME_LENGTH:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 
 from schemas.building.flaws import Flaw, SimilarNames, folded
+from schemas.config.contacts import Contact
 from schemas.config.outputs import Webhook
 from schemas.config.section import suggestion
 from schemas.config.settings import Config
@@ -15,14 +16,16 @@ def review(config: Config) -> Iterator[Flaw]:
     yield from _near_duplicates("sites", sites)
     for name, site in config.sites.items():
         yield from (Flaw(f"at {name}, {flaw.text}", flaw.certain) for flaw in _review_site(site))
-    for receiver in config.webhooks:
-        yield from _review_filters(f"the webhook {receiver.name}", receiver, config, sites)
+    for webhook in config.webhooks:
+        yield from _review_filters(f"the webhook {webhook.name}", webhook, config, sites)
+    for contact in config.contacts:
+        yield from _review_filters(f"the contact {contact.name}", contact, config, sites)
 
 
 def review_sample(config: Config, seen: Collection[tuple[str, str, str]]) -> Iterator[Flaw]:
     """Names that the settings spell in one way, and the (site, room, node) of readings in another."""
     sites = dict.fromkeys(site for site, _, _ in seen)
-    filtered = [site for receiver in config.webhooks for site in receiver.sites]
+    filtered = [site for receiver in (*config.webhooks, *config.contacts) for site in receiver.sites]
     yield from _misspelt("site", sites, [*config.sites, *filtered])
     for name in sites:
         site = config.site(name)
@@ -96,7 +99,7 @@ def _near_duplicates(noun: str, names: Iterable[str]) -> Iterator[Flaw]:
                 yield Flaw(f"the {noun} {name!r} and {other!r} are one letter apart", certain=False)
 
 
-def _review_filters(who: str, receiver: Webhook, config: Config, sites: list[str]) -> Iterator[Flaw]:
+def _review_filters(who: str, receiver: Webhook | Contact, config: Config, sites: list[str]) -> Iterator[Flaw]:
     similar = SimilarNames([*sites, DEFAULT_SITE])
     for name in receiver.sites:
         hint = similar.hint(name)
@@ -104,9 +107,12 @@ def _review_filters(who: str, receiver: Webhook, config: Config, sites: list[str
             text = f"{who} takes the site {name!r}, which the settings do not have"
             yield Flaw(text + (hint or f"; they have {quoted(sites)}"), certain=bool(hint))
     rooms = [room for name in receiver.sites or config.sites for room in config.site(name).rooms.values()]
-    for noun, wanted in (("storey", getattr(receiver, "storeys", ())), ("zone", getattr(receiver, "zones", ()))):
+    for noun, wanted in (("storey", receiver.storeys), ("zone", receiver.zones)):
         known = dict.fromkeys(filter(None, (getattr(room, noun) for room in rooms)))
         for name in wanted:
             if name not in known:
                 hint = suggestion(name, known) or f"; there are {quoted(known)}"
                 yield Flaw(f"{who} takes the {noun} {name!r}, which has no room at its sites{hint}")
+    passes = (room.storey in receiver.storeys and room.zone in receiver.zones for room in rooms)
+    if receiver.storeys and receiver.zones and not any(passes):
+        yield Flaw(f"{who} takes no room, since none is in both its storeys and its zones")

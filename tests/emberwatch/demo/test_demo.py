@@ -9,8 +9,8 @@ import pytest
 from playwright.async_api import expect
 
 from emberwatch.demo.mall import INTERVAL_S, LASTS_S, Mall
-from emberwatch.demo.plan import GATEWAY_OF, LEAD_IN_S, SITE, STORY, with_the_mall
 from emberwatch.demo.routes import SPEED
+from emberwatch.demo.story import GATEWAY_OF, LEAD_IN_S, SITE, STORY, with_the_mall
 from schemas.config.broker import Broker
 from schemas.config.settings import Config
 from schemas.events import Fault, IncidentEvent
@@ -21,9 +21,11 @@ from tests.emberwatch.console.browser import in_browser, serving
 from tests.emberwatch.console.samples import START
 from tests.waiting import until
 
+SPREAD = ["Furniture", "East mall", "Electronics", "Toys", "Sports"]
 
-def play(story, opens_s=START, lasts_s=900):
-    mall = Mall(opens_s - LEAD_IN_S)
+
+def play(story, opens_s=START, lasts_s=900, **options):
+    mall = Mall(opens_s - LEAD_IN_S, **options)
     for after_s, what, room in story:
         mall.start(what, room, opens_s + after_s)
     readings = mall.advance(round((LEAD_IN_S + lasts_s) / INTERVAL_S))
@@ -41,15 +43,18 @@ def test_both_fires_alarm_and_nothing_else_does_at_any_time_of_day(hour):
     alarms = first_alarms(events)
     assert {room: (alarm.fire, alarm.material) for room, alarm in alarms.items()} == {
         "Stock room 2": ("smoldering", "cable (simulated)"),
-        "Furniture": ("flaming", "wood (simulated)"),
+        **dict.fromkeys(SPREAD, ("flaming", "wood (simulated)")),
     }
+    assert sorted(SPREAD, key=lambda room: alarms[room].time) == SPREAD
     assert (alarms["Stock room 2"].time.timestamp() - opens_s) / SPEED < 10
     assert not [event for event in events if isinstance(event, Fault)]
 
 
-@pytest.mark.parametrize(("what", "alarms"), [("flaming", 36), ("smoldering", 36), ("cooking", 0), ("steam", 0)])
+@pytest.mark.parametrize(("what", "alarms"), [("flaming", 43), ("smoldering", 43), ("cooking", 0), ("steam", 0)])
 def test_what_a_visitor_starts_has_the_right_result_in_every_room(what, alarms):
-    assert len(first_alarms(play([(0, what, room) for room in GATEWAY_OF], lasts_s=LASTS_S))) == alarms
+    assert (
+        len(first_alarms(play([(0, what, room) for room in GATEWAY_OF], lasts_s=LASTS_S, fires_spread=False))) == alarms
+    )
 
 
 def test_a_dead_gateway_is_one_fault_and_comes_back():

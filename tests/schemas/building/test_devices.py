@@ -158,3 +158,24 @@ def test_any_one_slip_in_a_word_is_found_but_not_another_number(word, data):
     names = SimilarNames([f"{word} 1"])
     assert all(names.like(f"{slip.upper()}-01") == [f"{word} 1"] for slip in slips)
     assert not names.like(f"{word} 2")
+
+
+@pytest.mark.parametrize("kind", ["webhooks", "contacts"])
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ('zones = ["east"]', "takes the zone 'east', which has no room at its sites; did you mean 'East'?"),
+        ('storeys = ["Roof"]', "takes the storey 'Roof'"),
+        ('zones = ["East"], sites = ["default"]', "takes the zone 'East'"),
+        ('zones = ["West"], storeys = ["1"]', "takes no room, since none is in both"),
+        ('zones = ["East"], storeys = ["1"]', ""),
+    ],
+)
+def test_a_filter_that_no_room_passes_is_a_mistake(tmp_path, kind, keys, message):
+    _, errors, _ = load(tmp_path, top=f'{kind} = [{{name = "w", url_env = "U", {keys}}}]', devices_csv=CLEAN)
+    assert message in errors and bool(errors) == bool(message)
+
+
+def test_storeys_are_numbers_however_they_were_typed(tmp_path):
+    site, errors, _ = load(tmp_path, devices_csv="node,room,floor\na,A,1.0\nb,B,1\nc,C,\N{MINUS SIGN}1\n")
+    assert site.storey_names() == ["1", "-1"] and not errors

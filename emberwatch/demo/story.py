@@ -1,5 +1,6 @@
 """The simulated mall's rooms, what can happen in them, and the story that plays out by itself."""
 
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
@@ -7,30 +8,12 @@ from msgspec.structs import replace
 from models.material.simulated import DEMO_MODEL
 from models.simulation import fires
 from models.simulation.scenes import Scene, spell
+from schemas.config.loading import load_config
 from schemas.config.settings import Config
-from schemas.config.sites import Room, Site
 
 SITE = "demo-mall"
-ROOMS_BEHIND = {
-    "ground-floor": (
-        *("Atrium", "Bakery", "Bank", "Café", "Electronics", "Entrance north", "Entrance south", "Florist"),
-        *("Jeweller", "Optician", "Pharmacy", "Supermarket"),
-    ),
-    "first-floor": (
-        *("Bookshop", "Cinema foyer", "Fashion", "Food court", "Furniture", "Grill", "Gym", "Hairdresser"),
-        *("Noodle bar", "Shoes", "Sports", "Toys"),
-    ),
-    "basement": (
-        *("Bin store", "Car park A", "Car park B", "Laundry", "Lift motor room", "Loading bay", "Plant room"),
-        *("Server room", "Stock room 1", "Stock room 2", "Stock room 3", "Switch room"),
-    ),
-}
-GATEWAY_OF = {room: gateway for gateway, rooms in ROOMS_BEHIND.items() for room in rooms}
-LARGE_ROOMS = ("Atrium", "Supermarket", "Food court", "Car park A", "Car park B")  # with a second node
-_PROFILES = {
-    **dict.fromkeys(("Bakery", "Grill"), Room("kitchen")),
-    **dict.fromkeys(("Car park A", "Car park B", "Loading bay"), Room("car-park")),
-}
+BUILDING = load_config(Path(__file__).with_name("building") / "mall.toml").site(SITE)
+GATEWAY_OF = {node.room: node.gateway for node in BUILDING.nodes.values() if node.room and node.gateway}
 
 What = Literal["flaming", "smoldering", "cooking", "steam", "dead-gateway"]
 
@@ -40,10 +23,11 @@ class Happening(NamedTuple):
     told: str
     scene: Scene = Scene(0)
     fuel: str | None = None
+    spreads: bool = False
 
 
 HAPPENINGS: dict[What, Happening] = {
-    "flaming": Happening("Flaming fire", "Cardboard and wood catch fire in {room}.", fires.flaming(150), "wood"),
+    "flaming": Happening("Flaming fire", "Cardboard and wood catch fire in {room}.", fires.flaming(150), "wood", True),
     "smoldering": Happening("Smouldering fire", "A cable smoulders in {room}.", fires.smoldering(300, 0.25), "cable"),
     "cooking": Happening(
         "Cooking fumes",
@@ -72,4 +56,4 @@ STORY: tuple[tuple[float, What, str], ...] = (
 def with_the_mall(config: Config) -> Config:
     """The settings for the demo's own stages, which see no other site."""
     detection = replace(config.detection, material_model=config.detection.material_model or DEMO_MODEL)
-    return replace(config, sites={SITE: Site(rooms=_PROFILES)}, detection=detection, mappings=())
+    return replace(config, sites={SITE: BUILDING}, detection=detection, mappings=())
