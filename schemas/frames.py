@@ -1,12 +1,12 @@
 """What travels between the stages: many readings of one site, in columns."""
 
-from typing import Self
+from typing import Literal, Self
 
 import msgspec
 import numpy as np
 
 from schemas.channels import CHANNELS
-from schemas.commands import Command
+from schemas.commands import Command, Retire
 from schemas.events import Fault
 from schemas.flags import Flags
 from schemas.packing import Array
@@ -89,6 +89,25 @@ class Finding(msgspec.Struct):
     fault: Fault
 
 
+class NodeChange(msgspec.Struct):
+    """What has become of some nodes between two rows, whether or not a fault tells of it."""
+
+    before_row: int
+    arrival_s: float
+    change: Literal["silent", "heard", "unconfirmed"]  # the last: nothing sound has followed a reading past a limit
+    nodes: list[str]
+    room: str = ""  # of an unconfirmed reading
+    doubt: str = ""
+
+
+class Removal(msgspec.Struct):
+    """Nodes that are forgotten at the end of a frame, and the rooms that this leaves with none."""
+
+    command: Retire | None  # none where their names have expired or given way
+    nodes: list[str]
+    rooms: list[str]
+
+
 class Observed(msgspec.Struct):
     """A frame after checking: copies are gone, bad values are NaN, and each row has its features."""
 
@@ -111,6 +130,8 @@ class Observed(msgspec.Struct):
     watermark_s: float
     room_of: dict[str, str] = {}  # of every known node, where a request starts a walk test
     doubts: dict[int, str] = {}  # by row: why what cannot be told from a fire is no alarm. Such a row warns
+    changes: list[NodeChange] = []
+    removals: list[Removal] = []
 
     def __len__(self) -> int:
         return len(self.node)
@@ -129,6 +150,8 @@ class Beliefs(msgspec.Struct):
     fused: Array  # float32 masses
     level: Array  # int8
     watermark_s: float
+    silent: list[str] = []  # nodes that fell silent, and still are after these rows
+    forgotten: list[str] = []  # nodes whose names have expired or given way
 
     def __len__(self) -> int:
         return len(self.node)
