@@ -10,13 +10,26 @@ from schemas.packing import Array
 _HOLD_S = 10.0
 
 
+def new_nodes(count: int) -> dict[str, Array]:
+    """What the conventional rule remembers of nodes."""
+    limits = floor.new_nodes(count)
+    limits["dense_smoke_pct_m"] = np.inf
+    return {"floor": limits, "start_c": np.full(count, np.nan, np.float32)}
+
+
+def conventional(limits: Array, start_c: Array, node: Array, time_s: Array, values: Array) -> Array:
+    """Where a smoke and heat detector at its middle setting alarms: the floor, less what such a detector lacks."""
+    firsts = np.flatnonzero(np.isnan(start_c[node]) & np.isfinite(values[:, TEMPERATURE]))[::-1]
+    start_c[node[firsts]] = values[firsts, TEMPERATURE]
+    values = values.copy()
+    values[:, DEVICE_ALARM] = np.nan
+    return np.asarray(floor.reached(limits, node, time_s, values, np.tile(start_c[node, None], len(SIGNALS))) > 0)
+
+
 def conventional_s(series: Series) -> float:
-    """A smoke and heat detector at its middle setting: the floor, less what such a detector does not have."""
-    limits, values = floor.new_nodes(1), series.values.copy()
-    limits["dense_smoke_pct_m"], values[:, DEVICE_ALARM] = np.inf, np.nan
-    at_start = np.tile(series.first_values[TEMPERATURE], (len(values), len(SIGNALS)))
-    reached = floor.reached(limits, np.zeros(len(values), np.int32), series.time_s, values, at_start)
-    return float(series.time_s[reached > 0].min(initial=np.inf))
+    limits, start_c = new_nodes(1).values()
+    start_c[0], node = series.first_values[TEMPERATURE], np.zeros(len(series.time_s), np.int32)
+    return float(series.time_s[conventional(limits, start_c, node, series.time_s, series.values)].min(initial=np.inf))
 
 
 def multi_sensor_s(series: Series) -> float:

@@ -15,6 +15,7 @@ class Detection(Section, frozen=True):
     evidence: Annotated[tuple[Source, ...], msgspec.Meta(min_length=1)] = ("ga-bpnn", "pso-lssvm")
     material_model: Path | None = None
     adapt: bool = True
+    false_alarms_per_100_node_years: Positive = 2
 
 
 class IncidentTiming(Section, frozen=True):

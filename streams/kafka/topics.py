@@ -15,6 +15,7 @@ MAX_MESSAGE_BYTES = 1_000_000  # under Kafka's default limit, with room for a ke
 _HOUR_MS = 3_600_000
 
 LOG, FEATURES, STATE, BELIEFS = "site-log", "features", "state-changelog", "beliefs"
+INCIDENT_READINGS = "incident-readings"
 
 
 def evidence_topic(source: str) -> str:
@@ -46,6 +47,7 @@ _SINGLE = {
     "faults": _FOR_GOOD,
     "notices": _FOR_GOOD,
     "risk-grades": _FOR_GOOD,
+    INCIDENT_READINGS: _FOR_GOOD,
     "rejects": _kept(7 * 24),
 }
 _SAFETY = {"retention.bytes": "-1", "unclean.leader.election.enable": "false", "max.message.bytes": "1048588"}

@@ -1,0 +1,1 @@
+"""The incident report, for the insurer and the brigade."""

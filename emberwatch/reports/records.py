@@ -1,0 +1,109 @@
+"""Reports from what the service has published."""
+
+import datetime as dt
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from math import inf
+from typing import Protocol
+
+import msgspec
+
+from emberwatch.reports.history import History
+from emberwatch.reports.incident.figures import FireRecord, fire_record, same_fire
+from emberwatch.reports.period.figures import Period, period
+from schemas.config.broker import Broker
+from schemas.config.section import suggestion
+from schemas.config.settings import Config
+from schemas.errors import InputError
+from schemas.events import EVERY_SITE, Event, Fault, IncidentEvent, Notice
+from schemas.packing import deserialize
+from schemas.risk import RiskGrade
+from schemas.traces import Trace
+from streams.archive import BEFORE_S, Published, readings_behind
+from streams.kafka.bundles import BeliefBundle
+from streams.kafka.history import past_records
+from streams.kafka.topics import BELIEFS
+
+MOST_DAYS = 3660
+Recorded = IncidentEvent | Fault | Notice | RiskGrade
+_EVENTS: msgspec.json.Decoder[Recorded] = msgspec.json.Decoder(Recorded)
+
+
+class Records(Protocol):
+    """Where a service's past is kept."""
+
+    async def events(self) -> list[tuple[float, Recorded]]:
+        """All of them, each with when it was published."""
+
+    async def rooms_of_nodes(self) -> dict[str, dict[str, str]]:
+        """By site, the nodes that have been heard lately."""
+
+    async def traces(self, events: list[Published]) -> list[Trace]:
+        """The readings behind an incident's events."""
+
+
+class KafkaRecords:
+    def __init__(self, broker: Broker) -> None:
+        self._broker = broker
+
+    async def events(self) -> list[tuple[float, Recorded]]:
+        found = []
+        for topic in ("alarms", "faults", "notices", "risk-grades"):
+            async for record in past_records(self._broker, topic):
+                with suppress(msgspec.DecodeError, UnicodeDecodeError):
+                    found.append((record.timestamp / 1000, _EVENTS.decode(record.value or b"")))
+        return found
+
+    async def rooms_of_nodes(self) -> dict[str, dict[str, str]]:
+        rooms: dict[str, dict[str, str]] = defaultdict(dict)
+        async for record in past_records(self._broker, BELIEFS, [(time.time() - BEFORE_S, inf)]):
+            with suppress(InputError):
+                for beliefs in deserialize(record.value or b"", BeliefBundle).frames:
+                    rooms[beliefs.site].update(zip(beliefs.nodes, beliefs.rooms, strict=True))
+        return rooms
+
+    async def traces(self, events: list[Published]) -> list[Trace]:
+        return await readings_behind(self._broker, events)
+
+
+async def incident_report(records: Records, config: Config, incident: str) -> FireRecord:
+    published = await records.events()
+    own = [(time_s, event) for time_s, event in published if isinstance(event, IncidentEvent)]
+    if not (site := next((event.site for _, event in own if event.incident == incident), None)):
+        raise InputError(f"there is no incident {incident!r}; the console's history lists them all")
+    history = History(site)
+    history.add((event for _, event in published), time.time())
+    names = {events[0].incident for events in same_fire(history, incident)}
+    traces = await records.traces([(time_s, event) for time_s, event in own if event.incident in names])
+    return fire_record(history, config, incident, traces)
+
+
+async def period_reports(
+    records: Records, config: Config, first_day: dt.date, last_day: dt.date, site: str | None = None
+) -> list[Period]:
+    """Of one site, or of each."""
+    if not 0 <= (last_day - first_day).days < MOST_DAYS or not 1970 < first_day.year <= last_day.year < 9999:
+        raise InputError(f"a period runs from its first day to its last, after 1970 and for up to {MOST_DAYS:,} days")
+    by_site: dict[str, list[Event]] = defaultdict(list)
+    for _, event in await records.events():
+        by_site[event.site].append(event)
+    heard = await records.rooms_of_nodes()
+    known = sorted({*by_site, *heard, *config.sites} - {EVERY_SITE})
+    if not known or (site and site not in known):
+        raise InputError(f"nothing is known of {f'site {site!r}{suggestion(site, known)}' if site else 'any site'}")
+    reports = []
+    for name in [site] if site else known:
+        history = _history(name, config, by_site[name] + by_site[EVERY_SITE], heard.get(name, {}))
+        reports.append(period(history, config, first_day, last_day))
+    return reports
+
+
+def _history(site: str, config: Config, events: Iterable[Event], heard: dict[str, str]) -> History:
+    """No topic says when a sound node joined, so each counts from the site's first event."""
+    history = History(site)
+    history.add(events, time.time())
+    listed = {name: node.room or name for name, node in config.site(site).nodes.items()}
+    history.watch(listed | heard, {}, history.end_s)
+    return history

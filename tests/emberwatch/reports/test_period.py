@@ -1,0 +1,122 @@
+import datetime as dt
+import json
+
+import msgspec
+import pytest
+
+from emberwatch.reports.history import History
+from emberwatch.reports.period.figures import YEAR_S, period
+from emberwatch.reports.period.page import period_page
+from emberwatch.reports.period.shadow import compare
+from schemas.events import Fault, IncidentEvent, Notice, instant
+from schemas.walk_tests import NodeResult, WalkTest
+from tests.schemas.inputs import BERLIN, configured
+from tests.streams.stages.story import FIRE, START, in_order, series
+
+HOUR, DAY = 3600, 86_400
+MIDNIGHT = START - 9 * HOUR  # 1 January 2027 begins in Berlin
+JANUARY = dt.date(2027, 1, 1), dt.date(2027, 1, 10)
+
+
+def incident(name, room, *changes):
+    """Each change is its seconds after midnight, its name, and the fields that differ from the one before."""
+    fields = {"incident": name, "origin_incident": name, "site": "default", "room": room, "node": f"{room}-1"}
+    fields |= {"level": "alarm", "fire": "unknown", "reason": "", "nodes": [], "raised": instant(MIDNIGHT)}
+    for seconds, change, news in changes:
+        fields |= {"by": None, "onset": None} | news
+        yield IncidentEvent(id=f"{name}{seconds}", change=change, time=instant(MIDNIGHT + seconds), **fields)
+
+
+def fault(name, kind, nodes, *times_s):
+    for change, seconds in zip(("raised", "cleared"), times_s, strict=False):
+        time = instant(MIDNIGHT + seconds)
+        yield Fault(
+            id=name + change, fault=name, change=change, kind=kind, site="default", time=time, reason="", nodes=nodes
+        )
+
+
+def report(*events, nodes="ab"):
+    history = History("default")
+    history.add(events, MIDNIGHT + 20 * DAY)
+    history.watch(dict.fromkeys(nodes, "hall"), dict.fromkeys(nodes, MIDNIGHT - DAY), history.end_s)
+    return period(history, configured(BERLIN), *JANUARY)
+
+
+def test_onsets_are_counted_once_under_the_verdict_that_stands():
+    onset = {"onset": "alarm"}
+    events = [
+        *incident("before", "a", (-60, "raised", onset)),
+        *incident(
+            "kettle",
+            "<b>",
+            (60, "raised", {"level": "warning", "onset": "warning"}),
+            (100, "escalated", onset | {"level": "alarm"}),
+            (130, "acknowledged", {"by": "Ana", "acknowledged": True}),
+            (200, "escalated", {"acknowledged": False}),
+            (290, "closed", {"by": "Ana", "verdict": "fire"}),
+            (DAY, "closed", {"by": "Ana", "verdict": "nuisance", "cause": " Steam"}),
+        ),
+        *incident("open", "c", (DAY + HOUR, "raised", onset), (2 * DAY + HOUR, "escalated", onset)),
+        *incident("welding", "d", (HOUR, "raised", onset | {"maintenance": True})),
+        *incident("walk", "e", (HOUR, "raised", {"test": True})),
+    ]
+    figures = report(*events, *events)
+    assert (figures.alarms, figures.warnings, figures.in_maintenance) == (3, 1, 1)
+    assert [day.alarms for day in figures.by_day] == [1, 1, 1, *[0] * 7] and figures.by_hour[1].alarms == 2
+    assert [(it.name, it.alarms) for it in figures.by_verdict] == [("none", 2), ("nuisance", 1)]
+    assert figures.by_cause[0].name == "steam" and figures.worst_rooms[0].name == "c"
+    assert msgspec.structs.astuple(figures.response) == (3, 1, 60, 90)
+    false = figures.false_alarms
+    assert false.rate == pytest.approx(100 * YEAR_S / (20 * DAY)) and false.rate_with_unjudged == 3 * false.rate
+    assert false.rate_at_most == pytest.approx(7.754 * false.rate, rel=1e-3)
+    page = period_page([figures])
+    assert "&lt;b&gt;" in page and "<b>" not in page
+
+
+def test_a_silent_node_is_no_detector_and_overlapping_faults_count_once():
+    figures = report(
+        *fault("old", "silent-node", ["a"], -DAY, DAY),
+        *fault("gateway", "dead-gateway", ["a"], 0, 2 * DAY),
+        *fault("battery", "low-battery", ["b"], 5 * DAY, 15 * DAY),
+        *fault("later", "silent-node", ["b"], 12 * DAY),
+    )
+    shares = [(it.node, round(it.heard_share, 6), round(it.faultless_share, 6)) for it in figures.availability]
+    assert shares == [("a", 0.8, 0.8), ("b", 1, 0.5)] and figures.detector_years == pytest.approx(18 * DAY / YEAR_S)
+    stood = {it.kind: (round(it.longest_s / DAY), it.standing) for it in figures.faults}
+    assert stood == {"silent-node": (2, 0), "dead-gateway": (2, 0), "low-battery": (5, 1)}
+
+
+def test_a_node_is_overdue_unless_it_passed_within_the_year():
+    def tested(node, days):
+        time = instant(MIDNIGHT + days * DAY)
+        nodes = [NodeResult(node, "hall", "passed", time=time), NodeResult("c", "hall", "not tested")]
+        test = WalkTest(id=node, site="default", area="", by="Ana", started=time, until=time, ended=time, nodes=nodes)
+        return Notice(id=node, kind="walk-test-ended", site="default", time=time, reason="", walk_test=test)
+
+    figures = report(tested("a", -400), tested("b", 3), tested("c", 15), nodes="abc")
+    assert [(it.node, bool(it.last_passed)) for it in figures.overdue_tests] == [("a", True), ("c", False)]
+    assert figures.walk_tests == 1
+
+
+def test_each_conventional_alarm_is_paired_with_one_of_ours_at_most():
+    ours = [
+        *incident("1", "a", (0, "raised", {"onset": "alarm"})),
+        *incident("2", "b", (0, "raised", {"onset": "alarm"})),
+    ]
+    rule = compare(ours, [("a", MIDNIGHT + 40), ("a", MIDNIGHT + 900), ("b", MIDNIGHT + DAY)])
+    assert (rule.alarms, rule.both, rule.only_ours, rule.only_conventional, rule.median_lead_s) == (3, 1, 1, 2, 40)
+
+
+def test_a_shadow_week_counts_each_days_alarm(emberwatch, tmp_path):
+    calm = series(0, 7 * 288, every_s=300)
+    puffs = [series(day * DAY + HOUR + 10, 12, base=FIRE) for day in range(7)]
+    (tmp_path / "week.jsonl").write_text("\n".join(map(json.dumps, in_order(calm, *puffs))))
+    done = emberwatch("replay", tmp_path / "week.jsonl", "--report", tmp_path / "week.html", "--json")
+    *events, figures = map(json.loads, done.stdout.splitlines())
+    assert (figures["from"], figures["to"], figures["alarms"]) == ("2027-01-01", "2027-01-08", 7)
+    assert figures["conventional"]["both"] == 7 and figures["conventional"]["median_lead_s"] > 0
+    assert figures["detector_years"] == pytest.approx(7 / 365.25, rel=0.01)
+    days = [event["operations"]["alarms"] for event in events if event.get("operations")]
+    assert days == [1] * 7 and "Beside a conventional detector" in (tmp_path / "week.html").read_text()
+    refusal = emberwatch("replay", tmp_path / "week.jsonl", "--report", tmp_path / "week.jsonl", status=2)
+    assert "one of the inputs" in refusal.stderr
