@@ -14,8 +14,8 @@ from statistics import geometric_mean
 import numpy as np
 
 from emberwatch.reports.output import aligned
+from models.detector.extraction import Extracted
 from models.detector.recordings import Series, read_recordings
-from models.detector.trials import Trial
 from models.simulation.nuisances import NUISANCES
 from models.simulation.scenes import Dice, Scene, growth
 from models.simulation.sensors import Sensor
@@ -47,8 +47,8 @@ def alarm_s(mall: Mall, fire, adapt: bool) -> tuple[float, float]:
     mall = mall.fork(adapt)
     nodes, ignition_s = mall.laid_over("taught", fire)
     mall.hear([("taught", node) for node in nodes])
-    trial = Trial.of(nodes)
-    return mall.first_s("alarm") - ignition_s, trial.first_s(trial.floor != 0).min() - ignition_s
+    extracted = Extracted.of(nodes)
+    return mall.first_s("alarm") - ignition_s, extracted.first_s(extracted.floor != 0).min() - ignition_s
 
 
 def delays(mall: Mall, fires: list) -> list[float]:

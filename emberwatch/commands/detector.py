@@ -74,29 +74,29 @@ def evaluate_command(
     config: ConfigFile = None,
 ) -> None:
     """Measure how soon the detector finds your fires, and how often it is wrong."""
+    from emberwatch.evaluation import first_day
+    from emberwatch.evaluation.playback import Setup
     from emberwatch.printing import json_line
     from emberwatch.progress import progress_bars
     from emberwatch.reports.detector.page import write_page
     from emberwatch.reports.detector.tables import as_text
-    from models.detector import evaluation
     from models.detector.model import load_detector
-    from models.detector.outcomes import Watcher
     from models.detector.recordings import read_recordings
 
     if model and cross_validate:
         raise InputError("--cross-validate trains models of its own, so it cannot be used with --model")
     configured = settings(config)
-    model, sources = model or configured.detection.model, configured.detection.evidence
+    model = model or configured.detection.model
     with progress_bars() as progress:
         recordings = read_recordings(folder, configured, skip or (), progress)
         inputs = [folder / "index.csv", *(folder / recording.file for recording in recordings)]
         check_output(report, [*inputs, model] if model else inputs)
         if cross_validate:
-            from models.detector import validation
+            from emberwatch.evaluation import validation
 
             measured = validation.cross_validate(
                 recordings,
-                sources,
+                configured.detection,
                 folds=folds,
                 seed=seed,
                 effort=effort,
@@ -105,8 +105,8 @@ def evaluate_command(
                 report=progress,
             )
         else:
-            measured = evaluation.evaluate(
-                recordings, Watcher(load_detector(model), sources), seed, nuisances, progress
+            measured = first_day.evaluate(
+                recordings, Setup(load_detector(model), configured.detection), seed, nuisances, progress
             )
     write_page(measured, report)
     if as_json:

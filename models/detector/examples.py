@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 
 from models.detector import variants
+from models.detector.extraction import Extracted, in_any_weather, simulated
 from models.detector.features import CO_LEVEL, FEATURE_NAMES, HEAT_LEVEL, HEAT_RISE, SMOKE_LEVEL
 from models.detector.model import Inputs
 from models.detector.recordings import Recording, Series
-from models.detector.trials import Trial, in_any_weather, simulated
 from models.evidence.dempster import FLAMING, NO_FIRE, SMOLDERING
 from models.simulation.fires import put_out
 from models.simulation.scenes import Dice, Scene
@@ -92,30 +92,34 @@ def of_nuisances(kind: Callable[[Dice], Scene], count: int, dice: Dice) -> Rows:
 
 def of_quiet(nodes: Sequence[Series]) -> Rows:
     """Series that reach the floor are left out: nothing that a model believes can change their outcome."""
-    trial = Trial.of(nodes)
-    compressed = inputs().of(trial.features)
-    kept = _changed(compressed, _NOTICEABLE_CHANGE) & np.isinf(trial.first_s(trial.floor > 0))[trial.series]
+    extracted = Extracted.of(nodes)
+    compressed = inputs().of(extracted.features)
+    kept = _changed(compressed, _NOTICEABLE_CHANGE) & np.isinf(extracted.first_s(extracted.floor > 0))[extracted.series]
     kept[kept] = (compressed[kept].max(axis=1) > _STIRRED) | (np.arange(kept.sum()) % _CALM_ROWS_KEPT == 0)
-    return _rows(trial, kept, np.full(len(kept), NO_FIRE), np.ones(len(kept)))
+    return _rows(extracted, kept, np.full(len(kept), NO_FIRE), np.ones(len(kept)))
 
 
 def of_simulated_fires(kind: Callable[[Dice], Scene], label: int, count: int, dice: Dice) -> Rows:
     """These count as fire only once they are plain, so that no invented curve can set a hair trigger."""
-    trial = Trial.of([simulated(lambda dice: put_out(kind(dice), dice.scale(8, 300)), dice) for _ in range(count)])
-    return _of_fire(trial, np.full(len(trial.time_s), label), 0.0, PLAIN_SIGNS, fading_weight=0.3)
+    extracted = Extracted.of(
+        [simulated(lambda dice: put_out(kind(dice), dice.scale(8, 300)), dice) for _ in range(count)]
+    )
+    return _of_fire(extracted, np.full(len(extracted.time_s), label), 0.0, PLAIN_SIGNS, fading_weight=0.3)
 
 
 def of_recorded_fire(fire: Recording, copies: int, dice: Dice) -> Rows:
     """The fire as it was recorded, and `copies` times as other sensors would have seen it."""
     nodes = [variants.with_lead_in(node) for node in fire.nodes]
-    trial = Trial.of(nodes + [_any_variant(node, dice) for node in nodes for _ in range(copies)])
-    labels = np.where(trial.time_s >= fire.flaming_s, FLAMING, SMOLDERING)
-    return _of_fire(trial, labels, fire.ignition_s, EARLY_SIGNS, fading_weight=0.02)
+    extracted = Extracted.of(nodes + [_any_variant(node, dice) for node in nodes for _ in range(copies)])
+    labels = np.where(extracted.time_s >= fire.flaming_s, FLAMING, SMOLDERING)
+    return _of_fire(extracted, labels, fire.ignition_s, EARLY_SIGNS, fading_weight=0.02)
 
 
 def shows_fire(nodes: Sequence[Series], signs: Array, after_s: float = -np.inf) -> bool:
-    trial = Trial.of([variants.with_lead_in(node) for node in nodes])
-    return bool(np.any((trial.time_s > after_s) & ((strength(trial.features, signs) >= 1) | (trial.floor > 0))))
+    extracted = Extracted.of([variants.with_lead_in(node) for node in nodes])
+    return bool(
+        np.any((extracted.time_s > after_s) & ((strength(extracted.features, signs) >= 1) | (extracted.floor > 0)))
+    )
 
 
 def _any_variant(series: Series, dice: Dice) -> Series:
@@ -131,22 +135,22 @@ def _any_variant(series: Series, dice: Dice) -> Series:
     return in_any_weather(variants.thinned(series, every_s, int(dice.between(0, 3))), dice)
 
 
-def _of_fire(trial: Trial, labels: Array, ignition_s: float, signs: Array, fading_weight: float) -> Rows:
+def _of_fire(extracted: Extracted, labels: Array, ignition_s: float, signs: Array, fading_weight: float) -> Rows:
     """Each series weighs the same, and its first rows most, since they buy time. The weights add up to 1."""
-    reached = strength(trial.features, signs)
-    peaks = np.zeros(trial.count)
-    np.maximum.at(peaks, trial.series, reached)
-    growing = trial.time_s <= trial.first_s(reached >= 0.98 * peaks[trial.series])[trial.series]
+    reached = strength(extracted.features, signs)
+    peaks = np.zeros(extracted.count)
+    np.maximum.at(peaks, extracted.series, reached)
+    growing = extracted.time_s <= extracted.first_s(reached >= 0.98 * peaks[extracted.series])[extracted.series]
     weights = np.where(reached >= 1, np.maximum(reached, 1) ** -2 + 0.01, _FAINT_WEIGHT * reached**4)
     weights *= np.where(growing, 1, fading_weight)
     # A node knows of flames only by their heat, or by smoke that comes in a burst.
-    labels[np.all(trial.features[:, [HEAT_RISE, HEAT_LEVEL, SMOKE_LEVEL + 1]] < (1, 8, 2.5), axis=1)] = SMOLDERING
-    cleared = ~growing & (reached < _FAINT) & (peaks[trial.series] >= 1)
+    labels[np.all(extracted.features[:, [HEAT_RISE, HEAT_LEVEL, SMOKE_LEVEL + 1]] < (1, 8, 2.5), axis=1)] = SMOLDERING
+    cleared = ~growing & (reached < _FAINT) & (peaks[extracted.series] >= 1)
     weights[cleared], labels[cleared] = _CLEARED_WEIGHT * fading_weight, NO_FIRE
-    kept = _changed(inputs().of(trial.features), _NOTICEABLE_CHANGE / 2)
-    kept &= (trial.time_s > ignition_s) & ((reached >= _FAINT) | cleared)
-    weights /= np.maximum(np.bincount(trial.series[kept], weights[kept], trial.count), 1)[trial.series]
-    return _rows(trial, kept, labels, weights / max(weights[kept].sum(), 1e-9))
+    kept = _changed(inputs().of(extracted.features), _NOTICEABLE_CHANGE / 2)
+    kept &= (extracted.time_s > ignition_s) & ((reached >= _FAINT) | cleared)
+    weights /= np.maximum(np.bincount(extracted.series[kept], weights[kept], extracted.count), 1)[extracted.series]
+    return _rows(extracted, kept, labels, weights / max(weights[kept].sum(), 1e-9))
 
 
 def _changed(compressed: Array, by: float) -> Array:
@@ -156,6 +160,6 @@ def _changed(compressed: Array, by: float) -> Array:
     return np.asarray(np.diff(travelled // by, prepend=-1) > 0)
 
 
-def _rows(trial: Trial, kept: Array, labels: Array, weights: Array) -> Rows:
-    series = np.unique(trial.series[kept], return_inverse=True)[1]
-    return Rows(trial.features[kept], labels[kept].astype(np.int8), weights[kept].astype(np.float32), series)
+def _rows(extracted: Extracted, kept: Array, labels: Array, weights: Array) -> Rows:
+    series = np.unique(extracted.series[kept], return_inverse=True)[1]
+    return Rows(extracted.features[kept], labels[kept].astype(np.int8), weights[kept].astype(np.float32), series)

@@ -1,25 +1,37 @@
-"""From fused belief to each row's level and kind of fire, by the room's profile."""
+"""From fused masses to each row's level and kind of fire, by the epsilon rule and the room's profile.
 
-from typing import NamedTuple
+Belief is the mass of fire over that of fire and no fire together. A lead of fire over no fire is a share of the same
+total, so that it means the same for any choice of sources: a lead of 0.8 is a belief of 0.9.
+"""
 
-import numba
+from typing import Any, NamedTuple
+
 import numpy as np
+from numba import njit
 
 from models.detector.features import CO_LEVEL, HEAT_LEVEL, HEAT_RISE, PM_SHARE, SMOKE_LEVEL
-from models.evidence.decision import FIRE_OF_UNKNOWN_KIND, decide
-from models.evidence.dempster import FLAMING, NO_FIRE, SMOLDERING, fire_mass
+from models.evidence.decision import UNCERTAIN, decide
+from models.evidence.dempster import FLAMING, NO_FIRE, SMOLDERING, THETA
+from schemas.config.detection import Detection
 from schemas.config.sites import Profile
 from schemas.frames import ALARM, CALM, FLAMING_FIRE, SMOLDERING_FIRE, UNKNOWN, WARNING
 from schemas.packing import Array
 
-# Beliefs are of a fire against no fire, Theta aside. Training sets their scale by how many nuisances reach each.
 EAGER_WARNING_BELIEF, WARNING_BELIEF, EAGER_ALARM_BELIEF, SHARED_ALARM_BELIEF, ALARM_BELIEF = 0.3, 0.5, 0.7, 0.85, 0.9
+# The scale of belief: training lets these shares of the simulator's nuisances reach each.
+NUISANCES_REACHING = {
+    EAGER_WARNING_BELIEF: 0.25,
+    WARNING_BELIEF: 0.08,
+    EAGER_ALARM_BELIEF: 0.015,
+    SHARED_ALARM_BELIEF: 0.001,
+    ALARM_BELIEF: 0.0002,
+}
 
 
-class _Demands(NamedTuple):
+class _Thresholds(NamedTuple):
     warning: float = WARNING_BELIEF
-    alarm: float = ALARM_BELIEF
-    alarm_together: float = SHARED_ALARM_BELIEF  # where another node of the room is this sure too
+    lead: float = 1.0  # that an alarm needs, in units of epsilon 1
+    lead_together: float = 0.875  # where another node of the room has it too
     confirm_s: float = 0.0
     # Belief counts only beside a signal that neither noise nor the room's own work makes: one of these must be reached.
     heat_k: float = 2.5
@@ -28,21 +40,29 @@ class _Demands(NamedTuple):
     # These warn whatever the belief: the models cannot tell haze from smoke, but a person can.
     haze_pct_m: float = 5.0
     pm_share: float = 0.9
+    max_theta: float = 1.0
 
 
-_PROFILES: dict[Profile, _Demands] = {
-    "standard": _Demands(),
-    "kitchen": _Demands(confirm_s=20, heat_k=30, smoke_pct_m=10, co_ppm=25, haze_pct_m=10, pm_share=np.inf),
-    "car-park": _Demands(heat_k=8, smoke_pct_m=1.8, co_ppm=150),
-    "sensitive": _Demands(EAGER_WARNING_BELIEF, EAGER_ALARM_BELIEF, EAGER_ALARM_BELIEF, haze_pct_m=1, pm_share=0.3),
+_PROFILES: dict[Profile, _Thresholds] = {
+    "standard": _Thresholds(),
+    "kitchen": _Thresholds(confirm_s=20, heat_k=30, smoke_pct_m=10, co_ppm=25, haze_pct_m=10, pm_share=np.inf),
+    "car-park": _Thresholds(heat_k=8, smoke_pct_m=1.8, co_ppm=150),
+    "sensitive": _Thresholds(EAGER_WARNING_BELIEF, lead=0.5, lead_together=0.5, haze_pct_m=1, pm_share=0.3),
 }
 PROFILES = tuple(_PROFILES)
 STANDARD = PROFILES.index("standard")
-_SETTINGS = np.array(list(_PROFILES.values()), [(name, "f8") for name in _Demands._fields])
-WARNING_BELIEFS = _SETTINGS["warning"]  # by profile
 _AGREE_WITHIN_S = 60.0
 _KIND_SHARE = 0.55  # of the belief in fire: any closer, and the kind is unknown
 _HOT_K, _SMOKY_PCT_M = 12.0, 1.0
+
+
+def thresholds(settings: Detection) -> Array:
+    """A record for each of PROFILES, with the epsilons filled in."""
+    table = np.array(list(_PROFILES.values()), [(name, "f8") for name in _Thresholds._fields])
+    table["lead"] *= settings.min_lead
+    table["lead_together"] *= settings.min_lead
+    table["max_theta"] = settings.max_theta
+    return table
 
 
 def new_nodes(count: int) -> Array:
@@ -58,7 +78,21 @@ def new_rooms(count: int) -> Array:
     return rooms
 
 
+@njit(cache=True)
+def screen(profiles: Array, profile: Array, fused: Array, features: Array) -> tuple[Array, Array]:
+    """Each row's belief, or 0 where no signal backs it, and whether it would warn in a room with no past."""
+    belief, warns = np.zeros(len(fused), np.float32), np.empty(len(fused), np.bool_)
+    for row in range(len(fused)):
+        limits = profiles[profile[row]]
+        if _is_unusual(limits, features[row]):
+            belief[row] = _belief(fused[row])
+        warns[row] = belief[row] >= limits.warning or _is_hazy(limits, features[row])
+    return belief, warns
+
+
+@njit(cache=True)
 def judge(
+    profiles: Array,
     nodes: Array,
     rooms: Array,
     node: Array,
@@ -70,61 +104,58 @@ def judge(
     features: Array,
 ) -> tuple[Array, Array]:
     """Each row's level, and the best guess at its kind of fire. Updates `nodes` and `rooms` in place."""
-    decided = np.zeros(len(fused), np.bool_)
-    if len(likely := np.flatnonzero(fire_mass(fused) > WARNING_BELIEF)):
-        # The profile sets the lead that the epsilon rule asks for; the rule's test of Theta holds for all.
-        verdicts = decide(fused[likely], min_lead=0)
-        decided[likely] = (verdicts <= SMOLDERING) | (verdicts == FIRE_OF_UNKNOWN_KIND)
-    level, fire = np.empty((2, len(fused)), np.int8)
-    _judge(_SETTINGS, nodes, rooms, node, room, profile, steady_s, time_s, fused, decided, features, level, fire)
-    return level, fire
-
-
-@numba.njit(cache=True)
-def _judge(
-    profiles: Array,
-    nodes: Array,
-    rooms: Array,
-    node: Array,
-    room: Array,
-    profile: Array,
-    steady_s: Array,
-    time_s: Array,
-    fused: Array,
-    decided: Array,
-    features: Array,
-    level: Array,
-    fire: Array,
-) -> None:
+    level, fire = np.empty(len(node), np.int8), np.empty(len(node), np.int8)
     for row in range(len(node)):
-        own, shared, asked = nodes[node[row]], rooms[room[row]], profiles[profile[row]]
-        flaming, smoldering = fused[row, FLAMING], fused[row, SMOLDERING]
-        belief = (flaming + smoldering) / (flaming + smoldering + fused[row, NO_FIRE] + 1e-30)
-        unusual = (
-            features[row, HEAT_RISE] >= asked.heat_k
-            or features[row, SMOKE_LEVEL] >= asked.smoke_pct_m
-            or features[row, CO_LEVEL] >= asked.co_ppm
-        )
+        own, shared, limits, masses = nodes[node[row]], rooms[room[row]], profiles[profile[row]], fused[row]
+        belief, unusual, hazy = _belief(masses), _is_unusual(limits, features[row]), _is_hazy(limits, features[row])
         sure = False
-        if unusual and decided[row] and belief >= asked.alarm_together:
+        if unusual and _is_fire(masses, limits.lead_together, limits.max_theta):
             if shared.node != node[row]:
                 shared.node, shared.other_time_s = node[row], shared.time_s
             shared.time_s = time_s[row]
-            sure = belief >= asked.alarm or abs(time_s[row] - shared.other_time_s) <= _AGREE_WITHIN_S
+            agreed = abs(time_s[row] - shared.other_time_s) <= _AGREE_WITHIN_S
+            sure = agreed or _is_fire(masses, limits.lead, limits.max_theta)
         own.sure_since_s = min(own.sure_since_s, steady_s[row]) if sure else np.inf
 
-        hazy = features[row, SMOKE_LEVEL] >= asked.haze_pct_m or features[row, PM_SHARE] >= asked.pm_share
-        if steady_s[row] - own.sure_since_s >= asked.confirm_s:
+        if steady_s[row] - own.sure_since_s >= limits.confirm_s:
             level[row] = ALARM
-        elif (unusual and belief >= asked.warning) or hazy:
-            level[row] = WARNING
         else:
-            level[row] = CALM
+            level[row] = WARNING if hazy or (unusual and belief >= limits.warning) else CALM
+        fire[row] = _kind(masses, features[row], belief, hazy)
+    return level, fire
 
-        if belief >= WARNING_BELIEF:
-            named = max(flaming, smoldering) > _KIND_SHARE * (flaming + smoldering)
-            fire[row] = UNKNOWN if not named else FLAMING_FIRE if flaming > smoldering else SMOLDERING_FIRE
-        else:  # the models see no fire to name, but the floor may
-            smoky = features[row, SMOKE_LEVEL] >= _SMOKY_PCT_M
-            hot = features[row, HEAT_LEVEL] >= _HOT_K
-            fire[row] = FLAMING_FIRE if hot else SMOLDERING_FIRE if hazy or smoky else UNKNOWN
+
+@njit(cache=True, inline="always")
+def _belief(masses: Array) -> float:
+    fire = masses[FLAMING] + masses[SMOLDERING]
+    return float(fire / (fire + masses[NO_FIRE] + 1e-30))
+
+
+@njit(cache=True)
+def _is_fire(masses: Array, lead: float, max_theta: float) -> bool:
+    return decide(masses, lead * (1 - masses[THETA]), max_theta) not in (NO_FIRE, UNCERTAIN)
+
+
+@njit(cache=True, inline="always")
+def _is_unusual(limits: Any, features: Array) -> bool:
+    return bool(
+        features[HEAT_RISE] >= limits.heat_k
+        or features[SMOKE_LEVEL] >= limits.smoke_pct_m
+        or features[CO_LEVEL] >= limits.co_ppm
+    )
+
+
+@njit(cache=True, inline="always")
+def _is_hazy(limits: Any, features: Array) -> bool:
+    return bool(features[SMOKE_LEVEL] >= limits.haze_pct_m or features[PM_SHARE] >= limits.pm_share)
+
+
+@njit(cache=True, inline="always")
+def _kind(masses: Array, features: Array, belief: float, hazy: bool) -> int:
+    flaming, smoldering = masses[FLAMING], masses[SMOLDERING]
+    if belief >= WARNING_BELIEF:
+        named = max(flaming, smoldering) > _KIND_SHARE * (flaming + smoldering)
+        return UNKNOWN if not named else FLAMING_FIRE if flaming > smoldering else SMOLDERING_FIRE
+    # The models see no fire to name, but the floor may.
+    smoky = hazy or features[SMOKE_LEVEL] >= _SMOKY_PCT_M
+    return FLAMING_FIRE if features[HEAT_LEVEL] >= _HOT_K else SMOLDERING_FIRE if smoky else UNKNOWN

@@ -2,10 +2,11 @@
 
 from functools import cache
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from models.detector.features import FEATURE_NAMES
 from models.evidence import dempster
@@ -58,26 +59,38 @@ class Calibration(msgspec.Struct, frozen=True):
 
 
 class Detector(Versioned):
+    """A model file. It names its features, so it keeps working when a release adds others or changes their order."""
+
     FORMAT: ClassVar[str] = "detector model"
     VERSION: ClassVar[int] = 1
 
     version: str
-    features: tuple[str, ...]
+    features: tuple[str, ...]  # the columns of each expert's inputs are places in these
     experts: dict[str, Expert]
-    calibrations: dict[str, Calibration]  # for each set of sources, by `alliance`
+    calibrations: dict[str, Calibration]  # for each set of sources, by `source_set`
+
+    def with_features(self, names: tuple[str, ...]) -> Self:
+        """The same model for rows of these features. Raises KeyError for one that it needs and they lack."""
+        places = {name: place for place, name in enumerate(names)}
+
+        def moved(expert: Expert) -> Expert:
+            columns = np.array([places[self.features[column]] for column in expert.inputs.columns])
+            return replace(expert, inputs=replace(expert.inputs, columns=columns))
+
+        return replace(self, features=names, experts={name: moved(expert) for name, expert in self.experts.items()})
 
     def masses(self, source: str, features: Array) -> Array:
         return self.experts[source].masses(features)
 
     def fuse(self, evidence: dict[str, Array]) -> Array:
         """Dempster's rule over any of the sources, on one scale of belief whichever they are."""
-        return self.calibrations[alliance(*evidence)].apply(dempster.combine(*evidence.values()))
+        return self.calibrations[source_set(*evidence)].apply(dempster.combine(*evidence.values()))
 
     def believe(self, features: Array, sources: tuple[str, ...]) -> Array:
         return self.fuse({source: self.masses(source, features) for source in sources})
 
 
-def alliance(*sources: str) -> str:
+def source_set(*sources: str) -> str:
     """The name of a set of sources, whatever their order."""
     return "+".join(sorted(sources))
 
@@ -91,10 +104,12 @@ def load_detector(path: Path | None = None) -> Detector:
     """The model in a file, or the shipped one."""
     if path is None:
         return _shipped()
-    detector = load(path, Detector)
-    if detector.features != FEATURE_NAMES:
-        raise InputError(f"{path} was trained on other features than this release computes; train it again")
-    return detector
+    try:
+        return load(path, Detector).with_features(FEATURE_NAMES)
+    except KeyError as error:
+        raise InputError(
+            f"{path} needs the feature {error}, which this release does not compute; upgrade, or train it again"
+        ) from error
 
 
 @cache

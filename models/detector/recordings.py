@@ -56,6 +56,10 @@ class Recording:
         return self.kind in FIRE_KINDS
 
     @property
+    def is_cooking(self) -> bool:
+        return "cooking" in self.setting.lower()
+
+    @property
     def folder(self) -> str:
         return str(PurePosixPath(self.file).parent)
 

@@ -1,4 +1,4 @@
-"""Fitting each source to the hardest nuisances, and putting their fused belief on the verdict's scale."""
+"""Fitting each source to the hardest nuisances, and putting their fused belief on the scale that the thresholds use."""
 
 import hashlib
 from collections.abc import Callable, Sequence
@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from models.detector import examples, levels
+from models.detector import examples
 from models.detector.corpus import Corpus
 from models.detector.examples import Rows
 from models.detector.features import FEATURE_NAMES
-from models.detector.model import Calibration, Detector, Expert, alliance, log_odds
+from models.detector.levels import NUISANCES_REACHING
+from models.detector.model import Calibration, Detector, Expert, log_odds, source_set
 from models.evidence import dempster
 from models.learning.bpnn import GABPNNClassifier
 from models.learning.lssvm import PSOLSSVMClassifier
@@ -21,14 +22,6 @@ from models.learning.svr import SVRPrewarningClassifier
 from models.progress import Report, silent
 from schemas.packing import Array, pack
 
-# The share of the simulator's nuisances that may reach each belief.
-NUISANCES_REACHING = {
-    levels.EAGER_WARNING_BELIEF: 0.25,
-    levels.WARNING_BELIEF: 0.08,
-    levels.EAGER_ALARM_BELIEF: 0.015,
-    levels.SHARED_ALARM_BELIEF: 0.001,
-    levels.ALARM_BELIEF: 0.0002,
-}
 _CALM_BELIEF = 0.002
 _RECORDED_MARGIN = 1.0  # of log odds, between the worst recording without a fire and an alarm
 _QUIET_ROWS, _FIRE_ROWS, _TOTAL_WEIGHT = 50_000, 30_000, 10_000.0  # of one fit
@@ -82,7 +75,7 @@ SOURCES = {
 }
 
 
-_EVERY_ALLIANCE = [sources for size in range(len(SOURCES)) for sources in combinations(SOURCES, size + 1)]
+_EVERY_SOURCE_SET = [sources for size in range(len(SOURCES)) for sources in combinations(SOURCES, size + 1)]
 
 
 def train(
@@ -90,10 +83,10 @@ def train(
     seed: int,
     effort: float = 1,
     learners: dict[str, Learner] = SOURCES,
-    alliances: Sequence[tuple[str, ...]] = _EVERY_ALLIANCE,
+    source_sets: Sequence[tuple[str, ...]] = _EVERY_SOURCE_SET,
     report: Report = silent,
 ) -> Detector:
-    """A detector, with no version yet, that can fuse each of `alliances`."""
+    """A detector, with no version yet, that can fuse each of `source_sets`."""
     fires, quiet, experts = corpus.fire_rows(), corpus.quiet_rows(), {}
     for name, learner in learners.items():
         experts[name] = _fit(learner, fires, quiet, seed, effort, partial(report, f"Training {name}"))
@@ -103,9 +96,9 @@ def train(
     parts = simulated.features, np.concatenate([calm, *(rows.features for rows in corpus.quiet.values())])
     evidence = [{name: expert.masses(part) for name, expert in experts.items()} for part in parts]
     calibrations = {}
-    for sources in alliances:
+    for sources in source_sets:
         of_simulated, of_recorded = (log_odds(dempster.combine(*(part[name] for name in sources))) for part in evidence)
-        calibrations[alliance(*sources)] = _calibration(
+        calibrations[source_set(*sources)] = _calibration(
             simulated.peaks(of_simulated), of_recorded.max(), of_recorded[0]
         )
     return Detector("", FEATURE_NAMES, experts, calibrations)

@@ -62,6 +62,7 @@ _ROOM_KEY, _NEW_ROOM = b"\0room", pack(Room(levels.new_rooms(1), Ledger(), []))
 class Rows:
     def __init__(self, config: Config, compiled: bool) -> None:
         self._config, self._detector = config, load_detector(config.detection.model)
+        self._thresholds = levels.thresholds(config.detection)
         self._node, self._message = np.empty(len(_NEW_NODE), np.uint8), np.empty(_MESSAGE.size, np.uint8)
         self._node_bytes, self._message_bytes = self._node.data, self._message.data
         self._times, self._calm_after_s = np.empty(2), float(config.incidents.calm_after_s)  # its own, and steady
@@ -105,7 +106,7 @@ class Rows:
 
         nodes, place = own.repeat(len(room.nodes)), np.array([room.nodes.index(reading.node)], np.int32)
         level, fire = levels.judge(
-            nodes, room.verdict, place, _FIRST, _STANDARD, steady_s, time_s, fused, self._features
+            self._thresholds, nodes, room.verdict, place, _FIRST, _STANDARD, steady_s, time_s, fused, self._features
         )
         own[:], level[:] = nodes[place], ALARM if limit else level
         columns = _FIRST, steady_s, self._values, self._baselines, level, fire

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from models.detector.model import Detector, Expert, alliance
+from models.detector.model import Detector, Expert, source_set
 from models.learning.scorers import KernelScorer, NetworkScorer
 from schemas.packing import Array
 
@@ -24,7 +24,7 @@ def compiled_belief(detector: Detector, sources: tuple[str, ...]) -> Callable[[A
     first, second = (_compiled_masses(detector.experts[source]) for source in sources)
     raw = 1 / (1 + np.exp(-np.linspace(-_MOST_LOG_ODDS, _MOST_LOG_ODDS, _STEPS + 1)))
     masses = np.column_stack([raw, 0 * raw, 1 - raw, 0 * raw]).astype(np.float32)
-    calibrated = detector.calibrations[alliance(*sources)].apply(masses)[:, 0].copy()
+    calibrated = detector.calibrations[source_set(*sources)].apply(masses)[:, 0].copy()
 
     def belief(row: Array) -> float:
         a, b = first(row), second(row)

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import jinja2
 import numpy as np
 
+from emberwatch.evaluation.first_day import Evaluation
+from emberwatch.evaluation.outcomes import CONVENTIONAL, FireOutcome
+from emberwatch.evaluation.playback import Played
 from emberwatch.reports.detector.tables import tables
-from models.detector.evaluation import Evaluation
-from models.detector.outcomes import CONVENTIONAL, FireOutcome, Played
 from models.detector.recordings import Recording
 from schemas.channels import DESCRIBED, SIGNALS
-from schemas.frames import CALM
 from schemas.packing import Array
 from streams.stages.wording import sentence
 
@@ -50,18 +50,17 @@ def write_page(evaluation: Evaluation, path: Path) -> None:
     path.write_text(page, encoding="utf-8")
 
 
-def _chart(outcome: FireOutcome, fire: Recording, played: Played) -> Chart:
+def _chart(outcome: FireOutcome, fire: Recording, played: list[Played]) -> Chart:
     """From ignition until a little after the later alarm: beyond that, a fire dwarfs what decided it."""
     times_s = {"warning": outcome.warning_s, "alarm": outcome.alarm_s, "conventional": outcome.others_s[CONVENTIONAL]}
-    last_s = played.trial.time_s.max() - fire.ignition_s
+    last_s = max(node.time_s[-1] for node in fire.nodes) - fire.ignition_s
     end_s = max(min(1.05 * max(times_s.values()), last_s), 1)
-    shown = sorted(np.argsort(played.trial.first_s(played.level > CALM), kind="stable")[:_MOST_NODES])
+    shown = sorted(np.argsort([node.first_s("warning") for node in played], kind="stable")[:_MOST_NODES])
     nodes = [fire.nodes[place] for place in shown]
     spans = [(node.time_s - fire.ignition_s) / end_s for node in nodes]
     panels = [_panel(title, spans, [node.values[:, channel] for node in nodes]) for channel, title in _SIGNALS.items()]
-    panels.append(
-        _panel("Belief in fire", spans, [played.belief[played.trial.series == place] for place in shown], top=1)
-    )
+    spans = [(played[place].time_s - fire.ignition_s) / end_s for place in shown]
+    panels.append(_panel("Belief in fire", spans, [played[place].belief for place in shown], top=1))
     marks = {name: (time_s, max(time_s, 0) / end_s * _WIDTH) for name, time_s in times_s.items() if np.isfinite(time_s)}
     return Chart(outcome, [node.node for node in nodes], end_s, marks, [panel for panel in panels if panel.lines])
 

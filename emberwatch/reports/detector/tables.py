@@ -6,16 +6,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
+from emberwatch.evaluation import outcomes
+from emberwatch.evaluation.first_day import SIMULATED, Evaluation, Results
+from emberwatch.evaluation.outcomes import CONVENTIONAL, MULTI_SENSOR, FireOutcome, QuietOutcome
 from emberwatch.reports.output import aligned
-from models.detector import levels, outcomes
-from models.detector.evaluation import SIMULATED, Evaluation, Results
-from models.detector.outcomes import CONVENTIONAL, MULTI_SENSOR, FireOutcome, QuietOutcome
+from models.detector import levels
 from models.detector.recordings import QUIET_KINDS, REAL_ALARMS
 from models.evidence.dempster import NO_FIRE
 from schemas.names import printable
 from schemas.times import DAY_S
 
-_YARDSTICKS = {
+_REFERENCES = {
     name: name.removesuffix("_alarm").replace("_", "-") for name in (CONVENTIONAL, MULTI_SENSOR, *REAL_ALARMS)
 }
 _WEEK_S, _YEAR_S = 7 * DAY_S, 365.25 * DAY_S
@@ -50,6 +51,7 @@ def tables(evaluation: Evaluation) -> list[Table]:
         _quiet_recordings(evaluation.by_profile),
         _nuisances(results.quiet, evaluation.unseen_kinds.quiet),
         _set_ups("Profiles", "profile", evaluation.by_profile),
+        _set_ups("Other epsilons", "setting", evaluation.by_epsilon),
         _set_ups("Other sensors", "the recordings with", evaluation.by_sensor),
         _models(evaluation),
         _calibration(evaluation),
@@ -67,7 +69,7 @@ def as_text(evaluation: Evaluation) -> Iterator[str]:
 
 def _summary(fires: Sequence[FireOutcome]) -> Table:
     head = ["folder", "fires", "missed", "before ignition", "nodes behind", "kind wrong", "warning lead s"]
-    rows = [[*head, *_YARDSTICKS.values()]]
+    rows = [[*head, *_REFERENCES.values()]]
     for folder, own in _by_folder(fires).items():
         alarmed = [fire for fire in own if np.isfinite(fire.alarm_s)]
         counts = (
@@ -79,11 +81,12 @@ def _summary(fires: Sequence[FireOutcome]) -> Table:
         )
         lead_s = np.median([fire.alarm_s - fire.warning_s for fire in alarmed]) if alarmed else np.inf
         rows.append(
-            [folder, *map(str, counts), _seconds(lead_s), *(_gain(own, name, interval=True) for name in _YARDSTICKS)]
+            [folder, *map(str, counts), _seconds(lead_s), *(_gain(own, name, interval=True) for name in _REFERENCES)]
         )
     note = (
-        "How many times sooner than each yardstick: the geometric mean over fires, with a 95% bootstrap interval. "
-        "A node is behind when it alarms over 10 s after the conventional rule. The lead is the median."
+        "How many times sooner than each reference: the geometric mean over fires, with a 95% bootstrap interval. "
+        "A node is behind when it alarms over 10 s after the conventional rule. The lead is the median. "
+        "Pan fires stay out of every mean."
     )
     return Table("Fires", note, rows)
 
@@ -120,9 +123,9 @@ def _false_alarms(quiet: Sequence[QuietOutcome]) -> Table:
 
 
 def _fires(fires: Sequence[FireOutcome]) -> Table:
-    rows = [["file", "kind", "warning", "alarm", "gained", *_YARDSTICKS.values(), "kind right"]]
+    rows = [["file", "kind", "warning", "alarm", "gained", *_REFERENCES.values(), "kind right"]]
     for fire in sorted(fires, key=lambda fire: fire.file):
-        others_s = [fire.others_s.get(name, np.inf) for name in _YARDSTICKS]
+        others_s = [fire.others_s.get(name, np.inf) for name in _REFERENCES]
         times_s = fire.warning_s, fire.alarm_s, others_s[0] - fire.alarm_s, *others_s
         rows.append([fire.file, fire.kind, *map(_seconds, times_s), "yes" if fire.kind_is_right else "no"])
     return Table("Each fire", "Seconds from ignition, and those gained on the conventional rule.", rows)
@@ -213,8 +216,8 @@ def _total(quiet: Sequence[QuietOutcome], count: str) -> int:
     return sum(getattr(outcome, count) for outcome in quiet)
 
 
-def _gain(fires: Sequence[FireOutcome], yardstick: str, interval: bool = False) -> str:
-    logs = np.log(outcomes.gains(fires, yardstick))
+def _gain(fires: Sequence[FireOutcome], reference: str, interval: bool = False) -> str:
+    logs = np.log(outcomes.gains(fires, reference))
     if not len(logs):
         return "-"
     if not interval or len(logs) < 3:

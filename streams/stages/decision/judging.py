@@ -25,7 +25,8 @@ class Judge:
         settings = config.site(site)
         self._state, self._detector, self._outdoor = state, detector, settings.outdoor_nodes
         self._profiles = {name: levels.PROFILES.index(room.profile) for name, room in settings.rooms.items()}
-        self.adaptation = Adaptation(site, state, self._profiles) if config.detection.adapt else None
+        self._thresholds = levels.thresholds(config.detection)
+        self.adaptation = Adaptation(site, state, self._profiles, self._thresholds) if config.detection.adapt else None
 
     def lay_out(self, observed: Observed, evidence: dict[str, Array]) -> Rows:
         nodes, rooms, count = self._state.nodes, self._state.rooms, len(observed)
@@ -64,6 +65,7 @@ class Judge:
             part = slice(part.start, reach(observed, part.start, part.stop, self.adaptation.next_due_s()))
             quieted = self.adaptation.weigh(rows, part)
         level, rows.fire[part] = levels.judge(
+            self._thresholds,
             self._state.nodes["verdict"],
             self._state.rooms["verdict"],
             rows.track[part],

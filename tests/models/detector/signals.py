@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from emberwatch.evaluation.playback import Setup
 from models.detector.model import load_detector
-from models.detector.outcomes import Watcher
 from models.detector.recordings import Series
 from schemas.channels import CHANNELS
-from schemas.frames import ALARM, WARNING
+from schemas.config.detection import Detection
 
 DEFAULT_SOURCES = ("ga-bpnn", "pso-lssvm")
 
@@ -23,11 +23,15 @@ def ramp(time_s, start, end, over_s):
     return np.interp(time_s, [0, over_s], [start, end])
 
 
-def watcher(profile="standard", sources=DEFAULT_SOURCES):
-    return Watcher(load_detector(), sources, profile)
+def set_up(profile="standard", **detection):
+    return Setup(load_detector(), Detection(**detection), profile)
+
+
+def play(node, **setup):
+    return set_up(**setup).play([node])[0]
 
 
 def reaction(node, **setup):
     """The times of the first warning (or alarm) and of the first alarm."""
-    played = watcher(**setup).play([node])
-    return tuple(played.trial.first_s(played.level >= level)[0] for level in (WARNING, ALARM))
+    played = play(node, **setup)
+    return played.first_s("warning"), played.first_s("alarm")

@@ -3,6 +3,7 @@ import pytest
 
 from models.detector import levels
 from models.detector.features import CO_LEVEL, FEATURE_NAMES
+from schemas.config.detection import Detection
 from schemas.frames import ALARM, CALM, FLAMING_FIRE, SMOLDERING_FIRE, UNKNOWN, WARNING
 from tests.models.detector.signals import ramp, reaction, series
 
@@ -12,7 +13,7 @@ def masses(belief, theta=0.0, flaming_share=0.0):
     return [*((1 - theta) * share for share in shares), theta]
 
 
-def judge(fused, node=0, room=0, time_s=0.0, profile="standard", co_ppm=10):
+def judge(fused, node=0, room=0, time_s=0.0, profile="standard", co_ppm=10, **epsilons):
     def column(values, dtype):
         return np.broadcast_to(values, len(fused)).astype(dtype)
 
@@ -20,7 +21,8 @@ def judge(fused, node=0, room=0, time_s=0.0, profile="standard", co_ppm=10):
     features[:, CO_LEVEL] = co_ppm
     rows = column(node, np.int32), column(room, np.int32), column(levels.PROFILES.index(profile), np.int8)
     times = column(time_s, float), column(time_s, float)
-    level, fire = levels.judge(levels.new_nodes(2), levels.new_rooms(2), *rows, *times, np.float32(fused), features)
+    records = levels.thresholds(Detection(**epsilons)), levels.new_nodes(2), levels.new_rooms(2)
+    level, fire = levels.judge(*records, *rows, *times, np.float32(fused), features)
     return level.tolist(), fire.tolist()
 
 
@@ -28,6 +30,13 @@ def test_levels_follow_the_belief():
     beliefs = [masses(belief) for belief in (0.1, 0.4, 0.6, 0.8, 0.95)]
     assert judge(beliefs)[0] == [CALM, CALM, WARNING, WARNING, ALARM]
     assert judge(beliefs, profile="sensitive")[0] == [CALM, WARNING, WARNING, ALARM, ALARM]
+
+
+def test_the_epsilons_decide_what_is_an_alarm():
+    beliefs = [masses(belief, theta=0.1) for belief in (0.6, 0.8, 0.92, 0.97)]
+    assert judge(beliefs, min_lead=0.5)[0] == [WARNING, ALARM, ALARM, ALARM]
+    assert judge(beliefs, min_lead=0.9)[0] == [WARNING, WARNING, WARNING, ALARM]
+    assert judge(beliefs, max_theta=0.05)[0] == [WARNING] * 4
 
 
 def test_belief_without_a_signal_is_noise():

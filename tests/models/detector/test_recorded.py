@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from models.detector import outcomes
-from models.detector.evaluation import OTHER_SENSORS, Results, prepared
-from models.detector.outcomes import CONVENTIONAL
+from emberwatch.evaluation import outcomes
+from emberwatch.evaluation.first_day import OTHER_SENSORS, Results, prepared
+from emberwatch.evaluation.outcomes import CONVENTIONAL
 from models.detector.recordings import Series, read_recordings
 from schemas.config.settings import Config
 from schemas.events import IncidentEvent
 from schemas.files.readings import read_frames
 from streams.pipeline import Pipeline
-from tests.models.detector.signals import watcher
+from tests.models.detector.signals import set_up
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +28,7 @@ def scored(recordings):
 
 def measure(recordings, change=lambda node: node, **setup):
     results = Results()
-    results.add([replace(r, nodes=[*map(change, r.nodes)]) for r in recordings], watcher(**setup))
+    results.add([replace(r, nodes=[*map(change, r.nodes)]) for r in recordings], set_up(**setup))
     return results
 
 
@@ -78,7 +78,7 @@ def test_home_fires_stretched_over_eight_hours_still_alarm(scored):
             )
             for node in fire.nodes
         ]
-        assert 0 < outcomes.of_fire(replace(fire, nodes=slow, ignition_s=0), watcher()).alarm_s < np.inf, fire.file
+        assert 0 < min(node.first_s("alarm") for node in set_up().play(slow)) < np.inf, fire.file
 
 
 @pytest.mark.parametrize("name", ["nist-SDC01.csv", "nist-SDC33.csv"])
@@ -89,4 +89,4 @@ def test_evaluation_gives_the_alarm_that_the_stages_give(shared, tmp_path, name)
     (tmp_path / name).write_bytes(path.read_bytes())
     (tmp_path / "index.csv").write_text(f"file,kind,ignition\n{name},smoldering,1577836800\n")
     (fire,) = read_recordings(tmp_path, Config())
-    assert outcomes.of_fire(fire, watcher()).alarm_s == first_s - 1577836800
+    assert outcomes.of_fire(fire, set_up().play(fire.nodes)).alarm_s == first_s - 1577836800

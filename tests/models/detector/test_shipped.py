@@ -9,25 +9,26 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from msgspec.structs import replace
 
-from models.detector import outcomes
-from models.detector.evaluation import fresh_nuisances
+from emberwatch.evaluation import outcomes
+from emberwatch.evaluation.first_day import fresh_nuisances
+from models.detector.examples import MODEL_FEATURES
+from models.detector.extraction import Extracted, simulated
 from models.detector.features import FEATURE_NAMES
 from models.detector.levels import EAGER_WARNING_BELIEF, WARNING_BELIEF
 from models.detector.model import SHIPPED_MODEL, load_detector
 from models.detector.recordings import Series
 from models.detector.reference_rules import conventional_s
-from models.detector.trials import simulated
+from models.evidence.dempster import fire_mass
 from models.simulation import fires
 from models.simulation.days import ordinary_air
 from models.simulation.scenes import Dice
 from models.simulation.sensors import Sensor
 from schemas.errors import InputError
-from schemas.frames import ALARM, FLAMING_FIRE, SMOLDERING_FIRE
 from schemas.packing import save
 from schemas.times import DAY_S
-from tests.models.detector.signals import DEFAULT_SOURCES, ramp, reaction, series, watcher
+from tests.models.detector.signals import DEFAULT_SOURCES, play, ramp, reaction, series, set_up
 
-ALLIANCES = [sources for size in (1, 2, 3) for sources in combinations(("ga-bpnn", "pso-lssvm", "svr"), size)]
+SOURCE_SETS = [sources for size in (1, 2, 3) for sources in combinations(("ga-bpnn", "pso-lssvm", "svr"), size)]
 TEN_MINUTES = np.arange(-300, 600, 10.0)
 
 
@@ -40,62 +41,74 @@ def test_the_model_is_small():
     assert SHIPPED_MODEL.stat().st_size < 100_000
 
 
-def test_a_model_of_other_features_is_refused(tmp_path):
-    save(replace(load_detector(), features=FEATURE_NAMES[1:]), tmp_path / "old.model")
-    with pytest.raises(InputError, match="train it again"):
-        load_detector(tmp_path / "old.model")
+def test_a_model_finds_its_features_by_name(tmp_path):
+    used = [name for name in FEATURE_NAMES if name in MODEL_FEATURES]
+    save(load_detector().with_features((*reversed(used), "unused_k")), tmp_path / "old.model")
+    features = Extracted.of([seen(fires.smoldering())]).features
+    old, shipped = (load_detector(path).believe(features, DEFAULT_SOURCES) for path in (tmp_path / "old.model", None))
+    assert np.array_equal(old, shipped)
 
 
-@given(st.sampled_from(ALLIANCES), arrays(np.float32, (4, len(FEATURE_NAMES)), elements=st.floats(width=32)))
+def test_a_model_that_needs_an_unknown_feature_is_refused(tmp_path):
+    save(replace(load_detector(), features=("soot_mg", *FEATURE_NAMES[1:])), tmp_path / "new.model")
+    with pytest.raises(InputError, match="needs the feature 'soot_mg'"):
+        load_detector(tmp_path / "new.model")
+
+
+def alarmed_kinds(played):
+    return {event.fire for _, event in played.events if event.level == "alarm"}
+
+
+@given(st.sampled_from(SOURCE_SETS), arrays(np.float32, (4, len(FEATURE_NAMES)), elements=st.floats(width=32)))
 def test_any_features_give_valid_masses(sources, features):
     fused = load_detector().believe(features, sources)
     assert fused.dtype == np.float32 and fused.min() >= 0 and fused.sum(axis=1) == pytest.approx(1, abs=1e-5)
 
 
-@pytest.mark.parametrize("sources", ALLIANCES)
+@pytest.mark.parametrize("sources", SOURCE_SETS)
 def test_any_choice_of_sources_is_calm_in_calm_air_and_beats_the_floor_on_a_flame(sources):
     node = seen(fires.flaming(120, smoke_per_k=0.05))
-    played = watcher(sources=sources).play([node])
+    played = play(node, evidence=sources)
     assert played.belief[node.time_s < 0].max() < EAGER_WARNING_BELIEF
-    assert 0 < played.trial.first_s(played.level == ALARM)[0] < conventional_s(node)
+    assert 0 < played.first_s("alarm") < conventional_s(node)
 
 
 @pytest.mark.parametrize("every_s", [1, 10, 60])
-@pytest.mark.parametrize(
-    ("scene", "kind"), [(fires.flaming(300, 0.05), FLAMING_FIRE), (fires.smoldering(), SMOLDERING_FIRE)]
-)
+@pytest.mark.parametrize(("scene", "kind"), [(fires.flaming(300, 0.05), "flaming"), (fires.smoldering(), "smoldering")])
 def test_a_fire_is_warned_of_then_alarmed_on_and_named(scene, kind, every_s):
     node = seen(scene, every_s)
-    played = watcher().play([node])
+    played = play(node)
     warning_s, alarm_s = reaction(node)
     assert 0 < warning_s <= alarm_s < conventional_s(node) and (warning_s < alarm_s or every_s == 60)
-    assert set(played.fire[played.level == ALARM]) == {kind}
+    assert alarmed_kinds(played) == {kind}
 
 
 def test_belief_holds_however_large_the_fire_grows():
     dice = Dice(5)
-    played = watcher().play([simulated(kind, dice) for kind in fires.FIRES.values() for _ in range(200)])
-    features = dict(zip(FEATURE_NAMES, played.trial.features.T, strict=True))
+    rows = Extracted.of([simulated(kind, dice) for kind in fires.FIRES.values() for _ in range(200)]).features
+    features = dict(zip(FEATURE_NAMES, rows.T, strict=True))
     blaze = (features["heat_level_k"] > 45) | ((features["smoke_level_pct_m"] > 6) & (features["co_level_ppm"] > 60))
-    assert blaze.sum() > 1000 and played.belief[blaze].min() > WARNING_BELIEF
+    assert (
+        blaze.sum() > 1000 and fire_mass(load_detector().believe(rows[blaze], DEFAULT_SOURCES)).min() > WARNING_BELIEF
+    )
 
 
 @pytest.mark.parametrize("fall_s", [10, 25, 200])
 def test_smoldering_that_is_put_out_is_never_called_flaming_and_clears(fall_s):
     scene = fires.put_out(fires.smoldering(300, 0.25, peak_ppm=35), fall_s)
-    played = watcher().play([seen(scene)])
-    assert set(played.fire[played.level == ALARM]) == {SMOLDERING_FIRE} and not played.level[-5:].any()
+    played = play(seen(scene))
+    assert alarmed_kinds(played) == {"smoldering"} and not played.level[-5:].any()
 
 
 @pytest.mark.parametrize("over_s", [300, 20_000])
 @pytest.mark.parametrize(
     ("channel", "start", "end", "kind"),
-    [("smoke_pct_m", 0, 20, SMOLDERING_FIRE), ("temperature_c", 22, 70, FLAMING_FIRE)],
+    [("smoke_pct_m", 0, 20, "smoldering"), ("temperature_c", 22, 70, "flaming")],
 )
 def test_smoke_alone_is_called_smoldering_and_heat_alone_flaming(channel, start, end, kind, over_s):
     time_s = np.arange(-300, over_s + 100, 10.0)
-    played = watcher().play([series(time_s, **{channel: ramp(time_s, start, end, over_s)})])
-    assert set(played.fire[played.level == ALARM]) == {kind}
+    played = play(series(time_s, **{channel: ramp(time_s, start, end, over_s)}))
+    assert alarmed_kinds(played) == {kind}
 
 
 def test_pm_at_full_scale_warns_alone():
@@ -159,12 +172,12 @@ def test_a_month_of_daily_swings_and_drifting_sensors_raises_nothing(swing_k):
 
 
 def test_nuisances_that_training_never_drew_hardly_ever_alarm():
-    quiet = [outcomes.of_quiet(kind, watcher()) for kind in fresh_nuisances(200, seed=77)]
+    quiet = [outcomes.of_quiet(kind, set_up().play(kind.nodes)) for kind in fresh_nuisances(200, seed=77)]
     cases, alarms = sum(o.nodes for o in quiet), sum(o.above_floor_nodes for o in quiet)
     assert alarms <= 0.001 * cases and alarms < sum(o.conventional_nodes for o in quiet) / 2
 
 
 def test_scoring_does_not_depend_on_how_many_rows_come_at_once():
-    features = watcher().play([seen(fires.smoldering())]).trial.features
+    features = Extracted.of([seen(fires.smoldering())]).features
     singly = np.concatenate([load_detector().believe(row[None], DEFAULT_SOURCES) for row in features])
     assert singly == pytest.approx(load_detector().believe(features, DEFAULT_SOURCES), abs=2e-3)

@@ -58,15 +58,20 @@ def test_tables_9_and_10_fuse_to_table_11():
     assert_allclose(combine(masses(network, 0), masses(machine, 0))[:, :THETA], expected, atol=5e-5, rtol=0)
 
 
+def by_row(rule, rows):
+    """With the paper's epsilon 1."""
+    return np.array([rule(row, 0.5, 0.25) for row in rows])
+
+
 def test_table_6_follows_from_the_three_class_rule():
-    assert leading_class(TABLE_6_MASSES).tolist() == [verdict for _, verdict in TABLE_6]
-    assert np.flatnonzero(decide(TABLE_6_MASSES) == FIRE_OF_UNKNOWN_KIND).tolist() == [3, 7]
+    assert by_row(leading_class, TABLE_6_MASSES).tolist() == [verdict for _, verdict in TABLE_6]
+    assert np.flatnonzero(by_row(decide, TABLE_6_MASSES) == FIRE_OF_UNKNOWN_KIND).tolist() == [3, 7]
 
 
 def test_fusing_table_6_settles_every_row_though_not_at_the_figures_of_table_7():
     fused = combine(TABLE_6_MASSES[:5], TABLE_6_MASSES[5:])
     assert_allclose(fused[:, FLAMING], [0.948, 0.960, 0.999, 0.922, 1.000], atol=6e-4)
-    assert (decide(fused) == FLAMING).all()
+    assert (by_row(decide, fused) == FLAMING).all()
 
 
 @given(st.lists(beliefs, min_size=1, max_size=4))
@@ -102,7 +107,7 @@ def test_total_conflict_never_passes_for_calm(certain_of, verdict):
     fused = combine(*(np.eye(4, dtype=np.float32)[[column, NO_FIRE]] for column in certain_of))
     assert_allclose(fused.sum(axis=1), 1)
     assert fused[0, NO_FIRE] == 0
-    assert decide(fused).tolist() == [verdict, NO_FIRE]
+    assert by_row(decide, fused).tolist() == [verdict, NO_FIRE]
 
 
 @given(
@@ -125,9 +130,11 @@ def test_the_decision_is_the_written_rule(source, min_lead, max_theta):
 
     _, second, best = sorted(classes)
     split = FIRE_OF_UNKNOWN_KIND if wins(classes[0] + classes[1], classes[2]) else UNCERTAIN
-    assert decide(source, min_lead, max_theta)[0] == (classes.index(best) if wins(best, second) else split)
+    assert decide(source[0], float(min_lead), float(max_theta)) == (
+        classes.index(best) if wins(best, second) else split
+    )
 
 
 def test_no_rows():
     none = masses(np.empty((0, 3), np.float32), 0.1)
-    assert combine(none, none).shape == (0, 4) and decide(none).shape == (0,)
+    assert combine(none, none).shape == (0, 4)

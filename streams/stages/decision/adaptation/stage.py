@@ -24,11 +24,11 @@ HAZE_QUIETED_BELOW = 0.2  # haze warns whatever the belief, so it takes this fac
 
 
 class Adaptation:
-    def __init__(self, site: str, state: DecisionState, profiles: dict[str, int]) -> None:
+    def __init__(self, site: str, state: DecisionState, profiles: dict[str, int], thresholds: Array) -> None:
         self._site, self._nodes, self._rooms, self._learned = site, state.nodes, state.rooms, state.learned
         self._book = Book(state.learned.lessons, state.rooms, profiles)
         self.teaching = Teaching(state, self._book)
-        self._scratch = levels.new_nodes(1), levels.new_rooms(1)
+        self._thresholds = thresholds
 
     def expect_rows(self, now_s: float) -> None:
         self._learned.days_due_s = min(self._learned.days_due_s, normal.earliest_end_s(now_s))
@@ -37,12 +37,9 @@ class Adaptation:
         """Fuse the rooms' own evidence into these rows' beliefs, and give those that it makes calm, haze or not."""
         observed, fused = rows.observed, rows.beliefs.fused[part]
         features, steady_s, floor = observed.features[part], observed.steady_s[part], observed.floor[part]
-        nowhere = np.zeros(len(fused), np.int32)  # whether a row is calm does not depend on any other row
-        unadapted, _ = levels.judge(
-            *self._scratch, nowhere, nowhere, rows.profile[part], steady_s, observed.time_s[part], fused, features
-        )
+        _, warns = levels.screen(self._thresholds, rows.profile[part], fused, features)
         stir, outlines = rows.stir[part], rows.outlines[part]
-        np.minimum(unadapted, excursions.STIRRED, out=stir)
+        stir[:] = warns
         stir[floor != 0], stir[rows.ignored[part]] = excursions.PAST_FLOOR, excursions.STILL
         turns = excursions.outline(self._nodes["spell"], rows.track[part], steady_s, features, stir, outlines)
         if not (self._book.lessons and stir.any()):
@@ -60,7 +57,7 @@ class Adaptation:
             evidence[lessons.SOURCE] = lessons.masses(np.ones(len(observed)), rows.beliefs.fused)
         evidence[lessons.SOURCE][part][asked] = masses
         fused[asked] = dempster.combine(fused[asked], masses)
-        warns_at = levels.WARNING_BELIEFS[rows.profile[part][asked]]
+        warns_at = self._thresholds["warning"][rows.profile[part][asked]]
         doubted = log_odds(fused[asked]) < np.log(warns_at / (1 - warns_at))
         return np.asarray(asked[doubted & (factors < HAZE_QUIETED_BELOW)])
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
+from models.detector.extraction import Extracted
 from models.detector.recordings import Series
-from models.detector.trials import Trial
 from models.simulation.days import ordinary_air
 from models.simulation.scenes import Dice, Scene, spell
 from models.simulation.sensors import Sensor
@@ -159,6 +159,6 @@ def strengthened(scene, level, sensor=None):
                 break
         else:
             mall.happen("room", Recurrence(scene, 1.2 * gain))
-            trial = Trial.of([Series("room", mall.beliefs.time_s, mall.beliefs.values)])
-            return None if trial.floor.any() else float(gain)
+            extracted = Extracted.of([Series("room", mall.beliefs.time_s, mall.beliefs.values)])
+            return None if extracted.floor.any() else float(gain)
     return None

@@ -4,16 +4,18 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+from msgspec.structs import replace
 from sklearn.ensemble import HistGradientBoostingClassifier
 
+from emberwatch.evaluation.first_day import Evaluation, fresh_nuisances, prepared
+from emberwatch.evaluation.playback import Setup
 from models.detector import training
 from models.detector.corpus import Corpus
-from models.detector.evaluation import Evaluation, fresh_nuisances, prepared
-from models.detector.outcomes import Watcher
 from models.detector.recordings import Recording
 from models.detector.training import SOURCES, Learner
 from models.progress import Report, silent
 from models.simulation.nuisances import NUISANCES
+from schemas.config.detection import Detection
 from schemas.errors import InputError
 from schemas.packing import Array
 
@@ -49,7 +51,7 @@ _FUSIONS = [("ga-bpnn", "pso-lssvm"), ("ga-bpnn", "pso-lssvm", "svr")]
 
 def cross_validate(
     recordings: Sequence[Recording],
-    sources: tuple[str, ...],
+    detection: Detection,
     *,
     folds: int,
     seed: int,
@@ -59,7 +61,7 @@ def cross_validate(
     report: Report = silent,
 ) -> Evaluation:
     """With `compare`, also the other models, and the same models on kinds of nuisance that they never met."""
-    corpus = Corpus.gather(recordings, seed, effort, report)
+    corpus, sources = Corpus.gather(recordings, seed, effort, report), detection.evidence
     if folds > len(corpus.fires):
         raise InputError(f"{folds} folds need as many usable fires, and there are {len(corpus.fires)}")
     evaluation = Evaluation(
@@ -78,11 +80,12 @@ def cross_validate(
         held_out, fresh = usable[fold::folds], fresh_nuisances(-(-nuisances // folds), seed, fold)
         known = corpus.without({recording.file for recording in held_out})
         detector = training.train(known, seed, effort, learners, [sources, *line_up], report_fold)
-        evaluation.add(held_out + fresh, Watcher(detector, sources), report_fold)
+        evaluation.add(held_out + fresh, Setup(detector, detection), report_fold)
         if compare:
-            evaluation.add_models(held_out + fresh, {" + ".join(team): Watcher(detector, team) for team in line_up})
+            setups = {" + ".join(team): Setup(detector, replace(detection, evidence=team)) for team in line_up}
+            evaluation.add_models(held_out + fresh, setups)
             kinds = set(list(NUISANCES)[fold::folds])
             detector = training.train(corpus.without(kinds), seed, effort, chosen, [sources], report_fold)
             strangers = [recording for recording in fresh_nuisances(nuisances, seed, folds) if recording.file in kinds]
-            evaluation.unseen_kinds.add(strangers, Watcher(detector, sources))
+            evaluation.unseen_kinds.add(strangers, Setup(detector, detection))
     return evaluation

@@ -1,17 +1,20 @@
-"""Measuring a detector on recordings and on fresh simulated nuisances, as it stands or by cross-validation."""
+"""Measuring a detector in rooms that have no past, on recordings and on fresh simulated nuisances."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+import msgspec
 import numpy as np
 
-from models.detector import examples, levels, outcomes, variants
+from emberwatch.evaluation import outcomes
+from emberwatch.evaluation.outcomes import FireOutcome, QuietOutcome
+from emberwatch.evaluation.playback import Played, Setup
+from models.detector import examples, levels, variants
 from models.detector.examples import Rows
-from models.detector.outcomes import FireOutcome, Played, QuietOutcome, Watcher
+from models.detector.extraction import simulated
 from models.detector.recordings import Recording, Series
-from models.detector.trials import simulated
 from models.evidence import dempster
 from models.evidence.dempster import NO_FIRE, THETA
 from models.progress import Report, silent
@@ -34,6 +37,7 @@ OTHER_SENSORS: dict[str, Callable[[Series], Series]] = {
     "PM in place of smoke": variants.seen_as_pm,
     **{f"a reading in {every_s} s": partial(variants.thinned, every_s=every_s) for every_s in (10, 60, 300)},
 }
+_OTHER_EPSILONS = [*(("min_lead", lead) for lead in (0.0, 0.4, 0.6, 0.7, 0.9)), ("max_theta", 0.05), ("max_theta", 1)]
 
 
 @dataclass
@@ -43,9 +47,12 @@ class Results:
     fires: list[FireOutcome] = field(default_factory=list)
     quiet: list[QuietOutcome] = field(default_factory=list)
 
-    def add(self, recordings: Sequence[Recording], watcher: Watcher) -> None:
-        self.fires += [outcomes.of_fire(recording, watcher) for recording in recordings if recording.is_fire]
-        self.quiet += [outcomes.of_quiet(recording, watcher) for recording in recordings if not recording.is_fire]
+    def add(self, recordings: Sequence[Recording], setup: Setup) -> None:
+        for recording in recordings:
+            if recording.is_fire:
+                self.fires.append(outcomes.of_fire(recording, setup.play(recording.nodes)))
+            else:
+                self.quiet.append(outcomes.of_quiet(recording, setup.play(recording.nodes)))
 
 
 @dataclass
@@ -73,44 +80,51 @@ class Guesses:
 
 @dataclass
 class Evaluation:
+    """All that `evaluate detector` reports. Cross-validation adds to it fold by fold."""
+
     description: str
     left_out: dict[str, str] = field(default_factory=dict)
     results: Results = field(default_factory=Results)
-    traces: list[tuple[Recording, Played]] = field(default_factory=list)  # in the order of `results.fires`
+    traces: list[tuple[Recording, list[Played]]] = field(default_factory=list)  # in the order of `results.fires`
     beliefs: Guesses = field(default_factory=Guesses)
     by_profile: dict[str, Results] = field(default_factory=lambda: defaultdict(Results))
     by_sensor: dict[str, Results] = field(default_factory=lambda: defaultdict(Results))
+    by_epsilon: dict[str, Results] = field(default_factory=lambda: defaultdict(Results))
     by_model: dict[str, tuple[Results, Guesses]] = field(default_factory=dict)
     unseen_kinds: Results = field(default_factory=Results)
 
-    def add(self, recordings: Sequence[Recording], watcher: Watcher, report: Report = silent) -> None:
-        self.results.add(recordings, watcher)
-        self.traces += [(fire, watcher.play(fire.nodes)) for fire in recordings if fire.is_fire]
+    def add(self, recordings: Sequence[Recording], setup: Setup, report: Report = silent) -> None:
+        self.results.add(recordings, setup)
+        self.traces += [(fire, setup.play(fire.nodes)) for fire in recordings if fire.is_fire]
         rows = labelled(recordings)
-        self.beliefs.add(watcher.detector.believe(rows.features, watcher.sources), rows)
+        self.beliefs.add(setup.detector.believe(rows.features, setup.detection.evidence), rows)
         for done, profile in enumerate(levels.PROFILES):
-            self.by_profile[profile].add(recordings, replace(watcher, profile=profile))
+            self.by_profile[profile].add(recordings, replace(setup, profile=profile))
             report("Trying each profile", done + 1, len(levels.PROFILES))
+        for done, (name, value) in enumerate(_OTHER_EPSILONS):
+            detection = msgspec.structs.replace(setup.detection, **{name: value})
+            self.by_epsilon[f"{name} = {value:g}"].add(recordings, replace(setup, detection=detection))
+            report("Trying other epsilons", done + 1, len(_OTHER_EPSILONS))
         recorded = [recording for recording in recordings if recording.kind != SIMULATED]
         for done, (name, change) in enumerate(OTHER_SENSORS.items()):
-            self.by_sensor[name].add([replace(r, nodes=[*map(change, r.nodes)]) for r in recorded], watcher)
+            self.by_sensor[name].add([replace(r, nodes=[*map(change, r.nodes)]) for r in recorded], setup)
             report("Trying other sensors", done + 1, len(OTHER_SENSORS))
 
-    def add_models(self, recordings: Sequence[Recording], watchers: dict[str, Watcher]) -> None:
+    def add_models(self, recordings: Sequence[Recording], setups: dict[str, Setup]) -> None:
         """The errors are of the models' own outputs, before calibration."""
         rows = labelled(recordings)
-        for name, watcher in watchers.items():
+        for name, setup in setups.items():
             results, guesses = self.by_model.setdefault(name, (Results(), Guesses()))
-            results.add(recordings, watcher)
-            evidence = (watcher.detector.masses(source, rows.features) for source in watcher.sources)
+            results.add(recordings, setup)
+            evidence = (setup.detector.masses(source, rows.features) for source in setup.detection.evidence)
             guesses.add(dempster.combine(*evidence), rows)
 
 
 def evaluate(
-    recordings: Sequence[Recording], watcher: Watcher, seed: int, nuisances: int, report: Report = silent
+    recordings: Sequence[Recording], setup: Setup, seed: int, nuisances: int, report: Report = silent
 ) -> Evaluation:
-    evaluation = Evaluation(f"Model {watcher.detector.version} as it stands. Fires that it was trained on flatter it.")
-    evaluation.add(prepared(recordings, evaluation.left_out) + fresh_nuisances(nuisances, seed), watcher, report)
+    evaluation = Evaluation(f"Model {setup.detector.version} as it stands. Fires that it was trained on flatter it.")
+    evaluation.add(prepared(recordings, evaluation.left_out) + fresh_nuisances(nuisances, seed), setup, report)
     return evaluation
 
 

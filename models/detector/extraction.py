@@ -1,4 +1,4 @@
-"""Many nodes' series through the features and the floor at once, and the simulated series to try them on."""
+"""The features of many series at once, for training, and the simulated series to train on."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,14 +13,13 @@ from models.sensors import floor
 from models.simulation.scenes import HEAT_K, Dice, Scene
 from models.simulation.sensors import any_sensor
 from schemas.channels import CHANNELS, CO, SMOKE, TEMPERATURE
-from schemas.config.sites import Profile, Room
 from schemas.packing import Array
 
 _MOST_ROWS = 500  # of a simulated series: a long scene gets a slow sensor
 
 
 @dataclass(frozen=True)
-class Trial:
+class Extracted:
     """The rows of all the series, one series after another."""
 
     count: int
@@ -30,12 +29,11 @@ class Trial:
     floor: Array
 
     @classmethod
-    def of(cls, nodes: Sequence[Series], profile: Profile = "standard") -> Self:
+    def of(cls, nodes: Sequence[Series]) -> Self:
         series = np.repeat(np.arange(len(nodes), dtype=np.int32), [len(node.time_s) for node in nodes])
         time_s, values = np.concatenate([n.time_s for n in nodes]), np.concatenate([n.values for n in nodes])
         found, baselines = features.extract(features.new_nodes(len(nodes)), series, time_s, values)
         floors = floor.new_nodes(len(nodes))
-        floor.set_limits(floors, slice(None), Room(profile=profile))
         return cls(len(nodes), series, time_s, found, floor.reached(floors, series, time_s, values, baselines))
 
     def first_s(self, holds: Array) -> Array:

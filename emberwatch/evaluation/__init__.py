@@ -1,0 +1,1 @@
+"""Measuring the detector through the service's own pipeline, for `evaluate detector`."""
