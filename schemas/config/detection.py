@@ -18,7 +18,6 @@ class Detection(Section, frozen=True):
     material_model: Path | None = None
     adapt: bool = True
     false_alarms_per_100_node_years: Positive = 2  # the budget that learned thresholds are set for
-    false_alarms_per_100_node_years: Positive = 2
 
 
 class IncidentTiming(Section, frozen=True):
