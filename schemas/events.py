@@ -35,6 +35,7 @@ FaultKind = Literal[
     "model-failed",
     "stage-failed",
     "not-watching",
+    "topic-failed",
     "unreachable",
 ]
 EVERY_SITE = "*"  # the site of a fault of the whole service

@@ -7,18 +7,19 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from emberwatch.console.incidents import Incident, IncidentLog, Summary
-from emberwatch.console.signals import AFTER_S, NODES_TRACED, RING_ROWS, TRACES_KEPT, Signals
+from emberwatch.console.signals import AFTER_S, BEFORE_S, NODES_TRACED, RING_ROWS, TRACES_KEPT, Signals
 from emberwatch.console.sites import SiteView
 from schemas.channels import CHANNELS, DESCRIBED
 from schemas.config.settings import Config
-from schemas.events import EVERY_SITE, Event, Fault, IncidentEvent, Measurement, Notice, instant
+from schemas.events import EVERY_SITE, Event, Fault, IncidentEvent, Measurement, Notice, event_id, instant
 from schemas.frames import Beliefs
 from schemas.packing import Array
 from schemas.risk import RiskGrade
 from streams.bounded import remember
-from streams.monitoring.liveness import Liveness
+from streams.monitoring.liveness import Liveness, Problem
 
 NOTICES_KEPT = 2000
+RENEWAL_SHOWN_S = 3600
 _SHOWING_FIRE = [place for place, channel in enumerate(DESCRIBED) if channel.shows_fire and channel.unit]
 
 
@@ -33,6 +34,8 @@ class Board:
         self.service = SiteView(config.site(EVERY_SITE), self.signals)  # holds the faults of the whole service
         self.notices: OrderedDict[str, Notice] = OrderedDict()
         self.unreadable = 0
+        self.outage: Problem | None = None  # what the feed knows of why it cannot read
+        self._renewal: Fault | None = None
         self.listeners: list[Callable[[Event], None]] = []  # told of each live event
         self.changed = asyncio.Event()  # set and replaced at each change
         self._config = config
@@ -51,11 +54,44 @@ class Board:
         site = self.sites[name]
         return name in self._config.sites or bool(site.nodes_in or site.faults or site.grades)
 
+    def problem(self) -> Problem | None:
+        return self.outage or self.liveness.problem()
+
+    def service_faults(self) -> list[Fault]:
+        faults = list(self.service.faults.values())
+        if self._renewal and self.liveness.now_s() - self._renewal.time.timestamp() < RENEWAL_SHOWN_S:
+            faults.append(self._renewal)
+        return faults
+
+    def start_over(self, belief_partitions: Iterable[int]) -> None:
+        """The events are about to be read from their start."""
+        self.outage = None
+        self.liveness.start_over(belief_partitions)
+        self.notices.clear()
+        for site in (self.service, *self.sites.values()):
+            site.forget_events()
+
+    def take_renewal(self) -> None:
+        """Kafka has lost events. Open incidents stay until a worker disowns them, and rooms must be heard afresh."""
+        now_s = self.liveness.now_s()
+        reason = "Kafka's topics were made anew, and earlier events are lost. Check any incident that was open"
+        name, time = event_id("renewal", now_s), instant(now_s)
+        self._renewal = Fault(
+            id=name, fault=name, change="raised", kind="topic-failed", site=EVERY_SITE, time=time, reason=reason
+        )
+        self.incidents.orphans = set(self.incidents.open)
+        for site in self.sites.values():
+            site.await_nodes(site.room_of, now_s)
+
     def take_event(self, event: Event, published_s: float) -> None:
         match event:
             case IncidentEvent():
                 self.site(event.site)
-                self._tracing[event.incident] = self.incidents.take(event, published_s)
+                incident = self.incidents.take(event, published_s)
+                if event.change == "closed" and event.time.timestamp() < self.liveness.now_s() - 4 * BEFORE_S:
+                    self._tracing.pop(event.incident, None)  # long past: the ring has nothing of it
+                else:
+                    self._tracing[event.incident] = incident
                 if len(self._tracing) > len(self.incidents.open) + 2 * TRACES_KEPT:
                     self._keep_traces()
             case Fault():
@@ -64,10 +100,11 @@ class Board:
                 self.site(event.site).take_grade(event)
             case Notice() if event.id not in self.notices:  # a repeat must not bring back maintenance that has ended
                 remember(self.notices, event.id, event, NOTICES_KEPT)
+                if event.command == "retire" and self.liveness.loaded:
+                    self._keep_traces()
                 if event.applied is not False:
                     self.site(event.site).take_notice(event)
-                if event.applied and event.command == "withdraw":
-                    self.incidents.take_withdrawal(event)
+                self.incidents.take_notice(event)
         if self.liveness.loaded:
             for listener in self.listeners:
                 listener(event)
@@ -81,10 +118,10 @@ class Board:
             self.take_past(beliefs)
 
     def take_past(self, beliefs: Beliefs) -> None:
-        site = self.site(beliefs.site)
-        if len(beliefs):
-            site.take_beliefs(beliefs)
-            self._raise_peaks(beliefs)
+        if beliefs.forgotten and self._tracing:
+            self._keep_traces()  # a node that a fire has destroyed is soon retired
+        self.site(beliefs.site).take_beliefs(beliefs)
+        self._raise_peaks(beliefs)
         if self.signals.laps - self._traced_at_lap > 1 / 3:
             self._keep_traces()
 
@@ -92,11 +129,11 @@ class Board:
         """Old beliefs that were read again for one incident's chart."""
         for node in set(incident.nodes[:NODES_TRACED]).intersection(beliefs.nodes):
             rows = self.signals.as_rows(beliefs, np.flatnonzero(beliefs.node == beliefs.nodes.index(node)))
-            self.signals.trace(incident, self.site(incident.site).slot(node), rows)
+            self.signals.trace(incident, node, rows)
 
     def trace(self, incident: Summary, node: str) -> Array:
         slot = self.site(incident.site).slot(node)
-        return self.signals.trace(incident, slot, self.signals.recent([slot])[slot])
+        return self.signals.trace(incident, node, self.signals.recent([slot])[slot])
 
     def answer(self, command_id: str) -> Notice | None:
         return next((notice for notice in reversed(self.notices.values()) if notice.command_id == command_id), None)
@@ -120,18 +157,20 @@ class Board:
     def _keep_traces(self) -> None:
         """Copy what incidents need out of the ring, before it is overwritten."""
         self._traced_at_lap = self.signals.laps
-        wanted = [(incident.summary, slot) for incident in self._tracing.values() for slot in self._slots(incident)]
-        recent = self.signals.recent(list({slot for _, slot in wanted})) if wanted else {}
-        for summary, slot in wanted:
+        wanted = [
+            (incident, node, slot)
+            for incident in self._tracing.values()
+            for node in (incident.last.nodes or [incident.last.node])[:NODES_TRACED]
+            if (slot := self.site(incident.last.site).slot_of.get(node)) is not None
+        ]
+        recent = self.signals.recent(list({slot for _, _, slot in wanted})) if wanted else {}
+        for incident, node, slot in wanted:
             if len(recent[slot]):
-                self.signals.trace(summary, slot, recent[slot])
+                self.signals.trace(incident.summary, node, recent[slot])
         ended_s = self.liveness.now_s() - AFTER_S
         unfinished = [
             (name, incident)
             for name, incident in self._tracing.items()
-            if incident.summary.closed and incident.summary.closed.timestamp() > ended_s
+            if incident.last.change == "closed" and incident.last.time.timestamp() > ended_s
         ]
         self._tracing = dict(unfinished[-TRACES_KEPT:]) | self.incidents.open
-
-    def _slots(self, incident: Incident) -> Iterable[int]:
-        return map(self.site(incident.summary.site).slot, incident.summary.nodes[:NODES_TRACED])

@@ -46,6 +46,7 @@ class Summary(msgspec.Struct, kw_only=True):
     floor: bool
     late: bool
     maintenance: bool
+    node_count: int
     storey: str | None
     zone: str | None
     label: str | None
@@ -120,6 +121,8 @@ class IncidentLog:
         self.open: dict[str, Incident] = {}
         self.closed: OrderedDict[str, Incident] = OrderedDict()  # a plain dict is slow to give up its oldest
         self.open_in: dict[str, dict[str, Incident]] = {}  # by site and room
+        self.orphans: set[str] = set()  # open incidents whose events Kafka has lost
+        self.told: OrderedDict[str, dict[str, Notice]] = OrderedDict()  # messages to contacts, by incident
         self._withdrawals: dict[str, Notice] = {}  # apart from the incidents, since either may be read first
 
     def get(self, name: str) -> Incident | None:
@@ -130,25 +133,35 @@ class IncidentLog:
         incident = self.get(name) or Incident(event, published_s)
         incident.take(event)
         incident.withdrawal = self._withdrawals.get(name)
+        if self.orphans:
+            self.orphans.discard(name)
+            if (earlier := self.open_in.get(event.site, {}).get(event.room)) and earlier.last.incident in self.orphans:
+                self._drop(earlier)
         if incident.last.change == "closed":
-            self.drop(incident)
+            self._drop(incident)
             remember(self.closed, name, incident, CLOSED_KEPT)
         else:
             self.closed.pop(name, None)
             self.open[name] = self.open_in.setdefault(event.site, {})[event.room] = incident
         return incident
 
-    def drop(self, incident: Incident) -> None:
-        """It is no longer open."""
+    def take_notice(self, notice: Notice) -> None:
+        name = str(notice.details.get("incident"))
+        if notice.kind == "told":
+            for each in map(str, notice.details.get("incidents", [])):
+                remember(self.told, each, self.told.get(each, {}), CLOSED_KEPT)
+                remember(self.told[each], notice.id, notice, EVENTS_KEPT)
+        elif notice.applied and notice.command == "withdraw":
+            remember(self._withdrawals, name, notice, CLOSED_KEPT)
+            if incident := self.get(name):
+                incident.withdraw(notice)
+        elif notice.applied is False and name in self.orphans and name in self.open:
+            self._drop(self.open[name])
+
+    def _drop(self, incident: Incident) -> None:
         last = incident.last
         if self.open.pop(last.incident, None) and self.open_in[last.site].get(last.room) is incident:
             del self.open_in[last.site][last.room]
-
-    def take_withdrawal(self, notice: Notice) -> None:
-        name = str(notice.details.get("incident"))
-        remember(self._withdrawals, name, notice, CLOSED_KEPT)
-        if incident := self.get(name):
-            incident.withdraw(notice)
 
     def by_urgency(self) -> list[Summary]:
         """Open incidents: muted ones last, alarms first, and of those the ones that nobody has seen, newest on top."""
@@ -183,6 +196,8 @@ def _summarize(events: list[IncidentEvent], withdrawal: Notice | None, peaks: di
     last = events[-1]
     newest = {event.change: event for event in events}
     closing = last if last.change == "closed" else None
+    # A withdrawal and a correction are `closed` events too.
+    judging = next((event for event in reversed(events) if event.verdict), closing) if closing else None
     seen = newest.get("acknowledged") if last.acknowledged else None
     finding = next((event for event in reversed(events) if event.change in FINDING), last)
     announcements = [event.id for event in events if event.change in ANNOUNCING]
@@ -199,10 +214,10 @@ def _summarize(events: list[IncidentEvent], withdrawal: Notice | None, peaks: di
         acknowledged=seen.time if seen else None,
         acknowledged_by=seen.by if seen else None,
         closed=next(event.time for event in events if event.change == "closed") if closing else None,
-        closed_by=closing.by if closing else None,
+        closed_by=judging.by if judging else None,
         verdict=last.verdict,
         cause=last.cause,
-        withdrawn=withdrawal is not None and withdrawal.time >= last.time,  # a later verdict stands
+        withdrawn=withdrawal is not None and (last.verdict is None or withdrawal.time >= last.time),
         reason=finding.reason,
         material=last.material,
         material_confidence=last.material_confidence,
@@ -210,6 +225,7 @@ def _summarize(events: list[IncidentEvent], withdrawal: Notice | None, peaks: di
         floor=last.floor,
         late=last.late,
         maintenance=last.maintenance,
+        node_count=last.node_count or len(last.nodes) or 1,
         storey=last.storey,
         zone=last.zone,
         label=last.label,
@@ -220,7 +236,7 @@ def _summarize(events: list[IncidentEvent], withdrawal: Notice | None, peaks: di
         learned=last.learned,
         test=last.test,
         acknowledged_verified=bool(seen and seen.verified),
-        closed_verified=bool(closing and closing.verified),
+        closed_verified=bool(judging and judging.verified),
         reason_time=finding.time,
         worsened=not closing and "acknowledged" in turns and turns[-1] == "escalated",
         announcement=announcements[-1] if announcements else last.incident,

@@ -8,64 +8,123 @@ from contextlib import asynccontextmanager, suppress
 
 import msgspec
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import KafkaError
+from aiokafka.structs import OffsetAndTimestamp
 
 from emberwatch.console.board import Board
 from emberwatch.console.incidents import Incident
 from emberwatch.console.signals import AFTER_S, BEFORE_S, NODES_TRACED, TRACES_KEPT
 from schemas.commands import Command
-from schemas.config.broker import Broker
+from schemas.config.settings import Config
 from schemas.errors import InputError
 from schemas.events import TOPIC_OF, Event, Reject
 from schemas.frames import Beliefs
 from schemas.packing import deserialize
 from streams.bounded import remember
 from streams.kafka.bundles import BeliefBundle
-from streams.kafka.clients import client_options, safe_producer
-from streams.kafka.topics import BELIEFS
-from streams.monitoring.liveness import BROKER_SILENCE_S
+from streams.kafka.clients import admin_client, client_options, safe_producer
+from streams.kafka.topics import BELIEFS, ensure_topics, partition_counts
+from streams.monitoring.liveness import BROKER_SILENCE_S, Problem
 
 EVENT_TOPICS = [topic for kind, topic in TOPIC_OF.items() if kind is not Reject]
 RECALLED_AT_START = 10  # the most urgent incidents; the others are recalled when someone looks
+RETRY_S, TOPICS_CHECKED_S = 2, 5
 _EVENTS: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
 
 log = logging.getLogger(__name__)
 
 
+class TopicsChangedError(Exception):
+    """What has been read no longer leads on to what the topics hold."""
+
+
 class KafkaFeed:
-    def __init__(self, board: Board, broker: Broker, partitions: dict[str, int]) -> None:
-        """`partitions` is the number that each topic has."""
-        self._board, self._broker = board, broker
-        self._event_partitions = _partitions(partitions, map(broker.topic, EVENT_TOPICS))
-        self._belief_partitions = _partitions(partitions, [broker.topic(BELIEFS)])
+    """Waits for the broker, reads the past and follows the present. It starts over when the topics change."""
+
+    def __init__(self, board: Board, config: Config) -> None:
+        self._board, self._config, self._broker = board, config, config.broker
+        self._topics = [self._broker.topic(name) for name in (*EVENT_TOPICS, BELIEFS)]
+        self._event_partitions: list[TopicPartition] = []
+        self._belief_partitions: list[TopicPartition] = []
         self._partition_of: dict[str, TopicPartition] = {}
+        self._extents: dict[TopicPartition, tuple[OffsetAndTimestamp | None, int]] = {}  # first record, and end
         self._started_s = time.time()
         self._recalled: dict[str, bool] = {}  # false while it waits
         self._to_recall: asyncio.LifoQueue[Incident] = asyncio.LifoQueue()
 
     async def run(self) -> None:
-        """The clients outlast an outage by themselves. What they raise, such as a refused login, is for good."""
-        try:
-            await self._run()
-        except* KafkaError as errors:
-            raise InputError(f"Kafka at {self._broker.servers} failed ({errors.exceptions[0]!r})") from None
+        while True:
+            try:
+                await self._follow(await self._find_topics())
+            except* TopicsChangedError:
+                log.warning("the topics have changed, and are read again")
+            except* (InputError, KafkaError, OSError) as errors:
+                cause = errors.exceptions[0]
+                text = str(cause) if isinstance(cause, InputError) else f"Kafka failed ({cause!r})"
+                self._report("The broker is unreachable", f"New alarms cannot arrive: {text}.")
+                await asyncio.sleep(RETRY_S)
 
-    async def _run(self) -> None:
+    async def _find_topics(self) -> dict[str, int]:
+        """Topics are set up on the first connection only. Later ones that are missing were lost, or deleted."""
+        if not self._event_partitions:
+            return await ensure_topics(self._config)
+        async with admin_client(self._broker) as admin:
+            while missing := sorted(set(self._topics).difference(counts := await partition_counts(admin))):
+                remedy = "Restart the workers, which make them anew."
+                self._report("Topics are missing", f"Kafka no longer has {', '.join(missing)}. {remedy}")
+                await asyncio.sleep(RETRY_S)
+        return counts
+
+    def _report(self, title: str, detail: str) -> None:
+        if (problem := Problem("broker", title, detail)) != self._board.outage:
+            log.error("%s. %s", title, detail)
+        self._board.outage, self._board.liveness.loaded = problem, False
+
+    async def _follow(self, counts: dict[str, int]) -> None:
+        self._event_partitions = _partitions(counts, self._topics[:-1])
+        self._belief_partitions = _partitions(counts, self._topics[-1:])
+        self._partition_of, self._started_s = {}, time.time()
         async with (
+            admin_client(self._broker) as admin,
             self._reading(self._event_partitions, "earliest") as events,
             self._reading(self._belief_partitions, "latest") as beliefs,
             asyncio.TaskGroup() as tasks,
         ):
+            with suppress(TopicsChangedError):
+                await self._ends(events)
+            self._board.start_over(each.partition for each in self._belief_partitions)
             for work in (self._follow_events(events), self._probe(events), self._follow_beliefs(beliefs)):
                 tasks.create_task(work)
+            tasks.create_task(self._watch_topics(admin, counts))
             tasks.create_task(self._recall_rooms())
             tasks.create_task(self._recall_incidents())
+
+    async def _watch_topics(self, admin: AIOKafkaAdminClient, counts: dict[str, int]) -> None:
+        while True:
+            await asyncio.sleep(TOPICS_CHECKED_S)
+            with suppress(KafkaError, TimeoutError):
+                now = await asyncio.wait_for(partition_counts(admin), BROKER_SILENCE_S)
+                if any(now.get(topic) != counts[topic] for topic in self._topics):
+                    raise TopicsChangedError
+
+    async def _ends(self, events: AIOKafkaConsumer) -> dict[TopicPartition, int]:
+        """A topic that was made anew is shorter than it was, or begins with another record."""
+        ends = await events.end_offsets(self._event_partitions)
+        firsts = await events.offsets_for_times(dict.fromkeys(self._event_partitions, 0))
+        before, self._extents = self._extents, {each: (firsts[each], end) for each, end in ends.items()}
+        for partition, (old_first, old_end) in before.items():
+            first, end = self._extents.get(partition, (None, 0))
+            if end < old_end or (first and old_first and first != old_first and first.offset <= old_first.offset):
+                self._board.take_renewal()
+                raise TopicsChangedError
+        return ends
 
     async def send(self, command: Command) -> None:
         await self.publish("commands", command.site, [msgspec.json.encode(command)])
 
     async def publish(self, topic: str, site: str, messages: list[bytes]) -> None:
-        if not self._board.liveness.broker_answers:
+        if self._board.outage or not self._board.liveness.broker_answers:
             raise ConnectionError("Not sent: the broker is unreachable.")
         try:
             async with asyncio.timeout(BROKER_SILENCE_S), self._writing() as producer:
@@ -119,9 +178,9 @@ class KafkaFeed:
         while True:
             with suppress(KafkaError, TimeoutError):
                 async with asyncio.timeout(BROKER_SILENCE_S / 2):
-                    ends = await events.end_offsets(self._event_partitions)
+                    ends = await self._ends(events)
                     if not liveness.loaded:
-                        liveness.broker_answered(each.partition for each in self._belief_partitions)
+                        liveness.broker_answered([])
                     while await _unread(events, ends):
                         await asyncio.sleep(0.02)
                 liveness.broker_answered([])

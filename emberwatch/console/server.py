@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from signal import SIGINT, SIGTERM
-from typing import Protocol
+from typing import Any, Protocol
 from uuid import uuid4
 
 import msgspec
@@ -60,6 +60,7 @@ class Console:
                 web.get("/api/history", self._history),
                 web.get("/api/history.csv", self._history_csv),
                 web.get("/api/retiring", self._retiring),
+                web.get("/api/walk-tests", self._walk_tests),
                 web.post("/api/commands", self._command),
                 web.get("/api/answer", self._answer),
             ]
@@ -101,7 +102,7 @@ class Console:
         """A socket, since browsers slow a hidden tab's timers and allow few other connections."""
         socket = web.WebSocketResponse(max_msg_size=LARGEST_REQUEST_BYTES, heartbeat=30)
         await socket.prepare(request)
-        pushing = asyncio.create_task(self._push(socket))
+        pushing = asyncio.create_task(self._push(request, socket))
         try:
             async for _ in socket:
                 pass
@@ -109,21 +110,24 @@ class Console:
             pushing.cancel()
         return socket
 
-    async def _push(self, socket: web.WebSocketResponse) -> None:
+    async def _push(self, request: web.Request, socket: web.WebSocketResponse) -> None:
         with suppress(ConnectionError):
-            while True:
+            while self._access.user(request):
                 changed = self._board.changed
-                await socket.send_str(msgspec.json.encode(self._whole_overview()).decode())
+                await socket.send_str(msgspec.json.encode(self._whole_overview(request)).decode())
                 await asyncio.sleep(PUSH_PAUSE_S)
                 with suppress(TimeoutError):
                     async with asyncio.timeout(PUSH_EVERY_S - PUSH_PAUSE_S):
                         await changed.wait()
+            await socket.close()
 
-    def _whole_overview(self) -> views.View:
-        return views.overview(self._board) | {"demo": self._demo}
+    def _whole_overview(self, request: web.Request) -> views.View:
+        accounts = self._access.accounts
+        access = {"user": self._access.user(request), "accounts": accounts.in_use, "accounts_error": accounts.error}
+        return views.overview(self._board) | access | {"demo": self._demo}
 
-    async def _overview(self, _: web.Request) -> web.Response:
-        return _json(self._whole_overview())
+    async def _overview(self, request: web.Request) -> web.Response:
+        return _json(self._whole_overview(request))
 
     async def _site(self, request: web.Request) -> web.Response:
         return _json(views.site(self._board, self._site_name(request), request.query.get("text", "")))
@@ -150,12 +154,15 @@ class Console:
         found = _search(request).among(self._board.incidents.summaries())
         return web.Response(body=as_csv(found), content_type="text/csv", headers=headers)
 
+    async def _walk_tests(self, request: web.Request) -> web.Response:
+        return _json(views.walk_tests(self._board.sites[self._site_name(request)], request.query.get("id")))
+
     async def _retiring(self, request: web.Request) -> web.Response:
         view = self._board.sites[self._site_name(request)]
-        return _json(views.retiring(view, request.query.get("node"), request.query.get("fault")))
+        return _json(views.retiring(view, *map(request.query.get, ("node", "fault", "kind"))))
 
     async def _command(self, request: web.Request) -> web.Response:
-        command: Command = msgspec.json.decode(await request.read(), type=Command)
+        command = self._access.authorize(request, msgspec.json.decode(await request.read(), type=dict[str, Any]))
         command.id = command.id or uuid4().hex
         try:
             await self._feed.send(command)

@@ -48,7 +48,8 @@ class Signals:
         self._ring = np.zeros(ring_rows, ROW)
         self._ring_slot = np.full(ring_rows, -1, np.int32)
         self._sources: list[str] = []
-        self._traces: dict[tuple[str, int], Array] = {}
+        self._traces: dict[tuple[str, str], Array] = {}
+        self._free: list[int] = []
 
     @property
     def laps(self) -> float:
@@ -56,6 +57,8 @@ class Signals:
         return self.rows_written / len(self._ring)
 
     def new_slot(self) -> int:
+        if self._free:
+            return self._free.pop()
         if self.slots == len(self.heard_s):
             more = max(self.slots, 256)
             self.latest = np.pad(self.latest, ((0, more), (0, 0)), constant_values=np.nan)
@@ -64,6 +67,12 @@ class Signals:
             self._kept_step = np.pad(self._kept_step, ((0, more), (0, 0)))
         self.slots += 1
         return self.slots - 1
+
+    def free(self, slots: list[int]) -> None:
+        if slots:
+            self.latest[slots], self.heard_s[slots], self._kept_step[slots] = np.nan, 0, 0
+            self._ring_slot[np.isin(self._ring_slot, slots, kind="table")] = -1
+            self._free += slots
 
     def take(self, beliefs: Beliefs, slot: Array) -> None:
         """`slot` is that of each row's node."""
@@ -86,19 +95,19 @@ class Signals:
 
     def recent(self, slots: list[int]) -> dict[int, Array]:
         """What the ring holds of some nodes, oldest first."""
-        places = np.flatnonzero(np.isin(self._ring_slot, slots, kind="table"))
+        places = np.flatnonzero(np.isin(self._ring_slot[: self.rows_written], slots, kind="table"))
         places = places[np.lexsort(((places - self.rows_written) % len(self._ring), self._ring_slot[places]))]
         owners = self._ring_slot[places]
         starts, ends = np.searchsorted(owners, slots), np.searchsorted(owners, slots, side="right")
         return {slot: self._ring[places[start:end]] for slot, start, end in zip(slots, starts, ends, strict=True)}
 
-    def trace(self, incident: Summary, slot: int, rows: Array) -> Array:
+    def trace(self, incident: Summary, node: str, rows: Array) -> Array:
         """Add rows, in any order and with any repeats, to what an incident keeps of a node; return all of it."""
         raised_s = incident.raised.timestamp()
         end_s = incident.closed.timestamp() + AFTER_S if incident.closed else np.inf
-        rows = np.concatenate([self._traces.get((incident.incident, slot), _NO_ROWS), rows])
+        rows = np.concatenate([self._traces.get((incident.incident, node), _NO_ROWS), rows])
         rows = thin(rows[(rows["time_s"] >= raised_s - BEFORE_S) & (rows["time_s"] <= end_s)], raised_s)
-        remember(self._traces, (incident.incident, slot), rows, TRACES_KEPT)
+        remember(self._traces, (incident.incident, node), rows, TRACES_KEPT)
         return rows
 
     def as_rows(self, beliefs: Beliefs, which: Array) -> Array:

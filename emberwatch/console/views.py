@@ -20,6 +20,7 @@ from emberwatch.console.sites import ROOM_STATES, RoomState, SiteView, natural_o
 from schemas.channels import CHANNELS
 from schemas.events import BLINDING, Fault, Notice
 from schemas.packing import Array
+from schemas.walk_tests import WalkTest
 
 View = dict[str, Any]
 
@@ -39,9 +40,9 @@ def overview(board: Board) -> View:
     sites = [name for name in sorted(board.sites, key=natural_order) if name in by_site or board.is_real(name)]
     return {
         "now_s": board.liveness.now_s(),
-        "problem": board.liveness.problem(),
+        "problem": board.problem(),
         "unreadable": board.unreadable,
-        "service_faults": _listed(board.service.faults.values()),
+        "service_faults": _listed(board.service_faults()),
         "incidents": [_row(board, incident) for incident in incidents[:ROWS_LISTED]],
         "fires": _fires(board, incidents[:ROWS_LISTED]),
         "incident_counts": Counter("test" if incident.test else incident.level for incident in incidents),
@@ -69,6 +70,8 @@ def site(board: Board, name: str, text: str = "") -> View:
         "rooms_found": len(names),
         "faults": _listed(view.faults.values()),
         "fault_counts": Counter(fault.kind for fault in view.faults.values()),
+        "site_wide": [notice for notice in view.site_wide.values() if notice.details.get("change") == "began"],
+        "walk_tests": [_progress(test) for test in view.running_tests()],
         "today": _today(board, view),
         "grades": [view.grades[day] for day in sorted(view.grades)],
         "notices": _notices(board, name, None),
@@ -94,6 +97,7 @@ def room(board: Board, site_name: str, name: str, node: str | None) -> View | No
         "maintenance": view.maintenance.get(name),
         "nodes": [_node(board, view, each) | {"silent": each in silent} for each in nodes[:ROWS_LISTED]],
         "node_count": len(nodes),
+        "inspection": view.inspections.get(name),
         "node": node,
         "chart": None if node is None else board.signals.as_chart(_lately(board, view.slot(node))),
         "faults": _listed(fault for fault in view.faults.values() if name in view.rooms_of(fault)),
@@ -111,6 +115,7 @@ def incident(board: Board, found: Incident, node: str | None) -> View:
         "events": [replace(event, nodes=event.nodes[:NODES_LISTED]) for event in events],
         "fire": _fires(board, [summary]).get(summary.origin_incident),
         "withdrawal": found.withdrawal,
+        "told": list(board.incidents.told.get(summary.incident, {}).values()),
         "maintenance": board.site(summary.site).maintenance.get(summary.room),
         "node": node,
         "chart": board.signals.as_chart(board.trace(summary, node)),
@@ -127,17 +132,40 @@ def history(board: Board, search: Search) -> View:
     return {"incidents": [_row(board, row) for row in found[:ROWS_LISTED]], "found": len(found), "choices": choices}
 
 
-def retiring(view: SiteView, node: str | None, fault: str | None) -> View:
-    """What would go with one node, with one fault's nodes, or else with every silent node of the site."""
-    blinding = (each for each in view.faults.values() if each.kind in BLINDING and fault in (None, each.fault))
-    nodes = [node] if node else sorted({name for each in blinding for name in nodes_of(each)}, key=natural_order)
-    return {"nodes": nodes, "unwatched": view.left_unwatched(nodes)}
+def walk_tests(view: SiteView, chosen: str | None) -> View:
+    """A site's tests, newest first, one of them whole, and the areas that can be put under test."""
+    tests, rooms = view.walk_tests.tests, view.settings.rooms.values()
+    test = tests.get(chosen or "")
+    silent = view.silent_nodes()
+    return {
+        "tests": [_progress(each) for each in reversed(tests.values())],
+        "test": test,
+        "silent": [each.node for each in test.left if each.node in silent] if test and not test.ended else [],
+        "storeys": sorted({room.storey for room in rooms if room.storey}, key=natural_order),
+        "zones": sorted({room.zone for room in rooms if room.zone}, key=natural_order),
+        "rooms": view.heard_rooms()[:ROOMS_LISTED],
+    }
+
+
+def _progress(test: WalkTest) -> View:
+    counts = {"nodes": len(test.nodes), "rooms": len(test.rooms), "passed": len(test.nodes) - len(test.left)}
+    return asdict(test) | counts
+
+
+def retiring(view: SiteView, node: str | None, fault: str | None, kind: str | None) -> View:
+    """What would go with one node, with one fault's nodes, or with those of the faults of one kind."""
+    chosen = (each for each in view.faults.values() if each.fault == fault or each.kind == kind)
+    faults = list(islice(chosen, ROOMS_LISTED))
+    silent = view.silent_nodes()
+    named = {name for each in faults for name in nodes_of(each) if name in silent or each.kind not in BLINDING}
+    nodes = [node] if node else sorted(named, key=natural_order)
+    return {"faults": [each.fault for each in faults], "nodes": nodes, "unwatched": view.left_unwatched(nodes)}
 
 
 def _row(board: Board, summary: Summary) -> View:
-    row = asdict(summary) | {"nodes": summary.nodes[:NODES_LISTED], "node_count": len(summary.nodes)}
+    row = asdict(summary) | {"nodes": summary.nodes[:NODES_LISTED]}
     present = {} if summary.closed else board.site(summary.site).present(summary.room)
-    return row | {"muted": summary.muted, "present": present}
+    return row | {"muted": summary.muted, "present": present, "orphan": summary.incident in board.incidents.orphans}
 
 
 def _fires(board: Board, incidents: list[Summary]) -> dict[str, list[View]]:
@@ -154,7 +182,7 @@ def _sounding(board: Board, incidents: list[Summary]) -> dict[str, list[str]]:
     return {
         "alarm": [row.announcement for row in incidents if row.sounds and row.level == "alarm"],
         "warning": [row.announcement for row in incidents if row.sounds and row.level == "warning"]
-        + [fault.id for fault in (*board.service.faults.values(), *faults) if not fault.maintenance],
+        + [fault.id for fault in (*board.service_faults(), *faults) if not fault.maintenance],
     }
 
 
@@ -195,13 +223,21 @@ def _listed(faults: Iterable[Fault]) -> list[View]:
 
 def _brief(fault: Fault) -> View:
     """A dead gateway's fault may name thousands of nodes."""
-    counts = {"nodes": len(fault.nodes), "rooms": len(fault.rooms), "node_names": fault.nodes[:NODES_LISTED]}
-    return asdict(fault) | counts | {"blinding": fault.kind in BLINDING}
+    counts = {"nodes": len(nodes_of(fault)), "rooms": len(fault.rooms)}
+    names = {"node_names": nodes_of(fault)[:NODES_LISTED], "room_names": fault.rooms[:20]}
+    return asdict(fault) | counts | names | {"blinding": fault.kind in BLINDING}
 
 
 def _notices(board: Board, site_name: str, room_name: str | None) -> list[Notice]:
-    of_site = (notice for notice in reversed(board.notices.values()) if notice.site == site_name)
-    return list(islice((each for each in of_site if room_name in (None, each.room) and each.command != "inspect"), 8))
+    shown = (
+        notice
+        for notice in reversed(board.notices.values())
+        if notice.site == site_name
+        and (room_name in (None, notice.room) or room_name in notice.rooms)
+        and notice.command != "inspect"
+        and notice.kind not in ("told", "walk-test-node")
+    )
+    return [replace(notice, rooms=[], walk_test=None) for notice in islice(shown, 8)]
 
 
 def _node(board: Board, view: SiteView, node: str) -> View:

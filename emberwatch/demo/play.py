@@ -89,12 +89,13 @@ class Play:
 
 
 async def play(config: Config, through_kafka: bool, port: int, announce: Callable[[str], None]) -> None:
-    partitions = await ensure_topics(config) if through_kafka else None
+    if through_kafka:
+        await ensure_topics(config)  # a demo does not wait for a broker
     mall = Mall(time.time() // INTERVAL_S * INTERVAL_S - LEAD_IN_S)
     route: Route
-    if partitions:
+    if through_kafka:
         board = Board(msgspec.structs.replace(config, sites={SITE: BUILDING} | config.sites))
-        route = ThroughKafka(board, config.broker, partitions)
+        route = ThroughKafka(board, config)
     else:
         config = with_the_mall(config)
         board = Board(config, Liveness(now_s=lambda: mall.now_s))

@@ -31,6 +31,12 @@ class Liveness:
         self._partition_s: dict[int, float] = {}
         self._sites: dict[str, tuple[int, float]] = {}  # each one's partition, and its watermark on the steady clock
 
+    def start_over(self, partitions: Iterable[int]) -> None:
+        """For a new connection, to topics that may be new too."""
+        self.loaded, self._started_s = False, self.steady_s()
+        self._partition_s, self._sites = {}, {}
+        self.broker_answered(partitions)
+
     def broker_answered(self, partitions: Iterable[int]) -> None:
         self._broker_s = self.steady_s()
         for partition in partitions:

@@ -7,7 +7,7 @@ export const state = {
   view: null, // what the server last said for the present page
   viewError: null,
   toasts: [],
-  learned: {},
+  waysIn: null, // whether the console takes accounts, and the token
   pointer: null, // the time under the pointer on a chart
 };
 
@@ -41,12 +41,20 @@ async function request(path, options) {
   } catch {
     throw new Error("The console does not answer.");
   }
-  if (response.status === 401) state.signedOut = true;
+  if (response.status === 401 && path !== "session")
+    Object.assign(state, { signedOut: true, overview: null, view: null });
   if (!response.ok) throw Object.assign(new Error(await response.text()), { status: response.status });
   return response.status === 204 ? null : response.json();
 }
 
 export const get = (path, values) => request(withQuery(path, values));
+
+export const remove = (path) => request(path, { method: "DELETE" });
+
+const ROLES = ["viewer", "operator", "engineer"];
+
+/** Only for what the page offers: the server decides. */
+export const may = (role) => ROLES.indexOf(state.overview?.user?.role) >= ROLES.indexOf(role);
 
 export const post = (path, body) =>
   request(path, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });

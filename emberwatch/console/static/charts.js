@@ -2,6 +2,7 @@
 
 import { redraw, state } from "./api.js";
 import { h } from "./dom.js";
+import { stepping } from "./input.js";
 import { empty } from "./parts.js";
 import { CHANNELS, clock, measure, minute, number, percent, sourceName } from "./words.js";
 
@@ -24,10 +25,15 @@ export function charts(chart, marks = []) {
   const channels = Object.keys(CHANNELS).filter((channel) => channel in chart.channels && channel !== "battery_pct");
   const onpointermove = (event) =>
     pointAt(axis.timeAt(event.clientX - event.currentTarget.getBoundingClientRect().left));
+  const moment = clock(times[axis.nearest]);
   return h(
     "div.charts",
-    { onpointermove, onpointerleave: () => pointAt(null) },
-    h("p.quiet", `Values at ${clock(axis.times[axis.nearest])}. Point at a chart for another time.`),
+    {
+      ...stepping("Time on the charts", moment, axis.nearest, times.length, (row) => pointAt(times[row] ?? null)),
+      onpointermove,
+      onpointerdown: onpointermove,
+    },
+    h("p.quiet", `Values at ${moment}. Point, or use the arrow keys, for another time.`),
     markLabels(axis),
     channels.slice(0, 3).map((channel) => signalStrip(axis, channel, chart.channels[channel], 76)),
     evidenceStrip(axis, chart.evidence),

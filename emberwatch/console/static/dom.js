@@ -59,5 +59,5 @@ function update(node, { attributes, children }) {
     if (name === "value" && node.localName === "input" && node !== document.activeElement) node.value = value ?? "";
   }
   node.given = attributes;
-  patch(node, children);
+  if (!attributes.unmanaged) patch(node, children); // an unmanaged element's children are patched apart
 }

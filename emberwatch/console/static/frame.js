@@ -1,11 +1,14 @@
-// What surrounds every page: the bar, the warning that we are blind, the newest alarm, and answers to commands.
+// What surrounds every page: the bar, the warning that we are blind, and the alarm that calls.
 
-import { link, post, redraw, state } from "./api.js";
-import { acknowledge, askName, dismiss, field, operator, simulate } from "./commands.js";
+import { link, redraw, state } from "./api.js";
+import { simulate } from "./commands.js";
 import { h } from "./dom.js";
+import { acknowledgeButton, calls } from "./incidents.js";
+import { settled } from "./input.js";
 import { button } from "./parts.js";
-import { blocked, silence, sounding, testSound } from "./sound.js";
-import { STATES, badge, clock, count, fireName, mark, named, number, zone } from "./words.js";
+import { userButton } from "./session.js";
+import { blocked, isSilenced, silence, sounding, testSound, unsilence } from "./sound.js";
+import { STATES, badge, clock, count, fireName, mark, named, number, whereabouts, zone } from "./words.js";
 
 export function bar(page) {
   const tab = (name, label) => h("a", { href: link(name), "aria-current": page === name && "page" }, label);
@@ -18,9 +21,8 @@ export function bar(page) {
       h("img", { src: "static/icon.svg", alt: "", width: 20, height: 20 }),
       "Emberwatch",
     ),
-    h("nav", tab("", "Overview"), tab("history", "History")),
-    h("div.watch", { role: "status" }, watchStatus()),
-    h("div.actions", soundButton(), button(named(operator() || "Name…"), askName, "operator")),
+    h("nav", tab("", "Overview"), tab("history", "History"), tab("walk-test", "Walk test")),
+    h("div.controls", h("div.watch", { role: "status" }, watchStatus()), h("div.actions", soundButton(), userButton())),
     nowS && h("time.clock", h("strong", clock(nowS)), h("span", zone(nowS))),
   );
 }
@@ -41,6 +43,7 @@ function watchStatus() {
 
 function soundButton() {
   if (blocked()) return button("Turn sound on", () => setTimeout(redraw, 100), "attention");
+  if (isSilenced()) return button("Silenced: resume", () => [unsilence(), redraw()], "silenced");
   if (!sounding()) return button("Test sound", testSound);
   return button("Silence", () => [silence(), redraw()], "attention");
 }
@@ -53,11 +56,9 @@ export function problemBanner() {
   );
 }
 
-/** Away from the list of incidents, the most urgent one that nobody has seen. */
-export function alarmStrip(shownId) {
-  const unseen = state.overview.incidents.filter(
-    ({ status, incident }) => status === "unacknowledged" && incident !== shownId,
-  );
+/** The most urgent incident that calls for attention, unless `inSight` says that the page already shows it. */
+export function alarmStrip(place, inSight = () => false) {
+  const unseen = state.overview.incidents.filter((incident) => calls(incident) && !inSight(incident));
   const [first] = unseen;
   return (
     first &&
@@ -66,13 +67,19 @@ export function alarmStrip(shownId) {
       { key: first.incident, class: `is-${first.level}`, role: "alert" },
       mark(first.level),
       h(
-        "a",
-        { href: link("incident", { id: first.incident }) },
-        h("strong", `${STATES[first.level]}: `, named(first.room)),
-        ` ${fireName(first)}`,
+        "p",
+        h(
+          "a",
+          { href: link("incident", { id: first.incident }) },
+          h("strong", `${STATES[first.level]}: `, named(first.room)),
+          ` ${fireName(first)}`,
+        ),
+        " ",
+        whereabouts(first),
+        first.worsened && " · worse",
+        unseen.length > 1 && [" ", h("a", { href: link("") }, `and ${unseen.length - 1} more`)],
       ),
-      unseen.length > 1 && h("a", { href: link("") }, `and ${unseen.length - 1} more`),
-      button("Acknowledge", () => acknowledge(first)),
+      acknowledgeButton("Acknowledge", [first], settled(place, first.incident), null),
     )
   );
 }
@@ -98,44 +105,5 @@ export function demoBar({ rooms, happenings, note, latest }) {
       rooms.map((room) => h("option", room)),
     ),
     h("button", "Start"),
-  );
-}
-
-export const toasts = () =>
-  h(
-    "div.toasts",
-    { role: "status" },
-    state.toasts.map((shown) =>
-      h(
-        "div.toast",
-        { class: shown.kind },
-        mark({ waiting: "unknown", applied: "normal", refused: "blind" }[shown.kind]),
-        h("div", h("strong", shown.title), h("p", shown.text)),
-        h("button.small", { "aria-label": "Dismiss", onclick: () => dismiss(shown) }, "×"),
-      ),
-    ),
-  );
-
-export function signIn() {
-  async function onsubmit(event) {
-    event.preventDefault();
-    const { token } = event.target;
-    try {
-      await post("session", { token: token.value });
-      location.reload();
-    } catch (error) {
-      token.setCustomValidity(error.message);
-      token.reportValidity();
-    }
-  }
-  const oninput = ({ target }) => target.setCustomValidity("");
-  return h(
-    "main",
-    h(
-      "form.panel.sign-in",
-      { onsubmit },
-      field("The console's token", h("input", { name: "token", type: "password", required: true, oninput })),
-      h("button.primary", "Sign in"),
-    ),
   );
 }

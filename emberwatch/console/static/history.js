@@ -1,9 +1,10 @@
 // Searching past and open incidents.
 
 import { refine, withQuery } from "./api.js";
-import { field } from "./commands.js";
+import { field } from "./dialog.js";
 import { h } from "./dom.js";
-import { empty, incidentTable, panel } from "./parts.js";
+import { incidentTable } from "./incidents.js";
+import { empty, panel } from "./parts.js";
 import { VERDICTS, count } from "./words.js";
 
 /** The start of a day in the browser's zone, in which the page shows its times. */
@@ -13,8 +14,14 @@ function midnight(date, daysLater) {
   return time.toJSON();
 }
 
-const search = ({ text, level, outcome, from, to }) => ({
+const PLACES = { site: "Site", storey: "Storey", zone: "Zone", room: "Room" }; // the widest first
+
+const search = ({ text, site, storey, zone, room, level, outcome, from, to }) => ({
   text,
+  site,
+  storey,
+  zone,
+  room,
   level,
   outcome,
   since: midnight(from, 0),
@@ -24,17 +31,30 @@ const search = ({ text, level, outcome, from, to }) => ({
 export const historyPage = {
   source: (values) => ["api/history", search(values)],
   subject: () => "",
-  draw({ incidents, found }, values) {
+  draw({ incidents, found, choices }, values) {
     const oninput = ({ target }) => refine({ [target.name]: target.value });
     const input = (name, type, placeholder) => h("input", { name, type, placeholder, value: values[name], oninput });
     const select = (name, options) =>
       h(
         "select",
         { name, oninput },
-        Object.entries({ "": "Any", ...options }).map(([value, label]) =>
-          h("option", { value, selected: value === values[name] }, label),
+        [["", "Any"], ...options].map(([value, label]) =>
+          h("option", { key: value, value, selected: value === (values[name] ?? "") }, label),
         ),
       );
+    const place = ([name, label]) => {
+      const names = [...new Set([...choices[name], values[name]])].filter(Boolean);
+      return (
+        names.length > 0 &&
+        field(
+          label,
+          select(
+            name,
+            names.map((each) => [each, each]),
+          ),
+        )
+      );
+    };
     const save = h("a.button", { href: withQuery("api/history.csv", search(values)), download: true }, "Save as CSV");
     return h(
       "main",
@@ -45,8 +65,9 @@ export const historyPage = {
         h(
           "div.filters",
           field("Search", input("text", "search", "Room, site, node, person or cause")),
-          field("Level", select("level", { alarm: "Alarm", warning: "Warning" })),
-          field("Outcome", select("outcome", { open: "Still open", ...VERDICTS })),
+          Object.entries(PLACES).map(place),
+          field("Level", select("level", Object.entries({ alarm: "Alarm", warning: "Warning" }))),
+          field("Outcome", select("outcome", Object.entries({ open: "Still open", ...VERDICTS }))),
           field("From", input("from", "date")),
           field("To", input("to", "date")),
         ),

@@ -1,37 +1,53 @@
 // One incident: why it was raised, its signals and evidence, and who did what.
 
-import { link } from "./api.js";
+import { link, may } from "./api.js";
 import { charts } from "./charts.js";
 import { withdraw } from "./commands.js";
 import { h } from "./dom.js";
 import {
-  button,
-  empty,
+  briefRow,
+  directions,
+  figures,
+  findings,
+  fireActions,
   incidentActions,
-  maintenanceButton,
-  maintenanceNote,
-  nodeChoice,
-  now,
+  incidentClass,
+  levelCell,
   outcome,
-  panel,
   tags,
-} from "./parts.js";
-import { STATES, fireName, mark, named, percent, readings, seconds, sentence, sourceName, when } from "./words.js";
+} from "./incidents.js";
+import { button, empty, maintenanceButton, maintenanceNote, nodeChoice, now, panel, person } from "./parts.js";
+import {
+  STATES,
+  fireName,
+  localised,
+  mark,
+  named,
+  percent,
+  readings,
+  seconds,
+  sentence,
+  sourceName,
+  when,
+  whereabouts,
+} from "./words.js";
 
 const RULED = ["raised", "escalated", "acknowledged", "closed"];
 
 export const incidentPage = {
   source: ({ id, node }) => ["api/incident", { id, node }],
   subject: ({ id }) => id,
-  draw({ summary, events, withdrawal, maintenance, node, chart, recalling }) {
-    const marks = events
+  draw({ summary, events, fire, told, withdrawal, maintenance, node, chart, recalling }) {
+    const steps = events.map((event, place) => ({ ...event, title: heading(event, events[place - 1]) }));
+    const marks = steps
       .filter(({ change }) => RULED.includes(change))
-      .map((event) => ({ timeS: seconds(event.time), label: heading(event) }));
+      .map(({ time, title }) => ({ timeS: seconds(time), label: title.replace(" raised", "") }));
     return h(
       "main.detail",
       headline(summary, maintenance),
       h(
         "div.column",
+        fire && spreadPanel(fire, summary),
         panel(
           "signals",
           "Signals and evidence",
@@ -40,32 +56,78 @@ export const incidentPage = {
           charts(chart, marks),
         ),
       ),
-      h("div.column", panel("timeline", "Who did what", null, timeline(events, withdrawal)), decision(events)),
+      h(
+        "div.column",
+        panel("timeline", "Who did what", null, timeline(steps, withdrawal)),
+        toldPanel(told),
+        decision(events),
+      ),
     );
   },
 };
 
-function heading({ change, level }) {
-  return change === "raised" || change === "escalated" ? STATES[level] : sentence(change);
+function heading({ change, level, verdict }, before) {
+  if (change === "raised") return `${STATES[level]} raised`;
+  if (change === "escalated") return before?.level === "alarm" ? "Worse" : "Escalated to alarm";
+  if (change === "closed" && before?.change === "closed")
+    return !verdict ? "Verdict withdrawn" : before.verdict ? "Verdict corrected" : "Verdict given";
+  return sentence(change);
 }
 
+const spreadPanel = (rooms, { incident }) =>
+  panel(
+    "spread",
+    ["One fire, first seen in ", named(rooms[0].room)],
+    h("div.actions", fireActions(rooms, "spread")),
+    h(
+      "ol",
+      rooms.map((room) => briefRow(room, rooms, room.incident === incident)),
+    ),
+  );
+
+const toldPanel = (notices) =>
+  notices.length > 0 &&
+  panel(
+    "told",
+    "Who was told",
+    null,
+    h(
+      "ol.list",
+      notices
+        .toReversed()
+        .map(({ id, time, reason, details: { contact, delivered } }) =>
+          h(
+            "li",
+            { key: id },
+            mark(delivered ? "normal" : "fault"),
+            h("div", h("strong", named(contact), !delivered && " was not reached"), h("p.quiet", reason)),
+            h("time", when(time, now())),
+          ),
+        ),
+    ),
+  );
+
 function headline(summary, maintenance) {
-  const { site, room, level, status } = summary;
+  const { site, room, status } = summary;
   return h(
     "section.panel.headline",
     h(
       "div.incident",
-      { class: `is-${level} ${status}` },
-      h("div.level", mark(level), STATES[level]),
+      { class: incidentClass(summary), "data-incident": summary.incident },
+      levelCell(summary),
       h(
         "div.what",
         h(
           "h1",
           h("a", { href: link("room", { site, room }) }, named(room)),
+          whereabouts(summary),
           h("span", fireName(summary)),
-          h("span", named(site)),
+          h("span.site", named(site)),
         ),
-        h("p", summary.reason),
+        summary.label && h("p", "At ", named(summary.label)),
+        directions(summary),
+        figures(summary, 6),
+        findings(summary),
         h(
           "p.facts",
           h("span.status", status === "closed" && summary.verdict && "Closed. ", outcome(summary)),
@@ -76,27 +138,33 @@ function headline(summary, maintenance) {
       h(
         "div.actions",
         incidentActions(summary),
-        summary.verdict && !summary.withdrawn && button("Withdraw verdict…", () => withdraw(summary)),
+        may("operator") &&
+          summary.verdict &&
+          !summary.withdrawn &&
+          !summary.test &&
+          button("Withdraw verdict…", () => withdraw(summary)),
         maintenanceButton(summary, maintenance),
       ),
     ),
   );
 }
 
-function timeline(events, withdrawal) {
-  const entry = (title, { id, by, reason, time }) =>
+function timeline(steps, withdrawal) {
+  const stored = withdrawal && !steps.some(({ title }) => title === "Verdict withdrawn"); // once only a notice told of it
+  const entries = [...steps, ...(stored ? [{ ...withdrawal, title: "Verdict withdrawn" }] : [])];
+  const entry = ({ id, title, by, verified, reason, time }) =>
     h(
       "li",
       { key: id },
-      h("div", h("strong", title), by && [" by ", named(by)], reason !== `${title} by ${by}` && h("p.quiet", reason)),
+      h(
+        "div",
+        h("strong", title),
+        by && [" by ", person(by, verified)],
+        reason !== `${title} by ${by}` && h("p.quiet", localised(reason, now())),
+      ),
       h("time", when(time, now())),
     );
-  const title = (event) => ({ raised: `${STATES[event.level]} raised`, escalated: "Escalated to alarm" })[event.change];
-  return h(
-    "ol.list.plain",
-    withdrawal && entry("Verdict withdrawn", withdrawal),
-    events.toReversed().map((event) => entry(title(event) ?? sentence(event.change), event)),
-  );
+  return h("ol.list.plain", entries.reverse().map(entry));
 }
 
 /** The figures behind the event that gave the incident its level. */

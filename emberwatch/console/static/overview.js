@@ -2,9 +2,12 @@
 
 import { link, refine, state } from "./api.js";
 import { h } from "./dom.js";
-import { believed, empty, faultList, incidentActions, noticeList, now, outcome, panel, tags } from "./parts.js";
+import { faultList } from "./faults.js";
+import { incidentsPanel } from "./incidents.js";
+import { believed, empty, noticeList, now, panel } from "./parts.js";
 import { riskPanel } from "./risk.js";
-import { STATES, badge, count, fireName, mark, named, number, readings, seconds, span, when } from "./words.js";
+import { testRow } from "./walk-test.js";
+import { STATES, badge, count, mark, named, number, readings, when } from "./words.js";
 
 const COUNTED = { alarm: "in alarm", warning: "in warning", fault: "with a fault", maintenance: "in maintenance" };
 
@@ -41,6 +44,9 @@ export const overviewPage = {
       h(
         "div.column",
         known && [
+          siteWidePanel(view.site_wide),
+          view.walk_tests.length > 0 &&
+            panel("tests", "Walk tests", null, h("ul.list.plain", view.walk_tests.map(testRow))),
           faultsPanel(site, view),
           riskPanel(view),
           view.notices.length > 0 && panel("notices", "Recent actions", null, noticeList(view.notices.slice(0, 5))),
@@ -50,47 +56,19 @@ export const overviewPage = {
   },
 };
 
-function incidentsPanel() {
-  const { incidents, incident_counts: counts } = state.overview;
-  const unlisted = total(counts) - incidents.length;
-  return panel(
-    "incidents",
-    "Open incidents",
-    h("span.quiet", total(counts) || null),
-    incidents.length ? h("ul", incidents.map(incidentRow)) : noIncidents(),
-    unlisted > 0 && h("a.empty", { href: link("history", { outcome: "open" }) }, `${number(unlisted)} more are open`),
-  );
-}
-
-function noIncidents() {
-  const unwatched = state.overview.sites.reduce((sum, { rooms }) => sum + (rooms.blind ?? 0) + (rooms.unknown ?? 0), 0);
-  if (state.problem) return h("p.verdict", mark("unknown"), "Unknown. There may be a fire that this page cannot show.");
-  if (unwatched)
-    return h("p.verdict", mark("blind"), `None reported, but nothing is known of ${count(unwatched, "room")}.`);
-  return h("p.verdict", mark("normal"), "No open incidents. Every room is being watched.");
-}
-
-function incidentRow(incident) {
-  return h(
-    "li.incident",
-    { key: incident.incident, class: `is-${incident.level} ${incident.status}` },
-    h("div.level", mark(incident.level), STATES[incident.level]),
+const siteWidePanel = (notices) =>
+  notices.length > 0 &&
+  panel(
+    "site-wide",
+    "Across the site",
+    null,
     h(
-      "a.what",
-      { href: link("incident", { id: incident.incident }) },
-      h(
-        "h3",
-        named(incident.room),
-        h("span", fireName(incident)),
-        state.overview.sites.length > 1 && h("span", named(incident.site)),
+      "ul.list",
+      notices.map(({ id, reason, time }) =>
+        h("li", { key: id }, mark("warning"), reason, h("time", when(time, now()))),
       ),
-      h("p", incident.reason),
-      h("p.facts", h("span.status", outcome(incident)), tags(incident)),
     ),
-    h("div.age", h("strong", span(now() - seconds(incident.raised))), h("time", when(incident.raised, now()))),
-    h("div.actions", incidentActions(incident)),
   );
-}
 
 function roomCounts({ rooms }) {
   const shown = { ...rooms, normal: 0 };
@@ -156,13 +134,11 @@ function roomTile(site, { room, state: condition, readings: values }) {
   );
 }
 
-function faultsPanel(site, { faults }) {
-  const unlisted = site.faults - faults.length;
+function faultsPanel(site, { faults, fault_counts: counts }) {
   return panel(
     "faults",
     ["Faults", state.overview.sites.length > 1 && [" at ", named(site.site)]],
     h("span.quiet", site.faults || null),
-    faults.length ? faultList(faults) : empty(state.problem ? "Unknown." : "None."),
-    unlisted > 0 && empty(`${number(unlisted)} more.`),
+    faults.length ? faultList(faults, counts) : empty(state.problem ? "Unknown." : "None."),
   );
 }

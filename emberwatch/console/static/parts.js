@@ -1,9 +1,9 @@
 // Pieces that several pages share.
 
-import { link, refine, state } from "./api.js";
-import { acknowledge, close, endMaintenance, maintain, retire } from "./commands.js";
+import { may, refine, state } from "./api.js";
+import { endMaintenance, maintain } from "./commands.js";
 import { h } from "./dom.js";
-import { VERDICTS, badge, count, fireName, mark, named, percent, seconds, sentence, span, when } from "./words.js";
+import { localised, mark, named, sentence, when } from "./words.js";
 
 export const now = () => state.overview.now_s;
 
@@ -22,7 +22,7 @@ export const table = (headings, rows) =>
   h(
     "div.scrolls",
     h(
-      "table",
+      "table.rows",
       h(
         "thead",
         h(
@@ -34,87 +34,26 @@ export const table = (headings, rows) =>
     ),
   );
 
-export function tags(incident) {
-  const { material, material_confidence: confidence } = incident;
-  const sureness = confidence == null || material === "unknown" ? "" : ` ${percent(confidence)}`;
-  const texts = [
-    incident.floor && "Fixed limit reached",
-    incident.subsided && "Subsided",
-    incident.late && "From old readings",
-    incident.maintenance && "During maintenance",
-    incident.nodes.length > 1 && count(incident.nodes.length, "node"),
-    material && `Material: ${material}${sureness}`,
-  ];
-  return texts.filter(Boolean).map((text) => h("span.tag", text));
-}
-
-export function outcome({ status, verdict, cause, withdrawn, acknowledged_by: by }) {
-  if (status === "unacknowledged") return "Not acknowledged";
-  if (status === "acknowledged") return by ? ["Acknowledged by ", named(by)] : "Acknowledged";
-  if (!verdict) return "Closed by itself";
-  return [VERDICTS[verdict], cause && [": ", named(cause)], withdrawn && " (withdrawn)"];
-}
-
-export const incidentActions = (incident) => [
-  incident.status === "unacknowledged" && button("Acknowledge", () => acknowledge(incident), "primary"),
-  incident.status !== "closed" && button("Close…", () => close(incident)),
-  incident.status === "closed" && !incident.verdict && button("Give a verdict…", () => close(incident)),
-];
+/** Where there are accounts, a name that was only typed must not pass for one of them. */
+export const person = (name, verified) => [named(name), state.overview.accounts && !verified && " (not verified)"];
 
 export const maintenanceButton = (place, maintenance) =>
-  maintenance ? button("End maintenance", () => endMaintenance(place)) : button("Maintenance…", () => maintain(place));
+  may("operator") &&
+  (maintenance
+    ? button("End maintenance", () => endMaintenance(place))
+    : button("Maintenance…", () => maintain(place)));
 
 export const maintenanceNote = (notice) =>
   notice &&
   h(
     "p.note",
     mark("maintenance"),
-    `In maintenance until ${when(notice.until, now())}`,
-    notice.by && [", set by ", named(notice.by)],
-  );
-
-export const incidentTable = (incidents) =>
-  table(
-    ["Raised", "Level", "Room", "Site", "Kind", "Lasted", "Outcome", "Closed by"],
-    incidents.map((row) =>
-      h(
-        "tr",
-        { key: row.incident },
-        h("td", h("a", { href: link("incident", { id: row.incident }) }, when(row.raised, now()))),
-        h("td", badge(row.level)),
-        h("td.wraps", named(row.room)),
-        h("td.wraps", named(row.site)),
-        h("td", fireName(row)),
-        h("td", row.closed ? span(seconds(row.closed) - seconds(row.raised)) : h("strong", "Open")),
-        h("td.wraps", outcome(row)),
-        h("td.wraps", named(row.closed_by)),
-      ),
+    h(
+      "span",
+      `In maintenance until ${when(notice.until, now())}`,
+      notice.by && [", set by ", person(notice.by, notice.verified)],
     ),
   );
-
-export function faultList(faults) {
-  return h(
-    "ul.list",
-    faults.map((fault) => {
-      const { site, room } = fault;
-      const subject = fault.kind === "dead-gateway" ? fault.gateway : (room ?? fault.node);
-      return h(
-        "li",
-        { key: fault.fault },
-        mark(fault.blinding ? "blind" : "fault"),
-        h(
-          "div",
-          h("strong", sentence(fault.kind)),
-          " ",
-          room && subject === room ? h("a", { href: link("room", { site, room }) }, named(room)) : named(subject),
-          h("p.quiet", fault.reason),
-          fault.kind === "silent-node" && button("Retire node…", () => retire(fault), "small"),
-        ),
-        h("time", span(now() - seconds(fault.time))),
-      );
-    }),
-  );
-}
 
 export const noticeList = (notices) =>
   h(
@@ -127,8 +66,8 @@ export const noticeList = (notices) =>
           "div",
           h("strong", sentence(notice.command ?? notice.kind), notice.applied === false && " refused"),
           notice.room && [" in ", named(notice.room)],
-          notice.by && [" by ", named(notice.by)],
-          h("p.quiet", notice.reason),
+          notice.by && [" by ", person(notice.by, notice.verified)],
+          h("p.quiet", localised(notice.reason, now())),
         ),
         h("time", when(notice.time, now())),
       ),

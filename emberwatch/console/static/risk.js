@@ -2,6 +2,7 @@
 
 import { redraw } from "./api.js";
 import { h } from "./dom.js";
+import { stepping } from "./input.js";
 import { empty, panel } from "./parts.js";
 import { GRADES, calendarDay, count, percent, seconds } from "./words.js";
 
@@ -13,12 +14,12 @@ const STEP = 9;
 let pointedAt = null;
 
 function point(date) {
-  pointedAt = date;
+  pointedAt = date ?? null;
   redraw();
 }
 
 export function riskPanel({ grades, today }) {
-  const ungraded = "No grade yet. It needs the day's weather, from site factors or an outdoor node.";
+  const ungraded = "No grade yet.";
   if (!grades.length) return panel("risk", "Fire risk", null, empty(ungraded));
   const byDate = new Map(grades.map((grade) => [grade.date, grade]));
   const dates = Array.from({ length: DAYS_BEFORE + 1 + DAYS_AHEAD }, (_, place) =>
@@ -27,6 +28,11 @@ export function riskPanel({ grades, today }) {
   const date = pointedAt ?? today;
   const shown = byDate.get(date);
   const label = date === today ? "Today" : calendarDay(seconds(date));
+  const said = `${label}: ${GRADES[shown?.grade] ?? "no grade"}`;
+  function onpointermove({ clientX, currentTarget }) {
+    const { left, width } = currentTarget.getBoundingClientRect();
+    point(dates[Math.floor(((clientX - left) / width) * dates.length)]);
+  }
   return panel(
     "risk",
     "Fire risk",
@@ -46,18 +52,35 @@ export function riskPanel({ grades, today }) {
         "svg.days",
         {
           viewBox: `0 0 ${dates.length * BAR} ${5 * STEP + 16}`,
-          role: "img",
-          onpointerleave: () => point(null),
-          "aria-label": `Grades, oldest first: ${dates.map((each) => byDate.get(each)?.grade ?? "none").join(", ")}`,
+          ...stepping("Day of the risk grade", said, dates.indexOf(date), dates.length, (place) => point(dates[place])),
+          onpointerdown: onpointermove,
+          onpointermove,
         },
         dates.map((each, place) => dayBar(each, byDate.get(each), place, each === date)),
         h("text", { x: 0, y: 5 * STEP + 13 }, calendarDay(seconds(dates[0]))),
         h("text", { x: (DAYS_BEFORE + 0.5) * BAR, y: 5 * STEP + 13, "text-anchor": "middle" }, "Today"),
       ),
-      h("p", shown?.reason ?? "No factors have come for this day."),
+      shown && parts(shown),
+      h("p", { class: shown?.concerns?.length && "quiet" }, shown?.reason ?? "No factors have come for this day."),
       shown?.operations && h("p.quiet", operations(shown.operations)),
     ),
   );
+}
+
+/** The day's grade is the worse of these two. Grades that were stored before there were two have neither. */
+function parts({ model_grade: learned, rules_grade: ruled, concerns: [first, ...later] }) {
+  const part = (name, grade) => h("div", h("dt", name), h("dd", grade ? `${grade} ${GRADES[grade]}` : "No grade"));
+  return [
+    (learned || ruled) &&
+      h("dl.parts", part("Weather and factors (learned)", learned), part("How the site is run (rules)", ruled)),
+    first && h("p.first", h("strong", "Do first: "), first.action),
+    later.length > 0 &&
+      h(
+        "details",
+        h("summary", `${later.length} more to do`),
+        later.map(({ action }) => h("p", action)),
+      ),
+  ];
 }
 
 /** A block for each step of the grade, hollow while it is provisional. */
@@ -66,7 +89,7 @@ function dayBar(date, grade, place, chosen) {
     h("rect.block", { x: place * BAR + 1.5, y: (4 - step) * STEP + 1, width: BAR - 3, height: STEP - 2 });
   return h(
     "g.day",
-    { class: `grade-${grade?.grade} ${grade?.final ? "" : "provisional"}`, onpointerenter: () => point(date) },
+    { class: `grade-${grade?.grade} ${grade?.final ? "" : "provisional"}` },
     h("rect.slot", { class: chosen && "chosen", x: place * BAR, y: 0, width: BAR, height: 5 * STEP + 2 }),
     Array.from({ length: grade?.grade ?? 0 }, (_, step) => block(step)),
   );

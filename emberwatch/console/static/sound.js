@@ -33,6 +33,7 @@ for (const gesture of ["click", "keydown"]) addEventListener(gesture, () => audi
 
 export const blocked = () => audio.state !== "running";
 export const sounding = () => playing?.tune;
+export const isSilenced = () => !playing && Object.values(causes).some((keys) => keys.length);
 
 /** `reasons` has a list of keys for each tune. Silence holds only for the keys that were there at the time. */
 export function sound(reasons) {
@@ -47,6 +48,12 @@ export function sound(reasons) {
 export function silence() {
   silenced = new Set(Object.values(causes).flat());
   sessionStorage.setItem("silenced", JSON.stringify([...causes.alarm, ...causes.warning]));
+  sound(causes);
+}
+
+export function unsilence() {
+  silenced = new Set();
+  sessionStorage.removeItem("silenced");
   sound(causes);
 }
 

@@ -7,6 +7,7 @@ export const STATES = {
   warning: "Warning",
   blind: "Not watched",
   fault: "Fault",
+  test: "Under test",
   maintenance: "Maintenance",
   unknown: "Unknown",
   normal: "Normal",
@@ -39,6 +40,7 @@ const MARKS = {
   warning: "M8 .8l7.8 14H.2zM7.2 5.8v4.6h1.6V5.8zM7.2 11.4V13h1.6v-1.6z",
   blind: "M1 1h14v14H1zM5.2 4L4 5.2 6.8 8 4 10.8 5.2 12 8 9.2l2.8 2.8 1.2-1.2L9.2 8 12 5.2 10.8 4 8 6.8z",
   fault: "M8 0l8 8-8 8-8-8zM4.5 7v2h7V7z",
+  test: "M5 1h6v1.6h-1V6l4.6 7.4L13.7 15H2.3l-.9-1.6L6 6V2.6H5zM7.6 2.6v3.9L6 9h4L8.4 6.5V2.6z",
   maintenance: "M3 2h3.5v12H3zM9.5 2H13v12H9.5z",
   unknown:
     "M8 1.5a6.5 6.5 0 1 0 0 13 6.5 6.5 0 0 0 0-13zM8 3.2a4.8 4.8 0 1 1 0 9.6 4.8 4.8 0 0 1 0-9.6zM5.5 7.2h5v1.6h-5z",
@@ -52,6 +54,21 @@ export const badge = (state, text = STATES[state]) => h("span.badge", { class: `
 
 /** A name from outside, kept from reordering the text around it. */
 export const named = (name) => h("bdi", name);
+
+/** Names with something between them, cut short. */
+export const listed = (names, most = 8, all = names.length) => [
+  names.slice(0, most).map((name, place) => [place > 0 && ", ", named(name)]),
+  all > most && ` and ${number(all - Math.min(most, names.length))} more`,
+];
+
+/** The storey and the zone of a room, where the settings give them. */
+export const whereabouts = ({ storey, zone }) =>
+  (storey || zone) &&
+  h("span.whereabouts", storey && ["Storey ", named(storey)], storey && zone && " · ", zone && ["Zone ", named(zone)]);
+
+/** A room, a zone, a storey, or the part of a zone on one storey. */
+export const area = ({ room, zone, storey }) =>
+  room ? named(room) : [zone && ["zone ", named(zone)], zone && storey && " of ", storey && ["storey ", named(storey)]];
 
 export const number = (value, digits = 0) =>
   (Number(value.toFixed(digits)) + 0).toLocaleString("en", { minimumFractionDigits: digits });
@@ -82,6 +99,22 @@ export const calendarDay = formatter({ weekday: "short", day: "numeric", month: 
 /** The time of day, with the date unless it is today's. */
 export const when = (time, nowS) =>
   day(seconds(time)) === day(nowS) ? clock(seconds(time)) : `${day(seconds(time))}, ${clock(seconds(time))}`;
+
+/** A worker's sentence with its times in the page's zone, as every other time here is. */
+export const localised = (text, nowS) =>
+  text.replaceAll(
+    /(\d{4}-\d\d-\d\d) (\d\d:\d\d(?::\d\d)?) (?:UTC|\(?UTC([+-]\d\d:\d\d)\)?)/g,
+    (found, date, time, offset) => {
+      const instant = `${date}T${time}${offset ?? "Z"}`;
+      return Number.isNaN(seconds(instant)) ? found : when(instant, nowS);
+    },
+  );
+
+/** To the second while seconds matter. */
+export function delay(lengthS) {
+  const whole = Math.max(0, Math.round(lengthS));
+  return whole >= 60 && whole < 600 && whole % 60 ? `${span(whole)} ${whole % 60} s` : span(whole);
+}
 
 export function span(lengthS) {
   const whole = Math.max(0, Math.floor(lengthS));

@@ -113,7 +113,7 @@ def test_a_retired_node_stays_away_until_it_reports_again_and_a_moved_one_leaves
     board, _ = live_board()
     feed(board, notice("retire", 10, node="shop-node"))
     board.take_past(beliefs(["shop"], [5]))
-    assert states(board) == {"shop": "blind", "stock": "normal"}
+    assert states(board) == {"stock": "normal"}
     board.take_beliefs([beliefs(["shop", "cellar"], [20], nodes=["shop-node", "stock-node"])])
     assert states(board) == {"cellar": "normal", "shop": "normal"}
 

@@ -109,7 +109,7 @@ def test_another_address_is_refused_without_a_good_token(emberwatch, monkeypatch
     with socket.socket() as no_broker:
         no_broker.bind(("127.0.0.1", 0))
         command = ("console", "--host", "0.0.0.0", "--broker", f"127.0.0.1:{no_broker.getsockname()[1]}")
-        for token, complaint in [("", "set EMBERWATCH_CONSOLE_TOKEN"), ("short", "at least 16"), (TOKEN, "Kafka")]:
+        for token, complaint in [("", "set EMBERWATCH_CONSOLE_TOKEN"), ("short", "at least 16")]:
             monkeypatch.setenv("EMBERWATCH_CONSOLE_TOKEN", token)
             assert complaint in emberwatch(*command, status=2).stderr
 

@@ -81,8 +81,8 @@ async def test_one_failed_command_does_not_fail_those_after_it(broker, prefix, m
         return producer
 
     config = Config(broker=Broker(servers=broker, prefix=prefix))
-    partitions, board = await ensure_topics(config), live_board()[0]
-    feed = KafkaFeed(board, config.broker, partitions)
+    await ensure_topics(config)
+    feed = KafkaFeed(live_board()[0], config)
     monkeypatch.setattr("emberwatch.console.kafka.safe_producer", failing_once)
     with pytest.raises(ConnectionError):
         await feed.publish("commands", "north", [b"first"])
@@ -93,7 +93,8 @@ async def test_one_failed_command_does_not_fail_those_after_it(broker, prefix, m
 
 async def test_a_chart_is_read_again_from_long_before_the_console_started(broker, prefix):
     config = Config(broker=Broker(servers=broker, prefix=prefix))
-    partitions, hours_ago_s = await ensure_topics(config), time.time() - 3 * 3600
+    await ensure_topics(config)
+    hours_ago_s = time.time() - 3 * 3600
     async with AIOKafkaProducer(bootstrap_servers=broker) as producer:
         for at_s in range(-1800, 1800, 60):
             bundle = serialize(BeliefBundle([beliefs(["shop", "stock"], [at_s], smoke=9 if at_s == 0 else 0)]))
@@ -101,7 +102,7 @@ async def test_a_chart_is_read_again_from_long_before_the_console_started(broker
         for event in incident(), incident(change="closed", at_s=300, verdict="test"):
             await producer.send(f"{prefix}alarms", msgspec.json.encode(event), timestamp_ms=int(hours_ago_s) * 1000)
     board = Board(config)
-    feed = KafkaFeed(board, config.broker, partitions)
+    feed = KafkaFeed(board, config)
     feeding = asyncio.create_task(feed.run())
     await until(lambda: board.liveness.loaded)
     (found,) = board.incidents.closed.values()

@@ -92,13 +92,14 @@ async def test_an_incident_from_its_charts_to_a_withdrawn_verdict(page, room):
 
     await press(page, "Withdraw verdict…")
     await page.get_by_role("button", name="Withdraw", exact=True).click()
-    await answer(room, details={"incident": incident().incident})
+    await answer(room, at_s=60, details={"incident": incident().incident})
     await expect(page.locator(".timeline")).to_contain_text("Verdict withdrawn by Ada")
 
 
 async def test_a_room_is_maintained_inspected_and_reset(page, room):
     await page.evaluate("localStorage.operator = 'Ada'")
     await page.get_by_title("shop: Normal").click()
+    await answer(room, room="shop", reason="It knows toast", details={"verdicts": {"nuisance": 5}})
     await press(page, "Maintenance…")
     await page.get_by_role("combobox").select_option("2")
     await press(page, "Start maintenance")
@@ -107,13 +108,11 @@ async def test_a_room_is_maintained_inspected_and_reset(page, room):
     await press(page, "End maintenance")
     assert (await answer(room, room="shop", until=instant(START))).until < instant(START)
 
-    await press(page, "Show")
-    await answer(room, reason="It knows toast", details={"verdicts": {"nuisance": 5}})
     await expect(page.locator(".learned")).to_contain_text("It knows toast")
     await expect(page.locator(".learned")).to_contain_text("Nuisance5")
     await press(page, "Reset room…")
     await page.locator("dialog").get_by_role("button", name="Reset room").click()
-    assert (await answer(room)).room == "shop"
+    assert (await answer(room, room="shop")).room == "shop"
     await expect(page.locator(".learned")).not_to_contain_text("It knows toast")
 
     room.sent.reachable = False
