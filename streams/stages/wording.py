@@ -21,6 +21,14 @@ def listing(parts: Sequence[str]) -> str:
     return " and ".join([", ".join(parts[:-1]), parts[-1]] if len(parts) > 2 else parts)
 
 
+def some(names: Sequence[str], most: int = 10) -> str:
+    """
+    >>> some("abcd", most=2)
+    'a, b and 2 more'
+    """
+    return listing([*names[:most], f"{len(names) - most:,} more"] if len(names) > most else names)
+
+
 def measured(values: Sequence[float], baselines: Sequence[float], above_normal_s: float) -> str:
     """The signals that stand above their baselines; if none does, all that there are.
 

@@ -1,6 +1,5 @@
 """What a node shows, in the terms of an incident event."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -9,30 +8,22 @@ from models.adaptation.lessons import SOURCE
 from models.evidence.dempster import THETA
 from models.material.model import MaterialModel
 from models.sensors.floor import LIMIT_NAMES
-from schemas.channels import CHANNELS
 from schemas.events import Fire, Masses
 from schemas.frames import ALARM, FLAMING_FIRE, SMOLDERING_FIRE, UNKNOWN, Beliefs, Observed
 from schemas.packing import Array
-from streams.stages import wording
-from streams.stages.decision.episodes import fresh_values
+from streams.stages.decision import figures
+from streams.stages.decision.episodes import limit_bit
 from streams.stages.decision.incidents import Detection
 
 FIRES: dict[int, Fire] = {UNKNOWN: "unknown", FLAMING_FIRE: "flaming", SMOLDERING_FIRE: "smoldering"}
 
 
-def measured(episode: np.void) -> str:
-    above_normal_s = float(episode["steady_s"] - episode["normal_s"])
-    return wording.measured(fresh_values(episode).tolist(), episode["baselines"].tolist(), above_normal_s)
-
-
 def detection(
     observed: Observed, beliefs: Beliefs, row: int, episode: np.void, version: str, material: MaterialModel | None
 ) -> Detection:
-    values = zip(CHANNELS, fresh_values(episode).tolist(), strict=True)
-    readings = {channel: float(f"{value:.6g}") for channel, value in values if not math.isnan(value)}
+    node, readings = observed.nodes[observed.node[row]], figures.readings(episode)
     limit = LIMIT_NAMES.get(observed.floor[row], "")
     details: dict[str, Any] = {
-        "floor": bool(limit),
         "late": bool(observed.late[row]),
         "masses": _masses(beliefs.fused[row]),
         "evidence": {
@@ -47,14 +38,16 @@ def detection(
         details["material"], details["material_confidence"] = material.name_material(readings)
     return Detection(
         room=observed.rooms[observed.node[row]],
-        node=observed.nodes[observed.node[row]],
+        node=node,
         level="alarm" if episode["level"] >= ALARM else "warning",
         fire=FIRES[int(episode["fire"])],
         time_s=float(observed.time_s[row]),
         arrival_s=float(observed.arrival_s[row]),
         backlog=bool(observed.backlog[row]),
-        measured="; ".join(filter(None, [measured(episode), limit])),
+        measured="; ".join(filter(None, [figures.measured(episode), limit])),
         details=details,
+        peaks=figures.peaks(node, episode),
+        limit=limit_bit(int(observed.floor[row])),
     )
 
 

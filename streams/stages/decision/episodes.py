@@ -1,32 +1,51 @@
-"""Each node's level and kind of fire. Rows pass at compiled speed until one changes what a person should be told."""
+"""Each node's level, kind of fire and values. Rows pass at compiled speed until one changes what to tell a person."""
+
+from typing import Any
 
 import numpy as np
 from numba import njit
 
+from models.sensors.floor import DEVICE, HEAT
 from schemas.channels import CHANNELS, FIRE_SIGNALS, SIGNALS, TEMPERATURE
 from schemas.frames import ALARM, CALM, UNKNOWN
 from schemas.packing import Array
 
-NOTHING, ROSE, CHANGED_KIND, CALMED = range(4)
+# What a row has changed. The last three are of values alone: far above what is known, a new high, any other move.
+NOTHING, ROSE, CHANGED_KIND, CALMED, SURGED, PEAKED, MOVED = range(7)
 AT_FLOOR = ALARM + 1  # as a level: a fixed limit is news even in an alarm
-LATE = 4  # a bit beside the level: so is the first live reading of what only late ones have shown
+LATE = 4  # a bit beside the level, since the first live reading of what only late ones have shown is news too
+DEVICE_LIMIT, HEAT_LIMIT, SMOKE_LIMIT = 1, 2, 4  # bits
 KIND_SETTLES_S = 20.0
 FADED = 0.8  # of a signal's highest rise
 FRESH_S = 900.0
 NOTABLE_RISES = tuple(float(signal.notable_rise) for signal in FIRE_SIGNALS)
+MOVE_SHARE, MOVES_APART_S = 0.1, 10.0  # a move is a notable rise or fall, and at least this share of the rise so far
+SURGE_SHARE, SURGE_NOTABLE_RISES = 0.5, 5.0
+KNOWN_FOR_S = 1800.0  # a level that a signal has not reached for this long is no longer what people know of
 
+_BY_SIGNAL = (len(SIGNALS),)
 EPISODE = np.dtype(
     [
         ("steady_s", "f8"),
+        ("time_s", "f8"),
         ("normal_s", "f8"),  # when no signal last stood notably above its baseline
         ("calm_since_s", "f8"),
         ("same_fire_s", "f8"),  # when the kind of fire was last the one held
+        ("alarm_s", "f8"),  # of the last row at alarm level
+        ("moved_s", "f8"),
+        ("recent_since_s", "f8"),
+        ("highest_s", "f8", _BY_SIGNAL),
         ("values", "f4", (len(CHANNELS),)),
         ("values_s", "f4", (len(CHANNELS),)),  # true to a minute or two, which tells fresh from stale
-        ("baselines", "f4", (len(SIGNALS),)),
-        ("peaks", "f4", (len(SIGNALS),)),  # the highest rises since the level rose from calm
-        ("unseen_since", "u1", (len(SIGNALS),)),  # stood high, and has not been measured since the level fell
-        ("level", "i1"),  # rises at once, and falls only after a calm spell
+        ("baselines", "f4", _BY_SIGNAL),
+        ("peaks", "f4", _BY_SIGNAL),  # the highest notable rises since the level rose from calm
+        ("highest", "f4", _BY_SIGNAL),  # and the highest values
+        ("told", "f4", _BY_SIGNAL),  # the values at the last move
+        ("known", "f4", _BY_SIGNAL),  # the values at the alarm or its last surge, or the recent ones if lower
+        ("recent", "f4", _BY_SIGNAL),  # the highest values since `recent_since_s`
+        ("unseen_since", "u1", _BY_SIGNAL),  # stood high, and has not been measured since the level fell
+        ("limits", "u1"),  # those reached in this alarm
+        ("level", "i1"),  # rises at once, and falls only after `calm_after_s`
         ("fire", "i1"),
         ("late", "?"),
     ],
@@ -35,7 +54,8 @@ EPISODE = np.dtype(
 
 def new_nodes(count: int) -> Array:
     nodes = np.zeros(count, EPISODE)
-    nodes["values"] = nodes["normal_s"] = np.nan
+    for field in ("values", "time_s", "normal_s", "highest", "told", "known", "recent"):
+        nodes[field] = np.nan
     return nodes
 
 
@@ -44,12 +64,19 @@ def fresh_values(episode: np.void) -> Array:
 
 
 @njit(cache=True)
+def limit_bit(floor: int) -> int:
+    return 0 if floor == 0 else DEVICE_LIMIT if floor == DEVICE else HEAT_LIMIT if floor == HEAT else SMOKE_LIMIT
+
+
+@njit(cache=True)
 def follow(
     nodes: Array,
     node: Array,
+    time_s: Array,
     steady_s: Array,
     values: Array,
     baselines: Array,
+    floor: Array,
     severity: Array,
     fire: Array,
     start: int,
@@ -60,8 +87,8 @@ def follow(
     for row in range(start, stop):
         episode, now_s = nodes[node[row]], steady_s[row]
         level, late = severity[row] & ~LATE, severity[row] & LATE != 0
-        calm = level == CALM
-        episode["steady_s"] = now_s
+        calm, was_in_alarm = level == CALM, episode["alarm_s"] == episode["steady_s"]
+        episode["steady_s"], episode["time_s"] = now_s, time_s[row]
         for channel in range(len(CHANNELS)):
             if not np.isnan(values[row, channel]):
                 episode["values"][channel], episode["values_s"][channel] = values[row, channel], now_s
@@ -81,17 +108,88 @@ def follow(
         # Clearing air says nothing of the kind of fire, but flames may thin the smoke as they heat the room.
         if calm or fire[row] == episode["fire"] or fire[row] == UNKNOWN or (fading and not heating):
             episode["same_fire_s"] = now_s
+        if calm and episode["level"] == CALM:
+            continue
 
+        if level >= ALARM or (calm and blind and was_in_alarm):
+            episode["alarm_s"] = now_s
+        _keep_highest(episode, values[row])
+        limit = limit_bit(floor[row]) if level == AT_FLOOR else 0
+        # An alarm stored before limits were kept has reached one without saying which.
+        new_limit = episode["limits"] != 0 and limit & ~episode["limits"] != 0
+        episode["limits"] = limit if episode["level"] < ALARM else limit | episode["limits"]
         caught_up = episode["late"] and not late and not calm and level >= min(episode["level"], ALARM)
-        if level > episode["level"] or caught_up:
+        if level > episode["level"] or caught_up or new_limit:
             if episode["level"] < ALARM:
                 episode["fire"], episode["same_fire_s"] = fire[row], now_s
+                _take_as_known(episode)
             episode["level"], episode["late"] = level, late
+            _take_as_told(episode)
             return row + 1, ROSE
         if now_s - episode["same_fire_s"] > KIND_SETTLES_S:
             episode["fire"], episode["same_fire_s"] = fire[row], now_s
             return row + 1, CHANGED_KIND
-        if episode["level"] != CALM and now_s - episode["calm_since_s"] >= calm_after_s:
+        if now_s - episode["calm_since_s"] >= calm_after_s:
             episode["level"] = CALM
             return row + 1, CALMED
+        if episode["level"] >= ALARM and _has_surged(episode) and not calm:
+            _take_as_known(episode)
+            _take_as_told(episode)
+            return row + 1, SURGED
+        change = _move(episode)
+        if change != NOTHING and now_s - episode["moved_s"] >= MOVES_APART_S:
+            _take_as_told(episode)
+            return row + 1, change
     return stop, NOTHING
+
+
+@njit(cache=True)
+def _keep_highest(episode: Any, values: Array) -> None:
+    for signal in range(len(SIGNALS)):
+        value = values[SIGNALS[signal]]
+        if episode["level"] == CALM or not (np.isnan(value) or value <= episode["highest"][signal]):
+            episode["highest"][signal], episode["highest_s"][signal] = value, episode["time_s"]
+
+
+@njit(cache=True)
+def _take_as_told(episode: Any) -> None:
+    episode["moved_s"] = episode["steady_s"]
+    for signal in range(len(SIGNALS)):
+        episode["told"][signal] = episode["values"][SIGNALS[signal]]
+
+
+@njit(cache=True)
+def _take_as_known(episode: Any) -> None:
+    episode["recent_since_s"] = episode["steady_s"]
+    for signal in range(len(SIGNALS)):
+        value, known = episode["values"][SIGNALS[signal]], episode["known"][signal]
+        episode["known"][signal] = value if episode["level"] < ALARM else np.fmax(known, value)
+        episode["recent"][signal] = value
+
+
+@njit(cache=True)
+def _has_surged(episode: Any) -> bool:
+    surged, expired = False, episode["steady_s"] - episode["recent_since_s"] >= KNOWN_FOR_S
+    for signal in range(len(SIGNALS)):
+        value, known = episode["values"][SIGNALS[signal]], episode["known"][signal]
+        recent = np.fmax(episode["recent"][signal], value)
+        least = max(SURGE_NOTABLE_RISES * NOTABLE_RISES[signal], SURGE_SHARE * (known - episode["baselines"][signal]))
+        surged = surged or value - known >= least
+        if expired or np.isnan(known):
+            episode["known"][signal], recent = np.fmin(known, recent), value
+        episode["recent"][signal] = recent
+    if expired:
+        episode["recent_since_s"] = episode["steady_s"]
+    return surged
+
+
+@njit(cache=True)
+def _move(episode: Any) -> int:
+    moved, peaked = False, False
+    for signal in range(len(SIGNALS)):
+        value, told = episode["values"][SIGNALS[signal]], episode["told"][signal]
+        least = max(NOTABLE_RISES[signal], MOVE_SHARE * (told - episode["baselines"][signal]))
+        if abs(value - told) >= least or (np.isnan(told) and not np.isnan(value)):
+            moved = True
+            peaked = peaked or (value > told and episode["highest_s"][signal] > episode["time_s"] - MOVES_APART_S)
+    return PEAKED if peaked else MOVED if moved else NOTHING

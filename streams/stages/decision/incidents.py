@@ -3,24 +3,23 @@
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from datetime import timedelta
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
-from schemas.commands import Close
-from schemas.config.detection import IncidentTiming
-from schemas.events import Change, Fire, IncidentEvent, Level, event_id, instant
-from schemas.times import DAY_S
+from schemas.config.settings import Config
+from schemas.events import Fire, IncidentEvent, Level, instant
 from streams.bounded import remember
-from streams.stages.wording import duration, listing, sentence
+from streams.stages.decision import figures, spread
+from streams.stages.decision.ledger import Incident, Ledger
+from streams.stages.decision.publishing import Publisher
+from streams.stages.roster import Roster
+from streams.stages.wording import duration, sentence, some
 
-FIRE_RANK: dict[Fire, int] = {"unknown": 0, "smoldering": 1, "flaming": 2}  # an incident's kind only moves up
-PROMPT_REMINDERS = 12  # then each wait doubles, so that a forgotten alarm does not drown out the next
-DAILY_REMINDERS = 100  # up to this many come at least daily
-REMEMBERED = 500  # of a site's warnings that closed by themselves, and of its answers to commands
+FIRE_RANK: dict[Fire, int] = {"unknown": 0, "smoldering": 1, "flaming": 2}  # after an onset, the kind only moves up
+REMEMBERED = 500  # of a site's incidents that closed by themselves, and of its answers to commands
+SURGES_APART_S = 600.0  # a fire that merely goes on growing calls for attention no more often
 
 
 class Detection(NamedTuple):
@@ -35,201 +34,250 @@ class Detection(NamedTuple):
     backlog: bool
     measured: str
     details: dict[str, Any]  # further fields of the event
-
-
-class Incident(msgspec.Struct):
-    latest: IncidentEvent
-    burning: dict[str, Level] = {}  # the nodes that are not yet calm
-    lost: list[str] = []
-    rearmed: bool = False  # it has died down, so the next alarm level is news
-    reminders: int = 0
-    last_ids: list[str] = []
-    remind_s: float = math.inf
-    settle_s: float = math.inf  # old readings cannot show a calm spell, so theirs ends by the clock
-
-
-class Ledger(msgspec.Struct):
-    open: dict[str, Incident] = {}  # by room
-    unjudged: dict[str, IncidentEvent] = {}  # warnings that closed by themselves can still get a verdict
-    maintenance_s: dict[str, float] = {}  # until when, by room
+    peaks: figures.Peaks = {}
+    limit: int = 0  # the fixed limit that it stands at, as a bit
+    surged: bool = False  # its values are far above those known so far
 
 
 class Incidents:
-    def __init__(self, site: str, timing: IncidentTiming, ledger: Ledger) -> None:
-        self._site, self._timing, self._ledger, self.open = site, timing, ledger, ledger.open
-        self._agenda = sorted(
-            (due_s, room) for room, it in self.open.items() for due_s in (it.remind_s, it.settle_s) if due_s < math.inf
-        )
+    """A site's open incidents, and what nodes and the passing of time do to them."""
+
+    def __init__(self, site: str, config: Config, ledger: Ledger, nodes: Roster) -> None:
+        self._site, self._calm_after_s, self._ledger = site, config.incidents.calm_after_s, ledger
+        self._neighbours = config.site(site).neighbours()
+        self.open, self.publisher = ledger.open, Publisher(site, config, ledger, nodes)
+        self._by_id = {incident.latest.incident: incident for incident in self.open.values()}
         self._rooms_of: dict[str, set[str]] = defaultdict(set)  # where a node has burnt since it was last calm
         for room, incident in self.open.items():
             for node in incident.burning:
                 self._rooms_of[node].add(room)
 
     def find(self, name: str) -> Incident | None:
-        return next((incident for incident in self.open.values() if incident.latest.incident == name), None)
+        return self._by_id.get(name)
 
-    def burn(self, seen: Detection) -> list[IncidentEvent]:
-        """A node has reached a level, or its kind of fire has changed."""
-        is_new = seen.room not in self.open
-        incident = self.open[seen.room] = self.open.get(seen.room) or self._begin(seen)
-        before = incident.latest
-        if seen.backlog:
-            incident.settle_s = self._plan(seen.room, seen.arrival_s + self._timing.calm_after_s)
-        else:
-            incident.burning[seen.node] = seen.level
-            self._rooms_of[seen.node].add(seen.room)
-        live_alarm = seen.level == "alarm" and not seen.backlog
-        fire = max(before.fire, seen.fire, key=FIRE_RANK.__getitem__) if seen.level == before.level else before.fire
+    def next_to(self, room: str) -> list[Incident]:
+        return [self.open[other] for other in sorted(self._neighbours.get(room, ())) if other in self.open]
 
-        change: Change = "updated"
-        if is_new:
-            change, why = "raised", ""
-        elif seen.level == "alarm" and before.level == "warning":
-            change, why, fire = "escalated", "", seen.fire
-        elif live_alarm and incident.rearmed:
-            change, why = "reminded", "it has flared up again"
-        elif seen.node not in before.nodes:
-            why = f"it has spread to node {seen.node}"
-        elif fire != before.fire:
-            why = f"it is now {fire}"
-        elif not seen.backlog and before.subsided:
-            why = "readings are rising again"
-        elif before.late and not seen.details["late"]:
-            why = "live readings show it too"
-        elif seen.details["floor"] and not before.floor:
-            why = ""  # the measured values name the limit
-        else:
-            return []
-
-        fields = {**seen.details, "node": seen.node, "fire": fire, "subsided": False}
-        fields["nodes"] = list(dict.fromkeys([*before.nodes, seen.node]))
-        fields["floor"] = before.floor or seen.details["floor"]
-        if change != "updated":
-            incident.rearmed = not live_alarm
-            fields |= {"level": seen.level, **self._call_for_attention(incident, seen.level, seen.arrival_s)}
-        return [self._tell(incident, change, seen.time_s, seen.arrival_s, sentence(why, seen.measured), **fields)]
+    def of_nodes(self, nodes: Iterable[str]) -> dict[str, list[str]]:
+        """By room, those of these nodes that are not yet calm there."""
+        found = defaultdict(list)
+        for node in nodes:
+            for room in self._rooms_of.get(node, ()):
+                if self.is_burning(room, node):
+                    found[room].append(node)
+        return dict(sorted(found.items()))
 
     def is_burning(self, room: str, node: str) -> bool:
         return room in self.open and node in self.open[room].burning
 
-    def calm(self, node: str, time_s: float, arrival_s: float, measured: str) -> list[IncidentEvent]:
-        reason = sentence(f"no sign of fire for {duration(self._timing.calm_after_s)}", measured)
-        over = [it for it in self._around([node]) if it.burning.pop(node, None) and not it.burning]
-        self._rooms_of.pop(node, None)
-        return [self._die_down(incident, time_s, arrival_s, reason, node=node) for incident in over]
+    def burn(self, seen: Detection, test: bool = False) -> list[IncidentEvent]:
+        """A node has reached a level or a limit, its kind of fire has changed, or its values have surged."""
+        incident = self.open.get(seen.room) or self._begin(seen, test)
+        before, now_s = incident.latest, seen.arrival_s
+        is_onset, news = _is_onset(incident, seen), _news(incident, seen)
+        is_worse = not before.test and _is_worse(incident, seen)
+        self._note(incident, seen, is_onset)
+        if is_onset:
+            return [self._announce_onset(incident, seen, before)]
+        if is_worse or seen.surged:
+            incident.grew_s = now_s
+        if news is None:
+            incident.latest = replace(before, peaks=incident.latest.peaks)
+            self.publisher.refresh_soon(incident, now_s)
+            return []
+        if is_worse:
+            events = self.publisher.escalate(incident, seen.time_s, now_s, news, seen.measured)
+        elif seen.surged and before.acknowledged and not before.test:
+            events = self.publisher.escalate(incident, seen.time_s, now_s, news, seen.measured, SURGES_APART_S)
+        else:
+            events = self.publisher.update(incident, seen.time_s, now_s, news, seen.measured)
+        if len(incident.burning) > 1:  # another node may be worse
+            self.publisher.refresh_soon(incident, now_s)
+        return events
 
-    def lose(self, nodes: set[str], now_s: float, *, heard_again: bool) -> list[IncidentEvent]:
+    def calm(self, node: str, time_s: float, now_s: float, reason: str = "") -> list[IncidentEvent]:
+        events = []
+        for room in self.of_nodes([node]):
+            incident = self.open[room]
+            measured = self.publisher.take_figures(incident, [node])
+            del incident.burning[node]
+            incident.lost.discard(node)
+            if incident.burning:
+                self.publisher.refresh_soon(incident, now_s, urgent=False)
+            else:
+                why = reason or f"no sign of fire for {duration(self._calm_after_s)}"
+                events.append(self._die_down(incident, time_s, now_s, sentence(why, measured)))
+        self._rooms_of.pop(node, None)
+        return events
+
+    def lose(self, nodes: list[str], now_s: float, *, heard_again: bool) -> list[IncidentEvent]:
         """Nodes have gone silent, or are back. Silence never ends an incident."""
         events = []
-        for incident in self._around(nodes):
-            among = incident.lost if heard_again else incident.burning
-            if not (named := [node for node in among if node in nodes]):
+        for room, burning in self.of_nodes(nodes).items():
+            incident = self.open[room]
+            if not (named := [node for node in burning if (node in incident.lost) == heard_again]):
                 continue
-            incident.lost = [node for node in incident.lost if node not in nodes] + ([] if heard_again else named)
-            who = f"node {named[0]}" if len(named) == 1 else f"nodes {listing(named)}"
+            incident.lost.symmetric_difference_update(named)
+            who = f"node {named[0]}" if len(named) == 1 else f"nodes {some(named)}"
             news = "no longer counted as lost" if heard_again else "lost: silence is no sign that the fire is over"
-            events.append(self._tell(incident, "updated", now_s, now_s, sentence(f"{who} {news}"), node=named[0]))
+            self.publisher.take_figures(incident, named)
+            events += self.publisher.update(incident, now_s, now_s, f"{who} {news}", "")
+            if len(incident.burning) > 1:
+                self.publisher.refresh_soon(incident, now_s)
         return events
 
     def retire(self, node: str, now_s: float) -> None:
-        for incident in self._around([node]):
-            if incident.burning.pop(node, None) and not incident.burning:
-                incident.rearmed = True
-            incident.lost = [other for other in incident.lost if other != node]
+        for room in self.of_nodes([node]):
+            incident = self.open[room]
+            del incident.burning[node]
+            incident.lost.discard(node)
+            incident.rearmed |= not incident.burning
             if not incident.burning and incident.latest.level == "warning":
-                incident.settle_s = self._plan(incident.latest.room, now_s)
+                incident.settle_s = self.publisher.plan(incident, now_s)
 
-    def acknowledge(self, incident: Incident, by: str, why: str, now_s: float) -> IncidentEvent:
-        incident.remind_s = math.inf
-        reason = sentence(f"acknowledged by {by}", why)
-        return self._tell(incident, "acknowledged", now_s, now_s, reason, acknowledged=True, by=by)
-
-    def close(self, incident: Incident, command: Close, now_s: float) -> IncidentEvent:
-        if self.open.get(incident.latest.room) is incident:
-            del self.open[incident.latest.room]
-        cause = f" ({command.cause})" if command.cause else ""
-        reason = sentence(f"closed by {command.by} as {command.verdict}{cause}", command.why)
-        judged = {"by": command.by, "verdict": command.verdict, "cause": command.cause or None}
-        return self._tell(incident, "closed", now_s, now_s, reason, **judged)
-
-    def announce_again(self, incident: Incident, now_s: float, why: str) -> IncidentEvent:
-        attention = self._call_for_attention(incident, incident.latest.level, now_s)
-        return self._tell(incident, "reminded", now_s, now_s, sentence(why), **attention)
-
-    def next_due_s(self) -> float:
-        return self._agenda[0][0] if self._agenda else math.inf
-
-    def meet_due(self, measure: Callable[[str], str]) -> list[IncidentEvent]:
-        """Do what is next on the agenda, unless it has been overtaken."""
-        now_s, room = heapq.heappop(self._agenda)
-        incident, events = self.open.get(room), []
-        if incident and incident.settle_s == now_s:
-            incident.settle_s = math.inf
-            if not incident.burning and not incident.latest.subsided:
-                events.append(self._die_down(incident, now_s, now_s, "No live reading shows it"))
-        if incident and incident.remind_s == now_s:
-            incident.reminders += 1
-            wait_s = self._timing.remind_after_s * 2 ** max(incident.reminders - PROMPT_REMINDERS, 0)
-            wait_s = min(wait_s, DAY_S * 2 ** max(incident.reminders - DAILY_REMINDERS, 0))
-            incident.remind_s = self._plan(room, now_s + wait_s)
-            lost = f"lost: {listing(incident.lost)}" if incident.lost else ""
-            measured = measure(incident.latest.node)
-            reason = sentence("nobody has acknowledged this alarm", lost, measured and f"last reading: {measured}")
-            events.append(self._tell(incident, "reminded", now_s, now_s, reason))
-        return events
-
-    def _around(self, nodes: Iterable[str]) -> list[Incident]:
-        rooms = {room for node in nodes for room in self._rooms_of.get(node, ())}
-        return [self.open[room] for room in sorted(rooms) if room in self.open]
-
-    def _begin(self, seen: Detection) -> Incident:
-        time = instant(seen.time_s)
-        return Incident(
-            IncidentEvent(
-                id="",
-                incident=event_id(self._site, seen.room, seen.node, time),
-                change="raised",
-                level=seen.level,
-                fire=seen.fire,
-                site=self._site,
-                room=seen.room,
-                node=seen.node,
-                time=time,
-                reason="",
-                nodes=[],
-                raised=time,
-            )
+    def make_real(self, incident: Incident, now_s: float, why: str) -> IncidentEvent:
+        """What a walk test set off, or seemed to, can no longer be taken for a test."""
+        measured, level = self.publisher.take_figures(incident), incident.latest.level
+        origin = self._trace_origin(incident, level, now_s)
+        return self.publisher.call(
+            incident, "escalated", now_s, now_s, f"this is no test: {why}", measured, test=False, onset=level, **origin
         )
 
-    def _call_for_attention(self, incident: Incident, level: Level, now_s: float) -> dict[str, bool]:
-        if level == "alarm":
-            incident.reminders = 0
-            incident.remind_s = self._plan(incident.latest.room, now_s + self._timing.remind_after_s)
-        return {"acknowledged": False}
+    def close(self, incident: Incident, time_s: float, now_s: float, reason: str, **fields: Any) -> IncidentEvent:
+        closed = self.publisher.publish(incident, "closed", time_s, now_s, reason, **fields)
+        del self.open[closed.room], self._by_id[closed.incident]
+        return closed
 
-    def _die_down(
-        self, incident: Incident, time_s: float, arrival_s: float, reason: str, **fields: Any
-    ) -> IncidentEvent:
-        if incident.latest.level == "alarm":
+    def next_due_s(self) -> float:
+        return self.publisher.timers[0][0] if self.publisher.timers else math.inf
+
+    def meet_due(self) -> list[IncidentEvent]:
+        now_s, room = heapq.heappop(self.publisher.timers)
+        if (incident := self.open.get(room)) and incident.settle_s == now_s:
+            incident.settle_s = math.inf
+            if not incident.burning and not incident.latest.subsided:
+                self.publisher.plan(incident, now_s)  # for whatever else is due now
+                return [self._die_down(incident, now_s, now_s, "No live reading shows it")]
+        return self.publisher.meet_due(incident, now_s) if incident else []
+
+    def _begin(self, seen: Detection, test: bool) -> Incident:
+        name = self._ledger.incident_id(self._site, seen.room, seen.node, seen.time_s, seen.arrival_s)
+        time = instant(seen.time_s)
+        event = IncidentEvent(
+            id="",
+            incident=name,
+            change="raised",
+            level=seen.level,
+            fire=seen.fire,
+            site=self._site,
+            room=seen.room,
+            node=seen.node,
+            time=time,
+            reason="",
+            nodes=[],
+            raised=time,
+            origin_room=seen.room,
+            origin_incident=name,
+            test=test,
+        )
+        self.open[seen.room] = self._by_id[name] = incident = Incident(event, rearmed=True)
+        return incident
+
+    def _note(self, incident: Incident, seen: Detection, is_onset: bool) -> None:
+        before = incident.latest
+        incident.nodes[seen.node] = None
+        incident.limits = seen.limit if is_onset else seen.limit | incident.limits
+        if seen.backlog:
+            incident.settle_s = self.publisher.plan(incident, seen.arrival_s + self._calm_after_s)
+        else:
+            incident.burning[seen.node] = seen.level
+            self._rooms_of[seen.node].add(seen.room)
+        fields = {**seen.details, "node": seen.node, "readings_time": instant(seen.time_s)}
+        fields["doubt"] = None if "alarm" in (seen.level, before.level) else fields.get("doubt")
+        fields["floor"], fields["peaks"] = before.floor or bool(seen.limit), figures.higher(before.peaks, seen.peaks)
+        if is_onset:
+            fields |= {"fire": seen.fire, "subsided": False}
+        elif seen.level == before.level:
+            fields["fire"] = max(before.fire, seen.fire, key=FIRE_RANK.__getitem__)
+        else:
+            fields["learned"] = before.learned
+        incident.latest = replace(before, **fields)
+
+    def _announce_onset(self, incident: Incident, seen: Detection, before: IncidentEvent) -> IncidentEvent:
+        now_s, test, publisher = seen.arrival_s, before.test, self.publisher
+        origin = {} if test or seen.backlog else self._trace_origin(incident, seen.level, now_s)
+        incident.rearmed = seen.level == "warning" or seen.backlog
+        fields = {"onset": None if test else seen.level, **origin}
+        why = ""
+        if origin.get("origin_incident", before.incident) not in (before.incident, before.origin_incident):
+            why = f"part of the fire first seen in room {origin['origin_room']}"
+        if not before.id:
+            return publisher.call(incident, "raised", seen.time_s, now_s, why, seen.measured, **fields)
+        if before.level == "alarm":
+            why = why or ("it has flared up again" if seen.level == "alarm" else "readings are rising again")
+        if seen.level == "warning" and not before.acknowledged:  # the old alarm is calling for attention as it is
+            return publisher.publish(incident, "updated", seen.time_s, now_s, sentence(why, seen.measured), **fields)
+        return publisher.call(incident, "escalated", seen.time_s, now_s, why, seen.measured, level="alarm", **fields)
+
+    def _trace_origin(self, incident: Incident, level: Level, now_s: float) -> dict[str, Any]:
+        """At an onset: the origin's fields. A room stays with the fire that it is part of while that grows."""
+        event = incident.latest
+        stays = incident.origin_s < math.inf and now_s - incident.grew_s <= spread.GROWING_FOR_S
+        incident.grew_s = now_s
+        if stays:
+            return {}
+        if source := spread.source(self.next_to(event.room), now_s):
+            incident.origin_s = source.origin_s
+            return {"origin_room": source.latest.origin_room, "origin_incident": source.latest.origin_incident}
+        incident.origin_s = now_s if level == "alarm" else math.inf
+        return {"origin_room": event.room, "origin_incident": event.incident}
+
+    def _die_down(self, incident: Incident, time_s: float, now_s: float, reason: str) -> IncidentEvent:
+        event, incident.news, incident.refresh_s = incident.latest, "", math.inf
+        if event.level == "alarm" and not event.test:
             incident.rearmed = True
-            return self._tell(incident, "subsided", time_s, arrival_s, reason, subsided=True, **fields)
-        closed = self._tell(incident, "closed", time_s, arrival_s, reason, **fields)
-        del self.open[closed.room]
+            return self.publisher.publish(incident, "subsided", time_s, now_s, reason, subsided=True)
+        closed = self.close(incident, time_s, now_s, reason, verdict="test" if event.test else None)
         remember(self._ledger.unjudged, closed.incident, closed, REMEMBERED)
         return closed
 
-    def _plan(self, room: str, due_s: float) -> float:
-        heapq.heappush(self._agenda, (due_s, room))
-        return due_s
 
-    def _tell(
-        self, incident: Incident, change: Change, time_s: float, arrival_s: float, reason: str, **fields: Any
-    ) -> IncidentEvent:
-        event = replace(incident.latest, change=change, time=instant(time_s), reason=reason, **{"by": None, **fields})
-        # Two changes from one stamp must not share an id, or the second would be dropped as a repeat.
-        while (name := event_id(event.site, event.room, event.node, change, event.time)) in incident.last_ids:
-            event.time += timedelta(milliseconds=1)
-        event.id, incident.last_ids = name, [*incident.last_ids[-7:], name]
-        event.maintenance = arrival_s < self._ledger.maintenance_s.get(event.room, -math.inf)
-        incident.latest = event
-        return event
+def _is_onset(incident: Incident, seen: Detection) -> bool:
+    event = incident.latest
+    if not event.id or event.subsided:
+        return seen.level == "alarm" or not (event.id and seen.backlog)
+    if seen.level == "warning":
+        return False
+    only_lost_nodes = 0 < len(incident.burning) == len(incident.lost) and seen.node not in incident.burning
+    is_stale = only_lost_nodes and seen.arrival_s - incident.grew_s > spread.GROWING_FOR_S
+    return event.level == "warning" or (not seen.backlog and (incident.rearmed or is_stale))
+
+
+def _is_worse(incident: Incident, seen: Detection) -> bool:
+    """Whether an alarm needs a new acknowledgement."""
+    event, is_stale = incident.latest, seen.arrival_s - incident.called_s >= SURGES_APART_S
+    if event.level == "warning":
+        return False
+    if seen.level == "warning":  # an old alarm must not hide a new warning
+        return is_stale and event.acknowledged and not seen.backlog and seen.node not in incident.burning
+    joins = seen.node not in incident.nodes if seen.backlog else incident.burning.get(seen.node) != "alarm"
+    flames = seen.fire == "flaming" != event.fire
+    return joins or flames or bool(seen.limit & ~incident.limits) or (seen.surged and is_stale)
+
+
+def _news(incident: Incident, seen: Detection) -> str | None:
+    """What a detection adds to its incident, if anything."""
+    event = incident.latest
+    if seen.node not in incident.nodes:
+        return f"it has spread to node {seen.node}"
+    if not seen.backlog and event.level == "alarm" and incident.burning.get(seen.node) != seen.level:
+        return f"node {seen.node} {'is in alarm too' if seen.level == 'alarm' else 'warns again'}"
+    if seen.level == event.level and FIRE_RANK[seen.fire] > FIRE_RANK[event.fire]:
+        return f"it is now {seen.fire}"
+    if seen.limit & ~incident.limits:
+        return "it has reached a fixed limit"
+    if event.late and not seen.details["late"]:
+        return "live readings show it too"
+    if seen.surged and (event.acknowledged or seen.arrival_s - incident.called_s >= SURGES_APART_S):
+        return "readings have risen far higher"
+    return None

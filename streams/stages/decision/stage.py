@@ -1,6 +1,7 @@
 """Goes through a frame's rows, faults and commands in order, with whatever falls due between them."""
 
-import math
+from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 from msgspec.structs import replace
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 from models.detector.model import Detector
 from models.material.model import load_stream_material
 from schemas.config.settings import Config
-from schemas.events import BLINDING, Event
+from schemas.events import BLINDING, Event, Fault
 from schemas.frames import Beliefs, Finding, Observed
 from schemas.packing import Array
 from schemas.risk import SiteFactors
@@ -21,24 +22,34 @@ from streams.stages.decision.state import DecisionState
 from streams.stages.faults import OpenFaults
 
 
+class _Timed(Protocol):
+    def next_due_s(self) -> float: ...
+    def meet_due(self) -> Sequence[Event]: ...
+
+
 class DecisionStage:
+    """Turns one site's observed readings and their evidence into incidents, and carries out commands."""
+
     def __init__(self, site: str, config: Config, detector: Detector, state: DecisionState | None = None) -> None:
         self.state = state = state or DecisionState(OpenFaults(site))
         self._detector, self._calm_after_s = detector, float(config.incidents.calm_after_s)
         self._material = load_stream_material(config.detection.material_model)
-        self._incidents = Incidents(site, config.incidents, state.ledger)
-        state.rooms.slots(
-            list(config.site(site).rooms)
-        )  # so that they can be put in maintenance before their first reading
+        self._settings, self._incidents = config.site(site), Incidents(site, config, state.ledger, state.nodes)
+        state.rooms.slots(list(self._settings.rooms))  # so that commands can name them before their first reading
         self._judge = Judge(site, config, detector, state)
         self._adaptation = self._judge.adaptation
         self._teaching = self._adaptation.teaching if self._adaptation else None
-        self._commands = CommandHandler(site, config.incidents, state, self._incidents, self._teaching)
+        self._commands = CommandHandler(site, config, state, self._incidents, self._teaching)
+        self._maintenance, self._walk_tests = self._commands.maintenance, self._commands.walk_tests
+        self._timed: list[_Timed] = [self._maintenance, self._walk_tests, self._incidents]
+        self._timed += [self._adaptation] if self._adaptation else []
 
     def step(self, observed: Observed, evidence: dict[str, Array | None]) -> tuple[list[Event], Beliefs]:
         rows = self._judge.lay_out(
             observed, {source: masses for source, masses in evidence.items() if masses is not None}
         )
+        if self.state.ledger.walk_tests:  # rooms learn nothing from them
+            rows.ignored |= observed.arrival_s <= self.state.rooms["walk_test_until_s"][rows.room]
         events, row = self._report_failures(observed, evidence), 0
         for finding in observed.faults:
             events += self._follow(rows, row, finding.before_row)
@@ -48,14 +59,15 @@ class DecisionStage:
         for request in observed.requests:
             if not isinstance(request.body, SiteFactors):
                 events += self._pass_time(min(request.arrival_s, observed.watermark_s))
-                events += self._heed(self._commands.answer(request.body, request.arrival_s, observed.retired))
+                events += self._heed(self._commands.answer(request.body, request.arrival_s, observed))
         return events + self._pass_time(observed.watermark_s), rows.beliefs
 
     def _follow(self, rows: Rows, row: int, stop: int) -> list[Event]:
         """Go through rows in order, with whatever falls due between them."""
         events: list[Event] = []
         observed, records = rows.observed, self.state.nodes["episode"]
-        columns = rows.track, observed.steady_s, observed.values, observed.baselines, rows.severity, rows.fire
+        measured = observed.time_s, observed.steady_s, observed.values, observed.baselines, observed.floor
+        columns = rows.track, *measured, rows.severity, rows.fire
         while row < stop:
             events += self._pass_time(min(observed.arrival_s[row], observed.watermark_s))
             if row == rows.judged:
@@ -70,14 +82,19 @@ class DecisionStage:
         return events
 
     def _change(self, observed: Observed, beliefs: Beliefs, row: int, episode: np.void, change: int) -> list[Event]:
-        seen = detections.detection(observed, beliefs, row, episode, self._detector.version, self._material)
+        room, node = observed.rooms[observed.node[row]], observed.nodes[observed.node[row]]
+        now_s = float(observed.arrival_s[row])
+        if observed.backlog[row] and change != episodes.ROSE:
+            return []
         if change == episodes.CALMED:
-            if seen.backlog:
-                return []
-            return [*self._incidents.calm(seen.node, seen.time_s, seen.arrival_s, seen.measured)]
-        if change == episodes.ROSE or (not seen.backlog and self._incidents.is_burning(seen.room, seen.node)):
-            return [*self._incidents.burn(seen)]
-        return []
+            return [*self._incidents.calm(node, float(observed.time_s[row]), now_s)]
+        if change != episodes.ROSE and not self._incidents.is_burning(room, node):
+            return []
+        if change in (episodes.PEAKED, episodes.MOVED):
+            self._incidents.publisher.refresh_soon(self._incidents.open[room], now_s, change == episodes.PEAKED)
+            return []
+        seen = detections.detection(observed, beliefs, row, episode, self._detector.version, self._material)
+        return self._walk_tests.burn(seen._replace(surged=change == episodes.SURGED))
 
     def _heed(self, events: list[Event]) -> list[Event]:
         if self._teaching:
@@ -85,32 +102,35 @@ class DecisionStage:
         return events
 
     def _next_due_s(self) -> float:
-        learns_s = self._adaptation.next_due_s() if self._adaptation else math.inf
-        return min(self._incidents.next_due_s(), self._commands.next_due_s(), learns_s)
+        return min([part.next_due_s() for part in self._timed])
 
     def _pass_time(self, now_s: float) -> list[Event]:
         events: list[Event] = []
         while (due_s := self._next_due_s()) < now_s:
-            if due_s == self._commands.next_due_s():
-                events += self._commands.meet_due()
-            elif due_s == self._incidents.next_due_s():
-                events += self._heed([*self._incidents.meet_due(self._measure)])
-            elif self._adaptation:
-                events += self._adaptation.meet_due()
+            part = next(part for part in self._timed if part.next_due_s() == due_s)
+            events += self._heed([*part.meet_due()])
         return events
 
-    def _measure(self, node: str) -> str:
-        nodes = self.state.nodes
-        return detections.measured(nodes["episode"][nodes.slot(node)]) if node in nodes else ""
-
     def _note(self, finding: Finding) -> list[Event]:
-        fault, until_s = finding.fault, self.state.ledger.maintenance_s
-        if fault.rooms and all(finding.arrival_s < until_s.get(room, -math.inf) for room in fault.rooms):
-            fault = replace(fault, maintenance=True)
+        fault, now_s = self._located(finding.fault), finding.arrival_s
+        fault.maintenance = self._maintenance.covers(fault.rooms, now_s)
         if fault.kind not in BLINDING:
             return [fault]
-        heard_again = fault.change == "cleared"
-        return [fault, *self._incidents.lose(set(fault.nodes), finding.arrival_s, heard_again=heard_again)]
+        return [fault, *self._lose(fault.nodes, now_s, heard_again=fault.change == "cleared")]
+
+    def _lose(self, nodes: list[str], now_s: float, *, heard_again: bool) -> list[Event]:
+        tested = [] if heard_again else self._walk_tests.lose(nodes, now_s, "has gone silent")
+        return self._heed([*tested, *self._incidents.lose(nodes, now_s, heard_again=heard_again)])
+
+    def _located(self, fault: Fault) -> Fault:
+        rooms = [self._settings.room(name) for name in fault.rooms]
+        return replace(
+            fault,
+            storeys=sorted({room.storey for room in rooms if room.storey}),
+            zones=sorted({room.zone for room in rooms if room.zone}),
+            directions=self._settings.room(fault.room).directions if fault.room else None,
+            label=self._settings.node(fault.node).label if fault.node else None,
+        )
 
     def _report_failures(self, observed: Observed, evidence: dict[str, Array | None]) -> list[Event]:
         events: list[Event] = []

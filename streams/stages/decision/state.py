@@ -11,7 +11,7 @@ from schemas.events import Notice
 from schemas.packing import Versioned
 from streams.stages.decision import episodes
 from streams.stages.decision.adaptation.feedback import Learned
-from streams.stages.decision.incidents import Ledger
+from streams.stages.decision.ledger import Ledger, new_ledger
 from streams.stages.faults import OpenFaults
 from streams.stages.roster import Roster
 
@@ -24,6 +24,7 @@ def _no_rooms() -> Roster:
     return Roster.of(
         verdict=levels.new_rooms(1),
         busy=np.zeros(1, np.bool_),
+        walk_test_until_s=np.full(1, -np.inf),
         tally=normal.new_tallies(1),
         normal=normal.new_normals(1),
         trouble=excursions.new_rooms(1),
@@ -37,7 +38,7 @@ class DecisionState(Versioned):
     faults: OpenFaults
     nodes: Roster = msgspec.field(default_factory=_no_nodes)
     rooms: Roster = msgspec.field(default_factory=_no_rooms)
-    ledger: Ledger = msgspec.field(default_factory=Ledger)
+    ledger: Ledger = msgspec.field(default_factory=new_ledger)
     answers: dict[str, Notice] = {}  # by command id, for repeats
     learned: Learned = msgspec.field(default_factory=Learned)
 

@@ -101,7 +101,12 @@ class Story:
 
     @property
     def alarms(self):
-        return [e for e in self.incidents if e.level == "alarm" and e.change in ("raised", "escalated")]
+        return [e for e in self.incidents if e.onset == "alarm"]
+
+    @property
+    def calls(self):
+        """What asks for an acknowledgement, reminders aside."""
+        return [e for e in self.incidents if e.change in ("raised", "escalated")]
 
     @property
     def faults(self):

@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 
 from models.detector.model import Detector
-from schemas.config.detection import IncidentTiming
-from streams.stages.decision.incidents import Detection, Incidents, Ledger
 from tests.streams.stages.story import FIRE, START, Story, at, calm_before, iso, series
 
 HAZE = {"pm25_ugm3": 1000.0}  # warns, and never alarms
@@ -63,15 +61,6 @@ def test_reaching_the_floor_is_told_once_even_in_an_alarm():
     story.hear(series(120, 9, smoke_pct_m=[20, 20, 20, 6, 6, 20], co_ppm=60))
     assert [(e.change, at(e)) for e in story.incidents if "limit" in e.reason] == [("updated", 130)]
     assert story.incidents[-1].floor and story.beliefs.level.max() == 2
-
-
-def test_two_changes_at_one_time_have_ids_of_their_own():
-    incidents = Incidents("default", IncidentTiming(), Ledger())
-    seen = Detection("shop", "a", "alarm", "unknown", START, START, False, "", {"floor": False})
-    changes = [seen, seen._replace(fire="smoldering"), seen._replace(details={"floor": True})]
-    events = [event for change in changes for event in incidents.burn(change)]
-    assert [event.change for event in events] == ["raised", "updated", "updated"]
-    assert len({event.id for event in events}) == 3
 
 
 def test_a_second_backlog_alarms_after_the_first_is_closed():

@@ -37,7 +37,7 @@ class Teaching:
                 continue
             if pending := self._pending.get(event.room):
                 pending.nodes = list(dict.fromkeys([*pending.nodes, *event.nodes]))
-            if event.change == "closed" and event.verdict is None and (trouble := self._trouble(event.room)):
+            if event.change == "closed" and not (event.verdict or event.by) and (trouble := self._trouble(event.room)):
                 self._unjudged[event.incident] = trouble
                 while (oldest := next(iter(self._unjudged))) not in self._ledger.unjudged:
                     del self._unjudged[oldest]
@@ -55,9 +55,11 @@ class Teaching:
             return ""
         if closed.maintenance:
             return "it teaches nothing, because the room was under maintenance"
-        if closed.late or trouble is None:
+        if closed.late:
             return "it teaches nothing, because it was not seen live"
-        if command.verdict == "nuisance" and trouble.at_floor:
+        if trouble is None:
+            return "it teaches nothing, because what it showed was not kept"
+        if command.verdict == "nuisance" and (trouble.at_floor or closed.floor):
             return "it teaches nothing, because it reached a fixed limit"
 
         agreeing = earlier.lesson.incidents if earlier and earlier.lesson.verdict == command.verdict else []
@@ -85,6 +87,8 @@ class Teaching:
             if incident in lesson.incidents:
                 if lesson.room in self._pending and self._pending[lesson.room].lesson is lesson:
                     del self._pending[lesson.room]
+                else:  # for the verdict that takes its place
+                    self._unjudged[incident] = Trouble(lesson.least, lesson.most, at_floor=False)
                 self._book.remove([lesson])
                 self._mark(lesson.room)
                 return lesson.room
