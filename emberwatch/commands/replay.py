@@ -21,7 +21,7 @@ def replay(
     """Run recorded readings through the detector, with no broker."""
     from emberwatch.printing import json_line, show
     from emberwatch.reports.output import check_output
-    from schemas.events import Event, IncidentEvent, Reject
+    from schemas.events import Event, IncidentEvent, Reject, onset_of
     from schemas.files.readings import read_windows
     from streams.pipeline import Pipeline
 
@@ -45,8 +45,8 @@ def replay(
                 show(event, as_json)
                 if isinstance(event, Reject):
                     counts["rejected"] += 1
-                elif isinstance(event, IncidentEvent) and event.change in ("raised", "escalated"):
-                    counts[f"{event.level}s"] += 1
+                elif isinstance(event, IncidentEvent) and (level := onset_of(event)):
+                    counts[f"{level}s"] += 1
         if not as_json:
             summary = ", ".join(f"{name}: {counts[name]:,}" for name in ("readings", "rejected", "warnings", "alarms"))
             print(f"{' + '.join(path.name for path in paths)}: {summary}", file=sys.stderr)

@@ -27,8 +27,10 @@ from schemas.events import IncidentEvent, Masses
 from schemas.frames import ALARM, CALM, UNKNOWN
 from schemas.messages.reading import Reading
 from schemas.packing import Array, pack, unpack
-from streams.stages.decision import detections, episodes
-from streams.stages.decision.incidents import Detection, Incidents, Ledger
+from streams.stages.decision import detections, episodes, figures
+from streams.stages.decision.incidents import Detection, Incidents
+from streams.stages.decision.ledger import Ledger, new_ledger
+from streams.stages.roster import Roster
 
 _RECORDS = [module.new_nodes(1) for module in (clocks, health, features, floor, episodes, levels)]
 _CLOCK, _HEALTH, _FEATURES, _FLOOR, _EPISODE, _VERDICT = (record.dtype for record in _RECORDS)
@@ -40,6 +42,7 @@ _channels_of = attrgetter(*CHANNELS)
 _decode = msgspec.json.Decoder(Reading).decode
 _CHANNELS, _PM_SHARE, _FAINT = len(CHANNELS), features.PM_SHARE, 0.2  # no profile warns below this belief or share
 _FIRST, _STANDARD = np.zeros(1, np.int32), np.array([levels.PROFILES.index("standard")], np.int8)
+_NO_LIMIT = np.zeros(1, np.int8)
 _CALM, _UNKNOWN = np.array([CALM], np.int8), np.array([UNKNOWN], np.int8)
 
 
@@ -56,7 +59,7 @@ class Room(msgspec.Struct):
     nodes: list[str]
 
 
-_ROOM_KEY, _NEW_ROOM = b"\0room", pack(Room(levels.new_rooms(1), Ledger(), []))
+_ROOM_KEY, _NEW_ROOM = b"\0room", pack(Room(levels.new_rooms(1), new_ledger(), []))
 
 
 class Rows:
@@ -109,13 +112,14 @@ class Rows:
             self._thresholds, nodes, room.verdict, place, _FIRST, _STANDARD, steady_s, time_s, fused, self._features
         )
         own[:], level[:] = nodes[place], ALARM if limit else level
-        columns = _FIRST, steady_s, self._values, self._baselines, level, fire
+        columns = _FIRST, time_s, steady_s, self._values, self._baselines, _NO_LIMIT, level, fire
         _, change = episodes.follow(episode, *columns, 0, 1, self._calm_after_s)
 
-        incidents, events = Incidents(reading.site, self._config.incidents, room.ledger), []
+        followed = Roster({}, {"episode": episode}, [reading.node])
+        incidents, events = Incidents(reading.site, self._config, room.ledger, followed), []
         if change == episodes.CALMED:
-            events = incidents.calm(reading.node, float(time_s[0]), arrival_s, detections.measured(episode[0]))
-        elif change != episodes.NOTHING:
+            events = incidents.calm(reading.node, float(time_s[0]), arrival_s)
+        elif change in (episodes.ROSE, episodes.CHANGED_KIND):
             seen = Detection(
                 room=reading.room or reading.node,
                 node=reading.node,
@@ -124,8 +128,9 @@ class Rows:
                 time_s=float(time_s[0]),
                 arrival_s=arrival_s,
                 backlog=False,
-                measured=detections.measured(episode[0]),
-                details={"floor": bool(limit), "masses": Masses(*fused[0].tolist()), "model": self._detector.version},
+                measured=figures.measured(episode[0]),
+                details={"masses": Masses(*fused[0].tolist()), "model": self._detector.version},
+                limit=episodes.limit_bit(limit),
             )
             events = incidents.burn(seen)
         store.set_bytes(_ROOM_KEY, pack(room))
@@ -156,5 +161,5 @@ def _stay_calm(node: Array, times: Array, values: Array, baselines: Array, row: 
     episode = node[_ENDS[3] : _ENDS[4]].view(_EPISODE)
     if episode[0]["level"] != CALM or row[0, _PM_SHARE] >= _FAINT:
         return False
-    episodes.follow(episode, _FIRST, times[1:], values, baselines, _CALM, _UNKNOWN, 0, 1, np.inf)
+    episodes.follow(episode, _FIRST, times[:1], times[1:], values, baselines, _NO_LIMIT, _CALM, _UNKNOWN, 0, 1, np.inf)
     return True

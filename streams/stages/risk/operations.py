@@ -4,7 +4,7 @@ from collections import Counter
 
 import msgspec
 
-from schemas.events import BLINDING, Fault, IncidentEvent
+from schemas.events import BLINDING, Fault, IncidentEvent, onset_of
 from schemas.risk import Operations, RoomWarnings
 
 _MOST_WARNED, _MOST_ROOMS = 5, 2000
@@ -49,12 +49,12 @@ class Overseer:
             self._tally.nodes.update(silenced)  # a listed node may never have been heard
             self._silent.update(silenced)
 
-    def maintain(self, room: str, until_s: float) -> None:
-        self._tally.maintenance_until_s[room] = until_s
+    def maintain(self, rooms: list[str], until_s: float) -> None:
+        self._tally.maintenance_until_s |= dict.fromkeys(rooms, until_s)
 
     def incident(self, event: IncidentEvent) -> None:
         tally = self._tally
-        if event.level == "alarm":
+        if onset_of(event) == "alarm":
             tally.alarms += 1
             return
         tally.warnings += 1

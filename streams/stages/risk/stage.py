@@ -16,7 +16,7 @@ from models.risk.model import load_risk_model
 from schemas.channels import HUMIDITY, TEMPERATURE
 from schemas.commands import Retire
 from schemas.config.settings import Config
-from schemas.events import Event, Fault, IncidentEvent, Notice, event_id, instant
+from schemas.events import Event, Fault, IncidentEvent, Notice, event_id, instant, onset_of
 from schemas.frames import Observed
 from schemas.packing import Versioned
 from schemas.risk import SiteFactors
@@ -93,10 +93,10 @@ class RiskStage:
                 case Fault():
                     arrival_s = found_s.get(event.id) or arrival_of(event)
                     yield arrival_s, partial(overseer.fault, min(arrival_s, observed.watermark_s), event)
-                case IncidentEvent(change="raised" | "escalated", maintenance=False):
+                case IncidentEvent(maintenance=False) if onset_of(event):
                     yield arrival_of(event), partial(overseer.incident, event)
-                case Notice(command="maintenance", applied=True, room=str(room), until=dt.datetime() as until):
-                    yield event.time.timestamp(), partial(overseer.maintain, room, until.timestamp())
+                case Notice(command="maintenance", applied=True, until=dt.datetime() as until):
+                    yield event.time.timestamp(), partial(overseer.maintain, event.rooms, until.timestamp())
         for request in observed.requests:
             match request.body:
                 case SiteFactors() as factors:

@@ -40,7 +40,7 @@ def test_an_incident_is_updated_when_it_bursts_into_flame():
     flames = {"smoke_pct_m": 20, "co_ppm": 80, "temperature_c": [30 + 9 * k for k in range(12)]}
     story = Story().hear(calm_before(), series(0, 120, **smoulder), series(1200, 12, **flames))
     assert story.alarms[0].fire == "smoldering"
-    assert [at(event) > 1200 for event in story.incidents if "now flaming" in event.reason] == [True]
+    assert [at(event) > 1200 for event in story.calls if "now flaming" in event.reason] == [True]
 
 
 def test_clearing_smoke_does_not_change_the_kind_of_fire(monkeypatch):
@@ -59,7 +59,7 @@ def test_reaching_the_floor_is_told_once_even_in_an_alarm():
     story = Story().hear(calm_before(), series(0, 12, smoke_pct_m=6, co_ppm=60))
     assert not story.alarms[0].floor
     story.hear(series(120, 9, smoke_pct_m=[20, 20, 20, 6, 6, 20], co_ppm=60))
-    assert [(e.change, at(e)) for e in story.incidents if "limit" in e.reason] == [("updated", 130)]
+    assert [(e.change, at(e)) for e in story.incidents if "limit" in e.reason] == [("escalated", 130)]
     assert story.incidents[-1].floor and story.beliefs.level.max() == 2
 
 
@@ -125,7 +125,7 @@ def test_a_flare_up_calls_for_attention_again():
     story = burning().hear(series(60, 300))
     story.command("acknowledge", incident=story.alarms[0].incident)
     flare = [e for e in story.hear(series(3060, 6, base=FIRE)).incidents if "flared" in e.reason]
-    assert [(e.change, e.acknowledged, e.subsided) for e in flare] == [("reminded", False, False)]
+    assert [(e.change, e.acknowledged, e.subsided) for e in flare] == [("escalated", False, False)]
 
 
 def test_closing_an_alarm_that_still_burns_raises_it_again():
