@@ -150,5 +150,8 @@ class Shard:
 
 
 def _arrivals_behind(events: list[Event], observed: Observed) -> list[float]:
-    risen = [event for event in events if isinstance(event, IncidentEvent) and event.change in ("raised", "escalated")]
-    return [float(observed.arrival_s[abs(observed.time_s - event.time.timestamp()).argmin()]) for event in risen]
+    onsets_ms = [round(e.time.timestamp() * 1000) for e in events if isinstance(e, IncidentEvent) and e.onset]
+    if not onsets_ms:
+        return []
+    arrival_s = dict(zip((observed.time_s * 1000).round().tolist(), observed.arrival_s.tolist(), strict=True))
+    return [arrival_s[time_ms] for time_ms in onsets_ms if time_ms in arrival_s]
