@@ -17,6 +17,7 @@ from emberwatch.console.access import Access
 from emberwatch.console.board import Board
 from emberwatch.console.export import as_csv
 from emberwatch.console.incidents import Incident
+from emberwatch.console.plans import Plans
 from emberwatch.console.search import Search
 from schemas.commands import Command
 from schemas.errors import InputError
@@ -47,6 +48,8 @@ class Console:
         self._board, self._feed, self._access, self._demo = board, feed, access, demo
         self.app = web.Application(client_max_size=LARGEST_REQUEST_BYTES, middlewares=[_explain_bad_input])
         access.protect(self.app)
+        self._plans = Plans(board)
+        self._plans.add_routes(self.app)
         self.app.add_routes(
             [
                 web.get("/", self._page),
@@ -130,7 +133,9 @@ class Console:
         return _json(self._whole_overview(request))
 
     async def _site(self, request: web.Request) -> web.Response:
-        return _json(views.site(self._board, self._site_name(request), request.query.get("text", "")))
+        name, query = self._site_name(request), request.query
+        building = self._plans.live(name, query.get("channel"))
+        return _json(views.site(self._board, name, query.get("text", "")) | {"building": building})
 
     async def _room(self, request: web.Request) -> web.Response:
         query = request.query

@@ -60,12 +60,16 @@ def site(board: Board, name: str, text: str = "") -> View:
     names = [*urgent, *(room for room in view.heard_rooms() if room not in states)]
     names = [room for room in names if words in folded(room)] if words else names
     rooms: list[View] = [{"room": room, "state": states.get(room, ordinary)} for room in names[:ROOMS_LISTED]]
+    for row in rooms:
+        settings = view.settings.room(row["room"])
+        row |= {"storey": settings.storey, "zone": settings.zone}
     detailed = rooms if len(rooms) <= ROOMS_WITH_READINGS else rooms[: min(len(urgent), ROOMS_WITH_READINGS)]
     for row in detailed:
         slots = [view.slot(node) for node in view.nodes_in.get(row["room"], ())]
         row["readings"] = _readings(np.fmax.reduce(board.signals.latest[slots], initial=np.nan))
     return {
         "site": name,
+        "text": text,
         "rooms": rooms,
         "rooms_found": len(names),
         "faults": _listed(view.faults.values()),

@@ -1,17 +1,16 @@
 // The first page: open incidents, then one site's rooms, faults and risk.
 
-import { link, refine, state } from "./api.js";
+import { link, state } from "./api.js";
 import { h } from "./dom.js";
 import { faultList } from "./faults.js";
 import { incidentsPanel } from "./incidents.js";
-import { believed, empty, noticeList, now, panel } from "./parts.js";
+import { empty, noticeList, now, panel } from "./parts.js";
+import { chosenChannel } from "./plan.js";
 import { riskPanel } from "./risk.js";
+import { roomCounts, roomsPanel, total } from "./rooms.js";
 import { testRow } from "./walk-test.js";
-import { STATES, badge, count, mark, named, number, readings, when } from "./words.js";
+import { STATES, count, mark, named, when } from "./words.js";
 
-const COUNTED = { alarm: "in alarm", warning: "in warning", fault: "with a fault", maintenance: "in maintenance" };
-
-const total = (counts) => Object.values(counts).reduce((sum, amount) => sum + amount, 0);
 const worst = (site) => Object.keys(site.rooms)[0] ?? "unknown";
 
 let firstChoice = null;
@@ -27,22 +26,25 @@ function chosenSite(values) {
 }
 
 export const overviewPage = {
-  source: (values) => chosenSite(values) && ["api/site", { site: chosenSite(values).site, text: values.text }],
+  source: (values) =>
+    chosenSite(values) && [
+      "api/site",
+      { site: chosenSite(values).site, text: values.text, channel: chosenChannel(values) },
+    ],
   subject: (values) => values.site,
   standsAlone: true,
   draw(view, values) {
     const site = chosenSite(values);
     const known = view && view.site === site?.site;
+    const withPlan = Boolean(known && view.building.version);
+    const lists = [incidentsPanel(), state.overview.sites.length > 1 && sitesPanel(site)];
     return h(
       "main.overview",
+      { class: withPlan && "with-plan" },
+      h("div.column", !withPlan && lists, known && roomsPanel(site, view, values)),
       h(
         "div.column",
-        incidentsPanel(),
-        state.overview.sites.length > 1 && sitesPanel(site),
-        known && roomsPanel(site, view, values),
-      ),
-      h(
-        "div.column",
+        withPlan && lists,
         known && [
           siteWidePanel(view.site_wide),
           view.walk_tests.length > 0 &&
@@ -70,14 +72,6 @@ const siteWidePanel = (notices) =>
     ),
   );
 
-function roomCounts({ rooms }) {
-  const shown = { ...rooms, normal: 0 };
-  shown[believed("normal")] = (shown[believed("normal")] ?? 0) + (rooms.normal ?? 0);
-  return Object.entries(shown)
-    .filter(([, amount]) => amount)
-    .map(([name, amount]) => badge(name, `${number(amount)} ${COUNTED[name] ?? STATES[name].toLowerCase()}`));
-}
-
 function sitesPanel(chosen) {
   return h(
     "nav.sites",
@@ -95,42 +89,6 @@ function sitesPanel(chosen) {
         h("span.counts", roomCounts(site)),
       ),
     ),
-  );
-}
-
-function roomsPanel(site, view, values) {
-  const filter = h("input", {
-    type: "search",
-    placeholder: "Find a room",
-    "aria-label": "Find a room",
-    value: values.text,
-    oninput: ({ target }) => refine({ text: target.value }),
-  });
-  const rooms = view.rooms.map((room) => ({ ...room, state: believed(room.state) }));
-  const tiles = (list) => list.map((room) => roomTile(site.site, room));
-  const detailed = rooms.filter((room) => room.readings);
-  const brief = rooms.filter((room) => !room.readings);
-  const unlisted = view.rooms_found - rooms.length;
-  return panel(
-    "rooms",
-    [count(total(site.rooms), "room"), " at ", named(site.site)],
-    [h("span.counts", roomCounts(site)), filter],
-    detailed.length > 0 && h("div.tiles", tiles(detailed)),
-    brief.length > 0 && h("div.tiles.brief", tiles(brief)),
-    !rooms.length && empty(values.text ? "No room has that in its name." : "No room has reported yet."),
-    unlisted > 0 && empty(`${number(unlisted)} more. Type a name to find one.`),
-  );
-}
-
-function roomTile(site, { room, state: condition, readings: values }) {
-  const current = values && !["blind", "unknown"].includes(condition) && believed("normal") === "normal";
-  const figures = current && readings(values, condition === "normal" ? 3 : 1).map(([, text]) => h("span", text));
-  const title = `${room}: ${STATES[condition]}`;
-  return h(
-    "a.tile",
-    { key: room, class: `is-${condition}`, href: link("room", { site, room }), title },
-    h("span.name", condition !== "normal" && mark(condition), named(room)),
-    values && h("span.figures", condition !== "normal" && h("strong", STATES[condition]), figures),
   );
 }
 

@@ -46,6 +46,7 @@ def test_both_fires_alarm_and_nothing_else_does_at_any_time_of_day(hour):
         **dict.fromkeys(SPREAD, ("flaming", "wood (simulated)")),
     }
     assert sorted(SPREAD, key=lambda room: alarms[room].time) == SPREAD
+    assert {alarms[room].origin_room for room in SPREAD} == {"Furniture"} != {alarms["Stock room 2"].origin_room}
     assert (alarms["Stock room 2"].time.timestamp() - opens_s) / SPEED < 10
     assert not [event for event in events if isinstance(event, Fault)]
 
@@ -92,7 +93,8 @@ async def test_through_kafka_it_keeps_off_the_service_and_leaves_nothing(page, b
     (settings := tmp_path / "service.toml").write_text(f"broker.prefix = '{prefix}'")
     async with serving("demo", "--no-browser", "--broker", broker, "--config", settings) as (address, printed):
         await page.goto(address)
-        await expect(page.locator(".tile")).to_have_count(len(GATEWAY_OF))
+        await expect(page.locator(".rooms h2")).to_contain_text(f"{len(GATEWAY_OF)} rooms")
+        await expect(page.locator(".callout", has_text="Stock room 2")).to_be_visible()
         await expect(page.locator("li.incident", has_text="Stock room 2")).to_be_visible()
         await expect(page.locator(".day:has(.block)")).to_have_count(34)
         await until(lambda: any("raised" in line and "Stock room 2" in line for line in printed))
