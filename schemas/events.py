@@ -35,6 +35,9 @@ FaultKind = Literal[
     "model-failed",
     "stage-failed",
     "not-watching",
+    "too-many-sites",
+    "input-lost",
+    "input-delayed",
     "topic-failed",
     "unreachable",
 ]

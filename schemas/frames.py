@@ -152,6 +152,7 @@ class Beliefs(msgspec.Struct):
     watermark_s: float
     silent: list[str] = []  # nodes that fell silent, and still are after these rows
     forgotten: list[str] = []  # nodes whose names have expired or given way
+    site_dropped: bool = False  # the site's own name has, and this empty frame is its last
 
     def __len__(self) -> int:
         return len(self.node)

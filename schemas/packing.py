@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
+import cramjam
 import msgspec
 import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
@@ -14,6 +15,7 @@ from schemas.errors import InputError
 Array = np.ndarray[Any, np.dtype[Any]]
 Migration = Callable[[dict[str, Any]], None]  # edits a stored record, given as plain dicts and lists
 T = TypeVar("T")
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 
 class Versioned(msgspec.Struct):
@@ -53,8 +55,15 @@ def serialize(record: Versioned) -> bytes:
     return pack(envelope(record))
 
 
+def compress(stored: bytes) -> bytes:
+    """`deserialize` opens either form. Kafka's own compression would have to be the same for a producer's topics."""
+    return bytes(cramjam.zstd.compress(stored, level=1))
+
+
 def deserialize(stored: bytes, kind: type[V], name: str = "the record") -> V:
     try:
+        if memoryview(stored)[:4] == _ZSTD_MAGIC:
+            stored = bytes(cramjam.zstd.decompress(stored))
         found = unpack(stored, _Envelope)
         if found.format != kind.FORMAT:
             raise InputError(f"{name} is an Emberwatch {found.format}, but a {kind.FORMAT} is needed")
@@ -66,7 +75,7 @@ def deserialize(stored: bytes, kind: type[V], name: str = "the record") -> V:
         for version in range(found.version, kind.VERSION):
             kind.MIGRATIONS[version](record)
         return unpack(pack(record), kind)
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, cramjam.DecompressionError) as error:
         raise InputError(f"{name} is not an Emberwatch {kind.FORMAT}, or is damaged ({error})") from error
 
 
@@ -88,6 +97,11 @@ def brought_forward(records: Array, blank: Array) -> Array:
         found, needed = (f"{array.dtype}{list(array.shape[1:])}" for array in (records, blank))
         raise ValueError(f"it holds {found} where {needed} is needed, and no migration converts it")
     return records.astype(blank.dtype)
+
+
+def rename(record: dict[str, Any], **names: str) -> None:
+    """Give fields of a record that is being migrated their new names."""
+    record.update({new: record.pop(old) for old, new in names.items() if old in record})
 
 
 def stored_array(parts: Any) -> Array:

@@ -5,17 +5,25 @@ import logging
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any
 
+import aiokafka.admin.client
+import aiokafka.client
 from aiokafka import AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import KafkaError
+from aiokafka.protocol.metadata import MetadataRequest
 
 from schemas.config.broker import Broker
 from schemas.config.section import secret
 from schemas.errors import InputError
 
 CONNECT_TIMEOUT_S = 20
+
+# Asking about a missing topic would create it with the broker's defaults, and aiokafka has no setting against that.
+for _module in (aiokafka.client, aiokafka.admin.client):
+    _module.MetadataRequest = partial(MetadataRequest, allow_auto_topic_creation=False)
 
 
 def client_options(broker: Broker) -> dict[str, Any]:
@@ -52,6 +60,8 @@ def safe_producer(broker: Broker, **options: Any) -> AIOKafkaProducer:
 def _tls_context(broker: Broker) -> ssl.SSLContext:
     try:
         context = ssl.create_default_context(cafile=broker.ca_file)
+        # Python 3.13 turns this on, and it refuses ordinary private authorities. Chain and name are still checked.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         if broker.cert_file:
             context.load_cert_chain(broker.cert_file, broker.key_file, password="")
     except OSError as error:

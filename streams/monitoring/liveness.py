@@ -45,7 +45,10 @@ class Liveness:
     def worker_spoke(self, partition: int, frames: Iterable[Beliefs]) -> None:
         self._partition_s[partition] = heard_s = self.steady_s()
         now_s = self.now_s()
-        self._sites |= {beliefs.site: (partition, heard_s - (now_s - beliefs.watermark_s)) for beliefs in frames}
+        for beliefs in frames:
+            self._sites[beliefs.site] = partition, heard_s - (now_s - beliefs.watermark_s)
+            if beliefs.site_dropped:
+                del self._sites[beliefs.site]
 
     @property
     def broker_answers(self) -> bool:
