@@ -48,6 +48,8 @@ def _secrets(config: Config) -> Iterator[tuple[str, str]]:
         yield "the broker", config.broker.password_env
     if config.influx:
         yield "InfluxDB", config.influx.token_env
+    for contact in config.contacts:
+        yield f"the contact {contact.name}", contact.url_env
     for webhook in config.webhooks:
         for variable in filter(None, (webhook.url_env, webhook.secret_env, *webhook.headers_env.values())):
             yield f"the webhook {webhook.name}", variable

@@ -20,6 +20,7 @@ def check(
 ) -> None:
     """Validate the settings, and show what a sample message becomes."""
     from emberwatch.checking.building import judge
+    from emberwatch.checking.contacts import review_contacts
     from emberwatch.checking.samples import Seen, describe_file, describe_message
     from emberwatch.checking.settings import check_models, describe_settings
     from schemas.building.review import review_sample
@@ -31,6 +32,7 @@ def check(
     if not (path or sample):
         raise InputError("name the settings file to check, or give a --sample")
     configured, flaws = load_and_review(path)
+    flaws = [*flaws, *review_contacts(configured)]
     check_models(configured)
     if path:
         verdict = "has mistakes" if any(flaw.certain for flaw in flaws) else "is valid"

@@ -1,11 +1,14 @@
-"""`sink influx` and `sink webhook`."""
+"""`sink influx`, `sink webhook` and `sink notify`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from emberwatch.commands import ConfigFile, MetricsPort, Prefix, Servers, settings, sink
 from schemas.errors import InputError
+
+if TYPE_CHECKING:
+    from schemas.config.settings import Config
 
 
 @sink.command()
@@ -23,10 +26,12 @@ def influx(
     The token comes from EMBERWATCH_INFLUX_TOKEN.
     """
     import asyncio
+    from functools import partial
 
     from msgspec.structs import asdict
 
     from schemas.config.outputs import Influx
+    from streams.sinks.consumer import consume
     from streams.sinks.influx.sink import influx_destination
     from streams.sinks.service import run_sink
 
@@ -36,7 +41,8 @@ def influx(
     if "url" not in chosen:
         raise InputError("say where InfluxDB is, with --url or with url in the [influx] table of the settings")
     port = metrics_port or config.monitoring.influx_sink_port
-    asyncio.run(run_sink(config, [influx_destination(Influx(**chosen))], port))
+    destination = influx_destination(Influx(**chosen), config.sites)
+    asyncio.run(run_sink(config, [destination.part], port, partial(consume, destination, config)))
 
 
 @sink.command()
@@ -52,12 +58,11 @@ def webhook(
     The signing secret comes from EMBERWATCH_WEBHOOK_SECRET.
     """
     import asyncio
-    from functools import partial
     from hashlib import blake2b
 
     from schemas.config.outputs import Webhook
     from streams.sinks.service import run_sink
-    from streams.sinks.webhook.sink import tell_of_outages, webhook_destination
+    from streams.sinks.webhook.sink import WebhookSink
 
     config = settings(config_file, broker, prefix)
     # Named after the address, so that two commands with different ones never split the events between them.
@@ -65,5 +70,45 @@ def webhook(
     if not receivers:
         raise InputError("name a receiver, with --url or with a [[webhooks]] table in the settings")
     port = metrics_port or config.monitoring.webhook_sink_port
-    destinations = [webhook_destination(receiver) for receiver in receivers]
-    asyncio.run(run_sink(config, destinations, port, partial(tell_of_outages, config, receivers)))
+    webhooks = WebhookSink(config, receivers)
+    asyncio.run(run_sink(config, webhooks.parts, port, webhooks.run))
+
+
+@sink.command()
+def notify(
+    test: Annotated[bool, typer.Option("--test", help="Send each contact a test message, and stop.")] = False,
+    broker: Servers = None,
+    prefix: Prefix = None,
+    metrics_port: MetricsPort = None,
+    config_file: ConfigFile = None,
+) -> None:
+    """Tell the [[contacts]] of fires by mail, SMS, push or chat, and escalate until one acknowledges."""
+    import asyncio
+
+    from streams.sinks.notify.sink import NotifySink
+    from streams.sinks.service import run_sink
+
+    config = settings(config_file, broker, prefix)
+    if not config.contacts:
+        raise InputError("name whom to tell, with a [[contacts]] table in the settings")
+    if test:
+        asyncio.run(_send_tests(config))
+    else:
+        contacts = NotifySink(config)
+        asyncio.run(run_sink(config, contacts.parts, metrics_port or config.monitoring.notify_sink_port, contacts.run))
+
+
+async def _send_tests(config: "Config") -> None:
+    import asyncio
+
+    from schemas.names import printable
+    from streams.sinks.notify.channel import Channel
+    from streams.sinks.notify.messages import trial
+
+    channels = {contact.name: Channel(contact) for contact in config.contacts}
+    answers = await asyncio.gather(*(channel.send(trial(name, config)) for name, channel in channels.items()))
+    for (name, channel), answer in zip(channels.items(), answers, strict=True):
+        outcome = f"sent by {channel.service_name}" if answer.result == "accepted" else f"NOT SENT: {answer.cause}"
+        typer.echo(printable(f"{name}: {outcome}"))
+    if any(answer.result != "accepted" for answer in answers):
+        raise typer.Exit(1)

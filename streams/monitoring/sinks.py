@@ -1,4 +1,4 @@
-"""A sink's Prometheus metrics. Each receiver is a part of its own."""
+"""A sink's Prometheus metrics. Each receiver and contact is a part of its own."""
 
 from itertools import product
 from typing import Literal, get_args
@@ -7,10 +7,12 @@ from prometheus_client import Counter
 
 from streams.monitoring.vitals import Vitals
 
-Outcome = Literal["delivered", "failed", "refused", "unreadable", "expired"]
+Outcome = Literal["delivered", "failed", "refused", "unreadable", "expired", "superseded", "gone"]
 
 
 class SinkMetrics(Vitals):
+    """What became of the messages of each part."""
+
     def __init__(self, parts: list[str]) -> None:
         super().__init__(parts)
         self._outcomes = Counter(

@@ -1,45 +1,32 @@
-"""Running destinations side by side, with metrics and health, until the process is told to stop."""
+"""Running a sink's tasks side by side, with metrics and health, until the process is told to stop."""
 
 import asyncio
 import signal
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from typing import NoReturn
 
 from msgspec.structs import replace
 
 from schemas.config.settings import Config
-from streams.kafka.topics import ensure_topics
+from streams.kafka.clients import client_options
 from streams.monitoring.logs import configure_logs
 from streams.monitoring.server import serve
 from streams.monitoring.sinks import SinkMetrics
-from streams.sinks.feed import Destination, feed
 
-Sideline = Callable[[dict[str, int], SinkMetrics], Coroutine[None, None, NoReturn]]  # given each topic's partitions
-
-
-async def run_sink(
-    config: Config, destinations: list[Destination], metrics_port: int | None, *beside: Sideline
-) -> None:
-    work = asyncio.create_task(_deliver(config, destinations, metrics_port, *beside))
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(stop, work.cancel)
-    with suppress(asyncio.CancelledError):
-        await work
+Work = Callable[[SinkMetrics], Coroutine[None, None, None]]
 
 
-async def _deliver(
-    config: Config, destinations: list[Destination], metrics_port: int | None, *beside: Sideline
-) -> None:
-    partitions = await ensure_topics(config)
+async def run_sink(config: Config, parts: list[str], metrics_port: int | None, work: Work) -> None:
+    """`parts` are those whose health is reported. A Kafka that is down is waited for."""
+    client_options(config.broker)  # a missing password or certificate is not worth waiting for
     configure_logs(config.monitoring)
-    metrics = SinkMetrics([destination.part for destination in destinations])
+    metrics = SinkMetrics(parts)
+    task = asyncio.create_task(work(metrics))
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(stop, task.cancel)
     server = await serve(replace(config.monitoring, port=metrics_port), metrics)
     try:
-        async with asyncio.TaskGroup() as tasks:
-            for destination in destinations:
-                tasks.create_task(feed(destination, config.broker, metrics))
-            for work in beside:
-                tasks.create_task(work(partitions, metrics))
+        with suppress(asyncio.CancelledError):
+            await task
     finally:
         await server.cleanup()

@@ -10,11 +10,13 @@ import numpy as np
 from msgspec.structs import asdict
 
 from schemas.channels import CHANNELS
-from schemas.events import Fault, IncidentEvent, Masses
+from schemas.config.sites import Site
+from schemas.events import Fault, IncidentEvent, Masses, onset_of
 from schemas.frames import Beliefs
 from schemas.packing import Array
 from schemas.risk import RiskGrade
 
+_ANY_SITE = Site()
 _MASSES = Masses.__struct_fields__
 _PICTURES = {code: chr(0x2400 + code) for code in range(32)}  # a line feed would end the line: it becomes ␊
 _IN_TAG = str.maketrans(_PICTURES | {ord(mark): f"\\{mark}" for mark in ", ="})
@@ -23,42 +25,48 @@ _IN_TEXT = str.maketrans(_PICTURES | {ord(mark): f"\\{mark}" for mark in '"\\'})
 _SWALLOWING = re.compile(r'\\(?=[\\, ="]|\Z)')
 
 
-def reading_lines(frames: list[Beliefs]) -> list[str]:
-    """For each row, a `reading` with the channels that it has and a `belief`."""
+def reading_lines(frames: list[Beliefs], sites: dict[str, Site]) -> list[str]:
+    """For each row, a `reading` with the channels that it has and a `belief`. `sites` give storeys and zones."""
     alike = defaultdict(list)
     for frame in frames:
         if len(frame):
             alike[tuple(frame.evidence)].append(frame)
-    return [line for sources, group in alike.items() for line in _rows(group, sources)]
+    return [line for sources, group in alike.items() for line in _rows(group, sources, sites)]
 
 
 def event_line(event: IncidentEvent | Fault | RiskGrade) -> str:
     """The tags tell apart any two events of one instant, so only a repeat overwrites a point."""
     match event:
         case IncidentEvent():
-            tags = _picked(event, "site room node change level")
+            tags = _picked(event, "site storey zone room node change level")
             fields = _picked(event, "id incident fire reason acknowledged subsided floor late maintenance model")
-            fields |= _picked(event, "material material_confidence by verdict cause")
+            fields |= _picked(event, "material material_confidence by verdict cause origin_room origin_incident test")
+            fields["onset"] = onset_of(event)
             fields |= asdict(event.masses) if event.masses else {}
             fields |= {name: event.readings.get(name) for name in CHANNELS}
-            fields |= {"open": event.change != "closed", "nodes": len(event.nodes)}
+            fields |= {"open": event.change != "closed", "nodes": event.node_count or len(event.nodes)}
             return _line("incident", tags, fields, event.time)
         case Fault():
-            tags = _picked(event, "site room node channel gateway kind change")
+            tags = _picked(event, "site room node channel gateway kind change recipient")
+            tags |= {"storey": ", ".join(event.storeys), "zone": ", ".join(event.zones)}
             fields = _picked(event, "id fault reason maintenance")
             fields |= {"open": event.change == "raised", "nodes": len(event.nodes)}
             return _line("fault", tags, fields, event.time)
         case RiskGrade():
             # One point a day, which each revision overwrites. A field cannot be removed, hence `graded`.
-            fields = _picked(event, "id grade score final revision reason") | {"graded": event.grade is not None}
+            fields = _picked(event, "id grade model_grade rules_grade score final revision reason") | {
+                "graded": event.grade is not None
+            }
             return _line("risk_grade", _picked(event, "site"), fields, datetime.combine(event.date, time(), UTC))
 
 
-def _rows(frames: list[Beliefs], sources: tuple[str, ...]) -> list[str]:
+def _rows(frames: list[Beliefs], sources: tuple[str, ...], sites: dict[str, Site]) -> list[str]:
     tags = []
     for frame in frames:
-        names, rooms = frame.nodes, frame.rooms
-        tags += [_node_tags(frame.site, rooms[node], names[node]) for node in frame.node.tolist()]
+        names, rooms, described = frame.nodes, frame.rooms, sites.get(frame.site, _ANY_SITE).room
+        for node in frame.node.tolist():
+            room = described(rooms[node])
+            tags.append(_node_tags(frame.site, room.storey, room.zone, rooms[node], names[node]))
     series = np.array(tags, object)
     time_ms = np.rint(np.concatenate([frame.time_s for frame in frames]) * 1000)
     values = np.concatenate([frame.values for frame in frames])
@@ -92,8 +100,8 @@ def _format(measurement: str, series: Array, fields: list[str], numbers: Array, 
 
 
 @lru_cache(maxsize=1 << 18)
-def _node_tags(site: str, room: str, node: str) -> str:
-    return _tags({"site": site, "room": room, "node": node})
+def _node_tags(site: str, storey: str | None, zone: str | None, room: str, node: str) -> str:
+    return _tags({"site": site, "storey": storey, "zone": zone, "room": room, "node": node})
 
 
 def _tags(tags: dict[str, object]) -> str:

@@ -13,7 +13,7 @@ from influxdb_client.rest import ApiException
 
 from schemas.config.outputs import Influx
 from streams.sinks.failures import REQUEST_ERRORS, describe, wait_s
-from streams.sinks.share import Share
+from streams.sinks.offsets import OffsetTracker
 
 BATCH_LINES = 5000
 _BLAMES_THE_LINES = (400, 413, 422)
@@ -33,8 +33,10 @@ class _UnavailableError(Exception):
 
 
 class Writer:
-    def __init__(self, settings: Influx, token: str, share: Share) -> None:
-        self._bucket, self._token, self._share = settings.bucket, token, share
+    """Writes batches to one bucket, and counts what became of each point."""
+
+    def __init__(self, settings: Influx, token: str, offsets: OffsetTracker) -> None:
+        self._bucket, self._token, self._offsets = settings.bucket, token, offsets
         self._client = InfluxDBClientAsync(
             settings.url.rstrip("/"), token, settings.org, timeout=settings.timeout_s * 1000, allow_redirects=False
         )
@@ -50,13 +52,13 @@ class Writer:
                     refusals = await self._write_all_it_takes(batch)
                     break
                 except _UnavailableError as error:
-                    self._share.count("failed")
+                    self._offsets.count("failed")
                     log.warning("influx: cannot write (%s); trying again", error)
                     await asyncio.sleep(wait_s(failures, error.retry_after))
             refused = sum(points for points, _ in refusals)
-            self._share.count("delivered", len(batch) - refused)
+            self._offsets.count("delivered", len(batch) - refused)
             if refusals:
-                self._share.count("refused", refused)
+                self._offsets.count("refused", refused)
                 log.error("influx: %d of %d points were refused: %.300s", refused, len(batch), refusals[0][1])
 
     async def _write_all_it_takes(self, lines: list[str]) -> list[tuple[int, str]]:
@@ -64,9 +66,10 @@ class Writer:
         reason = await self._post(lines)
         if reason is None:
             return []
-        if "partial write" in reason and "unable to parse" not in reason:  # the server has kept the others
-            dropped = re.search(r"dropped=(\d+)\W*\Z", reason)
-            return [(min(int(dropped[1]), len(lines)) if dropped else 1, reason)]
+        # The last count is the server's own: names are quoted before it, and some versions add text after it.
+        dropped = re.findall(r"\bdropped=(\d+)", reason)
+        if dropped and "partial write" in reason and "unable to parse" not in reason:  # it has kept the others
+            return [(min(int(dropped[-1]), len(lines)), reason)]
         if len(lines) > 1:
             half = len(lines) // 2
             return await self._write_all_it_takes(lines[:half]) + await self._write_all_it_takes(lines[half:])

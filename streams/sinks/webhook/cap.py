@@ -6,8 +6,9 @@ from urllib.parse import quote
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from schemas.config.outputs import Webhook
-from schemas.events import EVERY_SITE, Fault, IncidentEvent
-from streams.sinks.webhook.audience import Message
+from schemas.events import Fault, IncidentEvent
+from streams.sinks.places import place
+from streams.sinks.webhook.routing import Message
 
 NAMESPACE = "urn:oasis:names:tc:emergency:cap:1.2"
 _LONGEST_HEADLINE = 160
@@ -26,7 +27,7 @@ def cap_alert(message: Message, settings: Webhook) -> bytes:
         ("identifier", quote(event.id)),
         ("sender", sender),
         ("sent", _time(event.time)),
-        ("status", "Actual"),
+        ("status", "Test" if isinstance(event, IncidentEvent) and event.test else "Actual"),
         ("msgType", "Cancel" if message.last else "Update" if references else "Alert"),
         ("scope", "Private"),
         ("addresses", settings.cap_addresses or settings.name),
@@ -41,7 +42,9 @@ def cap_alert(message: Message, settings: Webhook) -> bytes:
 def _incident(event: IncidentEvent) -> Elements:
     alarm, closed = event.level == "alarm", event.change == "closed"
     what = "Fire alarm" if alarm else "Fire warning"
-    facts = ("change", "level", "fire", "site", "room", "node", "floor", "late", "maintenance", "acknowledged")
+    facts = ("change", "level", "fire", "floor", "late", "maintenance", "test", "acknowledged", "doubt")
+    where = ("site", "storey", "zone", "room", "node", "label", "origin_room", "origin_incident")
+    instruction = "Check the room now." if alarm else "Have someone look at the room."
     return [
         ("category", "Fire"),
         ("event", what),
@@ -53,10 +56,10 @@ def _incident(event: IncidentEvent) -> Elements:
         ("onset", _time(event.raised)),
         ("headline", _headline(event, f"{what} {event.change}")),
         ("description", event.reason),
-        ("instruction", None if closed else "Check the room now." if alarm else "Have someone look at the room."),
-        *_parameters(event, *facts, "material", "by", "verdict", "cause"),
+        ("instruction", None if closed else f"{instruction} {event.directions or ''}".strip()),
+        *_parameters(event, *facts, *where, "material", "by", "verdict", "cause"),
         *(_parameter(channel, value) for channel, value in event.readings.items()),
-        ("area", [("areaDesc", _place(event))]),
+        ("area", [("areaDesc", place(event))]),
     ]
 
 
@@ -79,18 +82,15 @@ def _fault(event: Fault) -> Elements:
         ("headline", _headline(event, f"Fault {event.change}, {event.kind}")),
         ("description", event.reason),
         *_parameters(event, "change", "kind", "site", "room", "node", "channel", "gateway", "maintenance"),
-        ("area", [("areaDesc", _place(event))]),
+        *(_parameter("storey", storey) for storey in event.storeys),
+        *(_parameter("zone", zone) for zone in event.zones),
+        ("area", [("areaDesc", place(event))]),
     ]
 
 
 def _headline(event: IncidentEvent | Fault, news: str) -> str:
-    marks = [mark for mark in ("late", "maintenance") if getattr(event, mark, False)]
-    return f"{', '.join([news, *marks])}: {_place(event)}"[:_LONGEST_HEADLINE]
-
-
-def _place(event: IncidentEvent | Fault) -> str:
-    site = "every site" if event.site == EVERY_SITE else event.site
-    return f"{event.room}, {site}" if event.room else site
+    marks = [mark for mark in ("late", "maintenance", "test") if getattr(event, mark, False)]
+    return f"{', '.join([news, *marks])}: {place(event)}"[:_LONGEST_HEADLINE]
 
 
 def _parameters(event: object, *names: str) -> Elements:

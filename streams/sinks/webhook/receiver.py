@@ -3,8 +3,6 @@
 import hmac
 import time
 from base64 import b64decode, b64encode
-from dataclasses import dataclass
-from typing import Literal
 from urllib.parse import quote
 
 import aiohttp
@@ -13,22 +11,21 @@ from yarl import URL
 from schemas.config.outputs import Webhook, split_url
 from schemas.config.section import secret
 from schemas.errors import InputError
+from streams.sinks.delivery import Answer
 from streams.sinks.failures import REQUEST_ERRORS, describe
 
 SHORTEST_KEY_BYTES = 24
 _CONTENT_TYPES = {"json": "application/json", "cap": "application/cap+xml"}
-_UNAVAILABLE = (408, 429, 502, 503, 504)
-
-
-@dataclass(frozen=True)
-class Answer:
-    result: Literal["accepted", "refused", "unavailable"]  # only a refusal can have to do with the message
-    cause: str = ""
-    retry_after: str | None = None
+_UNAVAILABLE = (408, 502, 503, 504)
+_GONE = Answer("gone", "it answers 410 Gone, so it wants no more events")
 
 
 class Receiver:
+    """Posts to one address. After a 410 it makes no further request, as Standard Webhooks asks."""
+
     def __init__(self, settings: Webhook) -> None:
+        self.settings = settings
+        self._is_gone = False
         try:
             address = settings.url or secret(settings.url_env or "").strip()
             has_user = split_url(address).username is not None
@@ -45,6 +42,8 @@ class Receiver:
         self._timeout = aiohttp.ClientTimeout(total=settings.timeout_s)
 
     async def post(self, session: aiohttp.ClientSession, event_id: str, body: bytes) -> Answer:
+        if self._is_gone:
+            return _GONE
         message_id, timestamp = quote(event_id), str(int(time.time()))
         signed = f"{message_id}.{timestamp}.".encode() + body
         signatures = " ".join(f"v1,{b64encode(hmac.digest(key, signed, 'sha256')).decode()}" for key in self._keys)
@@ -58,10 +57,14 @@ class Receiver:
             return Answer("unavailable", describe(error))
         if 200 <= status < 300:
             return Answer("accepted")
+        if status == 410:
+            self._is_gone = True
+            return _GONE
         cause = f"status {status}" + (", and redirects are not followed" if 300 <= status < 400 else "")
-        return Answer(
-            "unavailable" if status in _UNAVAILABLE else "refused", cause, response.headers.get("retry-after")
-        )
+        retry_after = response.headers.get("retry-after")
+        if status == 429:
+            return Answer("limited", cause, retry_after)
+        return Answer("unavailable" if status in _UNAVAILABLE else "refused", cause, retry_after)
 
 
 def _key(text: str) -> bytes:

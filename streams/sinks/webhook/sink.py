@@ -1,4 +1,4 @@
-"""From the topics, and from the lookout, to each receiver's outbox."""
+"""From the topics, and from the dead man's switch, to each receiver's queue."""
 
 import asyncio
 from contextlib import suppress
@@ -7,94 +7,99 @@ from typing import NoReturn
 
 import aiohttp
 import msgspec
+from aiokafka import ConsumerRecord
 
 from schemas.config.outputs import Webhook
 from schemas.config.settings import Config
-from schemas.events import TOPIC_OF, Fault, IncidentEvent, event_id
-from streams.kafka.topics import BELIEFS
-from streams.monitoring.liveness import Liveness
-from streams.monitoring.sinks import Outcome, SinkMetrics
-from streams.sinks.feed import Destination
-from streams.sinks.share import Share
-from streams.sinks.webhook.audience import Audience, Sendable
+from schemas.events import TOPIC_OF, Fault, event_id
+from streams.monitoring.sinks import SinkMetrics
+from streams.sinks.consumer import RECALL_S, Destination, consume
+from streams.sinks.dead_man_switch import DeadManSwitch
+from streams.sinks.delivery import Delivery, DeliveryQueue
+from streams.sinks.filters import Sendable
+from streams.sinks.offsets import OffsetTracker, source
+from streams.sinks.publisher import Publisher, UnreachableFaults
 from streams.sinks.webhook.cap import cap_alert
-from streams.sinks.webhook.lookout import Lookout, Outage
-from streams.sinks.webhook.outbox import Outbox, Parcel
 from streams.sinks.webhook.receiver import Receiver
+from streams.sinks.webhook.routing import Message, Router
 
-RECALL_S = 30 * 86_400  # read again at each start, to know what the receiver was told of incidents that are still open
+UNREACHABLE_AFTER_S = 60  # a receiver's restart is no fault
 _EVENTS: msgspec.json.Decoder[Sendable] = msgspec.json.Decoder(Sendable)
 
 
-def webhook_destination(settings: Webhook) -> Destination:
-    topics = [topic for kind, topic in TOPIC_OF.items() if kind.__struct_config__.tag in settings.events]
-    deliver = partial(_deliver, settings, Receiver(settings))
-    return Destination(_part(settings), topics, deliver, settings.first_start_back_s, RECALL_S)
+class WebhookSink:
+    """Serves each receiver through a consumer group of its own, so that one that is down holds up no other."""
 
+    def __init__(self, config: Config, webhooks: tuple[Webhook, ...]) -> None:
+        self._config = config
+        self._receivers = {f"webhook-{settings.name}": Receiver(settings) for settings in webhooks}
+        self.parts = list(self._receivers)
+        self._publisher = Publisher(config.broker)
+        self._unreachable = UnreachableFaults("webhook", self.parts, UNREACHABLE_AFTER_S, self._publisher.publish)
 
-async def _deliver(settings: Webhook, receiver: Receiver, share: Share) -> NoReturn:
-    audience = Audience(settings)
-    async with _session() as session, asyncio.TaskGroup() as tasks:
-        outbox = Outbox(share, partial(receiver.post, session))
-        tasks.create_task(outbox.run())
-        while True:
-            recalled, new = await share.read()
-            for record in recalled:
-                with suppress(ValueError):
-                    audience.admit(_EVENTS.decode(record.value or b""))
-            for record in new:
-                try:
-                    if message := audience.admit(event := _EVENTS.decode(record.value or b"")):
-                        body = cap_alert(message, settings) if settings.format == "cap" else record.value
-                        outbox.add(message.subject, isinstance(event, IncidentEvent), Parcel(record, event.id, body))
-                        continue
-                except ValueError as error:
-                    share.count_unreadable(record, error)
-                share.finish(record)
+    async def run(self, metrics: SinkMetrics) -> None:
+        # No limit on connections, or receivers that hang would use up those of the others.
+        session = aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar(), connector=aiohttp.TCPConnector(limit=0))
+        async with session, asyncio.TaskGroup() as tasks:
+            for part, receiver in self._receivers.items():
+                wanted = (*receiver.settings.events, "fault")  # `not-watching` goes to all
+                topics = [topic for kind, topic in TOPIC_OF.items() if kind.__struct_config__.tag in wanted]
+                deliver = partial(self._deliver, receiver, session, metrics)
+                destination = Destination(part, topics, deliver, receiver.settings.first_start_back_s, RECALL_S)
+                tasks.create_task(consume(destination, self._config, metrics))
+            tasks.create_task(self._tell_of_outages(session, metrics))
+            tasks.create_task(self._publisher.run())
+            tasks.create_task(self._unreachable.run(self._config))
 
+    async def _deliver(
+        self, receiver: Receiver, session: aiohttp.ClientSession, metrics: SinkMetrics, offsets: OffsetTracker
+    ) -> NoReturn:
+        router, queue = Router(receiver.settings), DeliveryQueue(offsets.part, metrics)
 
-async def tell_of_outages(
-    config: Config, receivers: tuple[Webhook, ...], partitions: dict[str, int], metrics: SinkMetrics
-) -> NoReturn:
-    """Through outboxes of its own, since the others come and go with Kafka's consumer groups."""
-    broker, name = config.broker, event_id(*sorted(settings.name for settings in receivers))
-    outage = Outage(broker.prefix, config.monitoring.outage_after_s)
-    lookout = Lookout(broker, name, partitions[broker.topic(BELIEFS)], outage, Liveness())
-    async with _session() as session, asyncio.TaskGroup() as tasks:
-        lines = [_Hotline(settings, session, metrics) for settings in receivers if "fault" in settings.events]
-        for line in lines:
-            tasks.create_task(line.outbox.run())
+        def take(record: ConsumerRecord) -> None:
+            try:
+                if message := router.route(_EVENTS.decode(record.value or b"")):
+                    send = partial(receiver.post, session, message.event.id, _body(message, receiver, record.value))
+                    name, finish = f"{message.event.id} ({source(record)})", partial(offsets.finish, record)
+                    return queue.add(message.subject, Delivery(name, message.priority, send, finish))
+            except ValueError as error:
+                offsets.count_unreadable(record, error)
+            return offsets.finish(record)
+
+        self._unreachable.queues[offsets.part] = queue
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(queue.run())
+                while True:
+                    recalled, new = await offsets.read()
+                    for record in recalled:
+                        with suppress(ValueError):
+                            router.route(_EVENTS.decode(record.value or b""))
+                    for record in new:
+                        take(record)
+        finally:
+            del self._unreachable.queues[offsets.part]
+
+    async def _tell_of_outages(self, session: aiohttp.ClientSession, metrics: SinkMetrics) -> NoReturn:
+        """Through queues of its own, since the others come and go with Kafka's consumer groups."""
+        routes = [(each, Router(each.settings), DeliveryQueue(part, metrics)) for part, each in self._receivers.items()]
 
         def tell(fault: Fault) -> None:
-            for line in lines:
-                line.send(fault)
+            for receiver, router, queue in routes:
+                if message := router.route(fault):
+                    send = partial(
+                        receiver.post, session, fault.id, _body(message, receiver, msgspec.json.encode(fault))
+                    )
+                    queue.add(fault.kind, Delivery(fault.id, message.priority, send))  # outages keep their order
 
-        await lookout.run(tell, lambda: all(line.outbox.is_empty for line in lines))
-
-
-class _Hotline:
-    """The way to one receiver for faults that are on no topic."""
-
-    def __init__(self, settings: Webhook, session: aiohttp.ClientSession, metrics: SinkMetrics) -> None:
-        self.part = _part(settings)
-        self.outbox = Outbox(self, partial(Receiver(settings).post, session))
-        self._settings, self._audience, self._metrics = settings, Audience(settings), metrics
-
-    def send(self, fault: Fault) -> None:
-        if message := self._audience.admit(fault):
-            body = cap_alert(message, self._settings) if self._settings.format == "cap" else msgspec.json.encode(fault)
-            self.outbox.add(fault.kind, True, Parcel(None, fault.id, body))  # one subject: outages keep their order
-
-    def count(self, outcome: Outcome) -> None:
-        self._metrics.count(self.part, outcome)
-
-    def finish(self, record: None) -> None:
-        """There is no offset to move."""
+        name = event_id(*sorted(receiver.settings.name for receiver in self._receivers.values()))
+        async with asyncio.TaskGroup() as tasks:
+            for *_, queue in routes:
+                tasks.create_task(queue.run())
+            await DeadManSwitch(self._config, name).run(
+                tell, lambda: all(queue.is_empty or queue.is_gone for *_, queue in routes)
+            )
 
 
-def _part(settings: Webhook) -> str:
-    return f"webhook-{settings.name}"
-
-
-def _session() -> aiohttp.ClientSession:
-    return aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar())
+def _body(message: Message, receiver: Receiver, as_json: bytes) -> bytes:
+    return cap_alert(message, receiver.settings) if receiver.settings.format == "cap" else as_json

@@ -5,6 +5,7 @@ import sys
 import uuid
 from collections import Counter
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -51,22 +52,10 @@ def scripted():
 
 
 @pytest.fixture
-def share():
-    """Stands where the broker would be, and keeps what it is told."""
-
-    class Notes:
-        part = "test"
-
-        def __init__(self):
-            self.outcomes, self.finished = Counter(), []
-
-        def count(self, outcome, amount=1):
-            self.outcomes[outcome] += amount
-
-        def finish(self, record):
-            self.finished.append(record)
-
-    return Notes()
+def tally():
+    """Stands in for an offset tracker, and counts outcomes."""
+    outcomes = Counter()
+    return SimpleNamespace(outcomes=outcomes, count=lambda outcome, amount=1: outcomes.update({outcome: amount}))
 
 
 @pytest.fixture
@@ -115,11 +104,12 @@ class Sink(subprocess.Popen):
 def start_sink(broker, prefix, tmp_path):
     sinks = []
 
-    def start(*arguments, settings="", **environment):
+    def start(*arguments, settings="", servers=broker, outage_after_s=3600, **environment):
         path = tmp_path / f"sink-{len(sinks)}.toml"
-        path.write_text(f"monitoring = {{stalled_after_s = 2.5, log_level = 'debug'}}\n{settings}")
-        arguments += ("--broker", broker, "--prefix", prefix, "--config", path)
+        path.write_text(f"monitoring = {{stalled_after_s = 2.5, log_level = 'debug', {outage_after_s = }}}\n{settings}")
+        arguments += ("--broker", servers, "--prefix", prefix, "--config", path)
         sinks.append(Sink(arguments, path.with_suffix(".log"), {"EMBERWATCH_WEBHOOK_SECRET": SECRET} | environment))
+        sinks[-1].prefix = prefix
         return sinks[-1]
 
     yield start

@@ -9,6 +9,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from schemas.channels import CHANNELS
+from schemas.config.sites import Room, Site
 from streams.sinks.influx.lines import event_line, reading_lines
 from tests.streams.sinks.samples import START, beliefs, fault, grade, incident
 from tests.streams.sinks.servers import fetch
@@ -25,7 +26,7 @@ def test_readings_and_beliefs_come_back_as_they_were(influxdb, database):
     frame.values[1, :3] = 22.4, np.inf, 1e-7
     frame.values[2] = np.nan
     frame.level[1] = 2
-    assert influxdb.write(database, reading_lines([frame, beliefs(0)]))[0] == 204
+    assert influxdb.write(database, reading_lines([frame, beliefs(0)], {}))[0] == 204
 
     whole, partial = influxdb.query(database, "SELECT * FROM reading")
     assert [whole[name] for name in CHANNELS] == list(range(len(CHANNELS)))
@@ -41,7 +42,7 @@ def test_frames_may_differ_in_their_models(influxdb, database):
     blind = beliefs(1, first_s=2, sources=())
     blind.fused[:] = np.nan
     frames = [beliefs(1), beliefs(1, first_s=1, sources=["svr"]), blind]
-    assert influxdb.write(database, reading_lines(frames))[0] == 204
+    assert influxdb.write(database, reading_lines(frames, {}))[0] == 204
     rows = influxdb.query(database, "SELECT level, flaming, ga_bpnn_flaming, svr_flaming FROM belief")
     assert [[value is not None for value in row.values()][2:] for row in rows] == [[1, 1, 0], [1, 0, 1], [0, 0, 0]]
 
@@ -49,7 +50,7 @@ def test_frames_may_differ_in_their_models(influxdb, database):
 def test_whole_numbers_do_not_change_a_fields_type(influxdb, database):
     frame = beliefs(1)
     frame.values[0, :3], frame.fused[0] = 22, (0, 0, 1, 0)
-    lines = reading_lines([frame]) + [event_line(event) for event in (incident(), fault(), grade())]
+    lines = reading_lines([frame], {}) + [event_line(event) for event in (incident(), fault(), grade())]
     assert influxdb.write(database, lines)[0] == 204
     types = {row["fieldKey"]: row["fieldType"] for row in influxdb.query(database, "SHOW FIELD KEYS")}
     assert {types[name] for name in ("temperature_c", "co_ppm", "no_fire", "smoldering", "score")} == {"float"}
@@ -90,9 +91,23 @@ def test_no_name_can_break_its_line_or_the_next(influxdb, database):
 
 
 def test_both_servers_keep_awkward_names_exactly(influxdb, database, victoria):
-    lines = reading_lines([beliefs(len(AWKWARD), nodes=AWKWARD, site="awkward")])
+    lines = reading_lines([beliefs(len(AWKWARD), nodes=AWKWARD, site="awkward")], {})
     assert influxdb.write(database, lines)[0] == 204
     assert [row["node"] for row in influxdb.query(database, "SELECT * FROM reading")] == AWKWARD
     fetch(f"{victoria.url}/api/v2/write?precision=ms", "\n".join(lines).encode())
     series = eventually(lambda: victoria.series('reading_co_ppm{site="awkward"}'))
     assert {each["metric"]["node"] for each in series} == set(AWKWARD)
+
+
+def test_points_can_be_found_by_storey_and_zone(influxdb, database):
+    sites = {"north": Site(rooms={"hall": Room(storey="Level 1", zone="east")})}
+    lines = reading_lines([beliefs(2), beliefs(3, room="unlisted")], sites)
+    lines.append(event_line(incident(storey="Level 1", zone="east", origin_room="hall", origin_incident="o")))
+    lines.append(event_line(fault(storeys=["Level 1"], zones=["east"])))
+    assert influxdb.write(database, lines)[0] == 204
+    found = {
+        name: influxdb.query(database, f"SELECT * FROM {name} WHERE storey = 'Level 1' AND zone = 'east'")
+        for name in ("reading", "belief", "incident", "fault")
+    }
+    assert [len(rows) for rows in found.values()] == [2, 2, 1, 1]
+    assert found["incident"][0].items() >= {"origin_room": "hall", "origin_incident": "o", "test": False}.items()

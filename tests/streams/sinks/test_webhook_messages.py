@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 
 from schemas.config.outputs import Webhook
 from schemas.events import Change, FaultKind, Level
-from streams.sinks.webhook.audience import Audience
+from streams.sinks.delivery import Priority
 from streams.sinks.webhook.cap import cap_alert
+from streams.sinks.webhook.routing import Router
 from tests.streams.sinks.samples import fault, incident
 
 
@@ -20,8 +21,8 @@ def settings(**options):
 
 
 def alerts(*events, **options):
-    audience = Audience(settings(**options))
-    documents = [cap_alert(message, settings()) for event in events if (message := audience.admit(event))]
+    router = Router(settings(**options))
+    documents = [cap_alert(message, settings()) for event in events if (message := router.route(event))]
     assert all(Validator(document).schema()[0] for document in documents)  # OASIS's own XML schema
     return [fromstring(document) for document in documents]
 
@@ -48,10 +49,21 @@ def reference(alert):
         (incident(), {"sites": ("south",)}, False),
         (fault(maintenance=True), {"level": "alarm"}, True),
         (fault(), {"fault_kinds": ("dead-gateway",)}, False),
+        (fault(kind="not-watching"), {"events": ("notice",), "sites": ("south",), "fault_kinds": ("drift",)}, True),
+        (fault(), {"events": ("incident",)}, False),
+        (incident(zone="east", storey="L1"), {"zones": ("east",), "storeys": ("L1",)}, True),
+        (incident(zone="west"), {"zones": ("east",)}, False),
+        (incident(storey="L2"), {"storeys": ("L1",)}, False),
+        (incident(), {"zones": ("east",), "storeys": ("L1",)}, True),
+        (fault(zones=["west", "east"]), {"zones": ("east",)}, True),
+        (fault(zones=["west"]), {"zones": ("east",)}, False),
+        (fault(), {"zones": ("east",)}, True),
+        (incident(test=True, floor=True), {}, False),
+        (incident(test=True), {"tests": True}, True),
     ],
 )
 def test_filters(event, options, sent):
-    assert (Audience(settings(**options)).admit(event) is not None) == sent
+    assert (Router(settings(**options)).route(event) is not None) == sent
 
 
 def test_who_was_told_of_an_incident_hears_its_end():
@@ -105,3 +117,39 @@ def test_any_event_is_valid_cap(name, change, level, kind, verdict):
     for alert in alerts(*events):
         assert text(alert, "description") == name or not name.isprintable()
         assert not set(text(alert, "incidents")) & set(" ,<&")
+
+
+def routed(*events, **options):
+    router = Router(settings(**options))
+    return [(message.event.change, message.priority) for event in events if (message := router.route(event))]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ({"maintenance": True}, {"maintenance": True, "floor": True}),
+        ({"test": True, "floor": True}, {}),
+        ({"level": "warning"}, {}),
+    ],
+)
+def test_an_alarm_that_was_filtered_out_is_sent_first_once_it_escalates(before, after):
+    story = incident(**before), incident(change="acknowledged", **before), incident(change="escalated", **after)
+    assert routed(*story, level="alarm", changes=("raised",)) == [("escalated", Priority.ALARM)]
+
+
+def test_changes_leave_out_the_routine_but_no_worsening():
+    changes = "raised", "updated", "escalated", "reminded", "acknowledged", "closed"
+    story = [incident(change=change, level="warning" if change in changes[:2] else "alarm") for change in changes]
+    news, routine, alarm = Priority.NEWS, Priority.ROUTINE, Priority.ALARM
+    assert [priority for _, priority in routed(*story)] == [news, routine, alarm, routine, news, news]
+    assert [change for change, _ in routed(*story, changes=("raised", "closed"))] == ["raised", "escalated", "closed"]
+    assert [change for change, _ in routed(*story, changes=("closed",))] == ["closed"]
+
+
+def test_cap_says_where_and_marks_a_walk_test():
+    where = {"storey": "L1", "zone": "east", "origin_room": "hall", "directions": "Gas bottles at the back."}
+    real, test = alerts(incident(**where), incident("b", test=True), tests=True)
+    parameters = {text(each, "valueName"): text(each, "value") for each in real.findall(".//{*}parameter")}
+    assert [parameters[name] for name in ("storey", "zone", "origin_room")] == ["L1", "east", "hall"]
+    assert text(real, "areaDesc") == "room-a, storey L1, zone east, north"
+    assert text(real, "instruction").endswith("at the back.") and text(test, "status") == "Test"

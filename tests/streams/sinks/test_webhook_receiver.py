@@ -49,7 +49,8 @@ def test_each_secret_verifies_while_they_are_rotated(scripted, monkeypatch):
         (302, "refused"),
         (307, "refused"),
         (422, "refused"),
-        (429, "unavailable"),
+        (410, "gone"),
+        (429, "limited"),
         (503, "unavailable"),
     ],
 )

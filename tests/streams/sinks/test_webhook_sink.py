@@ -1,5 +1,7 @@
 """`sink webhook` as a process, between Kafka and receivers."""
 
+import asyncio
+import json
 import time
 from xml.etree.ElementTree import fromstring
 
@@ -7,7 +9,10 @@ import msgspec
 import pytest
 from standardwebhooks.webhooks import Webhook as Verifier
 
+from schemas.config.broker import Broker
+from streams.kafka.clients import admin_client
 from tests.kafka.cluster import free_port
+from tests.kafka.fixtures import delete_topics
 from tests.streams.sinks.samples import SECRET, fault, grade, incident
 from tests.waiting import eventually
 
@@ -66,6 +71,44 @@ def test_a_successor_takes_over_what_was_refused_and_what_was_told(publish, star
     cancel = server.accepted[ids(server).index(closed.id)]
     assert cancel.headers["content-type"] == "application/cap+xml"
     assert fromstring(cancel.body).findtext("{*}references").split(",")[1] == raised.id
+
+
+def test_a_410_stops_delivery_and_is_a_fault_until_the_receiver_is_put_right(publish, start_sink, scripted):
+    gone, desk = scripted(lambda _: 410), scripted()
+    settings = f"""webhooks = [
+        {{name = "old", url = "{gone.url}", events = ["incident"]}},
+        {{name = "desk", url = "{desk.url}", events = ["fault"]}},
+    ]"""
+    sink = start_sink("webhook", settings=settings)
+    publish(incident())
+    raised = json.loads(eventually(lambda: desk.accepted)[0].body)
+    assert (raised["kind"], raised["recipient"]) == ("unreachable", "webhook-old") and "410" in raised["reason"]
+    publish(incident("b"))
+    eventually(lambda: sink.metric("lag_messages", part="webhook-old", topic=sink.prefix + "alarms") == 2)
+    assert len(gone.requests) == sink.outcomes("gone") == 1 and "STOPPED" in sink.log.read_text()
+    sink.stop()
+
+    gone.answer = lambda _: 204
+    start_sink("webhook", settings=settings)
+    eventually(lambda: len(ids(gone)) == 2 and json.loads(desk.accepted[-1].body)["change"] == "cleared")
+    assert json.loads(desk.accepted[-1].body)["fault"] == raised["fault"]
+
+
+def test_a_sink_goes_on_when_its_topics_are_made_anew(publish, start_sink, scripted, broker, prefix):
+    async def beliefs_partitions():
+        async with admin_client(Broker(servers=broker)) as admin:
+            found = [topic for topic in await admin.describe_topics() if topic["topic"] == f"{prefix}beliefs"]
+        return len(found[0]["partitions"]) if found else 0
+
+    server = scripted()
+    start_sink("webhook", "--url", server.url, settings="broker.partitions = 3")
+    publish(incident("before"))
+    eventually(lambda: ids(server))
+    asyncio.run(delete_topics(broker, prefix))
+    eventually(lambda: asyncio.run(beliefs_partitions()) == 3)  # by the sink, with its settings
+    after = [incident(f"after-{number}") for number in range(3)]
+    publish(*after)
+    eventually(lambda: {event.id for event in after} <= set(ids(server)))
 
 
 @pytest.mark.parametrize(

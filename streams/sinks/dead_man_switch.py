@@ -9,18 +9,18 @@ from typing import NoReturn
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import KafkaError
 
-from schemas.config.broker import Broker
+from schemas.config.settings import Config
 from schemas.errors import InputError
 from schemas.events import EVERY_SITE, Fault
 from schemas.packing import deserialize
 from streams.kafka.bundles import BeliefBundle
 from streams.kafka.clients import admin_client, client_options
-from streams.kafka.topics import BELIEFS
+from streams.kafka.topics import BELIEFS, ensure_topics
 from streams.monitoring.liveness import BROKER_SILENCE_S, Liveness
-from streams.sinks.feed import JOIN_TIMEOUT_S, LEAVE_TIMEOUT_S, keep_connected
+from streams.sinks.consumer import JOIN_TIMEOUT_S, LEAVE_TIMEOUT_S, keep_connected
 from streams.stages.faults import OpenFaults
 
-LOOK_EVERY_S = 1.0
+CHECK_EVERY_S = 1.0
 SURE_AFTER_S = 10.0  # so that workers which come up only to crash again clear nothing
 
 log = logging.getLogger(__name__)
@@ -61,37 +61,58 @@ class Outage:
             self.raised_s = time_s
         return self._faults.raise_fault(self._subject, "not-watching", time_s, reason)
 
+    def resume(self, raised_s: float, now_s: float) -> list[Fault]:
+        """Take over the fault that an earlier process left open, or clear it if this one has raised its own."""
+        reason = "Kafka or the workers had stopped, or were behind."
+        if self.raised_s is None:
+            return self.raise_fault(raised_s, reason)
+        earlier = OpenFaults(EVERY_SITE)
+        earlier.raise_fault(self._subject, "not-watching", raised_s, reason)
+        return earlier.clear(self._subject, now_s, "The sink has restarted, and a newer fault takes this one's place.")
 
-class Lookout:
-    """It notes an outage beside its group's offsets until all have heard of its end, so a restart still clears it."""
 
-    def __init__(self, broker: Broker, name: str, partitions: int, outage: Outage, liveness: Liveness) -> None:
-        self._broker, self._group = broker, broker.group(f"sink-lookout-{name}")
-        self._partitions = [TopicPartition(broker.topic(BELIEFS), number) for number in range(partitions)]
-        self._outage, self._liveness = outage, liveness
-        self._news: list[Fault] = []
+class DeadManSwitch:
+    """Raises `not-watching` when the workers' signs of life stop.
+
+    An outage is noted beside the offsets of a consumer group until all have heard of its end, so that a sink which is
+    restarted meanwhile still clears it. `name` tells that group from those of other sinks.
+    """
+
+    def __init__(self, config: Config, name: str) -> None:
+        self._config, self._broker = config, config.broker
+        self._group = config.broker.group(f"sink-lookout-{name}")  # stored in Kafka, so the name stays
+        self._partitions: list[TopicPartition] = []
+        self._outage = Outage(config.broker.prefix, config.monitoring.outage_after_s)
+        self._liveness = Liveness()
+        self._untold: list[Fault] = []
         self._note = ""
+        self._has_resumed = False
 
     async def run(self, tell: Callable[[Fault], None], all_told: Callable[[], bool]) -> NoReturn:
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(keep_connected("lookout", self._follow))
+            tasks.create_task(keep_connected("dead man's switch", self._follow))
             while True:
-                self._news += self._outage.step(self._liveness)
-                while self._news:
-                    fault = self._news.pop(0)
-                    log.warning("lookout: the fault %s is %s: %s", fault.kind, fault.change, fault.reason)
+                self._untold += self._outage.step(self._liveness)
+                while self._untold:
+                    fault = self._untold.pop(0)
+                    log.warning("the fault %s is %s: %s", fault.kind, fault.change, fault.reason)
                     tell(fault)
                 self._note = str(self._outage.raised_s) if self._outage.is_open else "" if all_told() else self._note
-                await asyncio.sleep(LOOK_EVERY_S)
+                await asyncio.sleep(CHECK_EVERY_S)
 
     async def _follow(self) -> NoReturn:
+        topic = self._broker.topic(BELIEFS)
+        count = (await ensure_topics(self._config))[topic]
+        if count < len(self._partitions):  # made anew: no worker will speak on the partitions that are gone
+            self._liveness = Liveness()
+        self._partitions = [TopicPartition(topic, number) for number in range(count)]
         consumer = AIOKafkaConsumer(**client_options(self._broker), group_id=self._group, enable_auto_commit=False)
         try:
             async with asyncio.timeout(JOIN_TIMEOUT_S):
                 await consumer.start()
                 consumer.assign(self._partitions)
                 await consumer.committed(self._partitions[0])  # waits for the coordinator, as an admin client does not
-                if not self._liveness.loaded:
+                if not self._has_resumed:
                     await self._resume()
                 await consumer.seek_to_end()
             self._liveness.loaded = True
@@ -106,9 +127,10 @@ class Lookout:
     async def _resume(self) -> None:
         async with admin_client(self._broker) as admin:
             offsets = await admin.list_consumer_group_offsets(self._group, partitions=self._partitions[:1])
+        self._has_resumed = True
         if note := offsets[self._partitions[0]].metadata:
             self._note = note
-            self._news += self._outage.raise_fault(float(note), "Kafka or the workers had stopped, or were behind.")
+            self._untold += self._outage.resume(float(note), self._liveness.now_s())
 
     async def _listen(self, consumer: AIOKafkaConsumer) -> None:
         await asyncio.sleep(0.02)  # with records at hand the consumer never yields, and alarms would wait
@@ -119,10 +141,11 @@ class Lookout:
                     self._liveness.worker_spoke(partition.partition, frames)
 
     async def _probe(self, consumer: AIOKafkaConsumer) -> NoReturn:
-        while True:
-            with suppress(KafkaError, TimeoutError):
-                async with asyncio.timeout(BROKER_SILENCE_S / 2):
-                    ends = await consumer.end_offsets(self._partitions)
-                    await consumer.commit({partition: (end, self._note) for partition, end in ends.items()})
-                self._liveness.broker_answered(partition.partition for partition in self._partitions)
-            await asyncio.sleep(LOOK_EVERY_S)
+        """Raises when the broker does not answer or the topic has changed, so that both are looked at afresh."""
+        while len(consumer.partitions_for_topic(self._partitions[0].topic) or ()) == len(self._partitions):
+            async with asyncio.timeout(BROKER_SILENCE_S):
+                ends = await consumer.end_offsets(self._partitions)
+                await consumer.commit({partition: (end, self._note) for partition, end in ends.items()})
+            self._liveness.broker_answered(partition.partition for partition in self._partitions)
+            await asyncio.sleep(CHECK_EVERY_S)
+        raise InputError(f"the topic {self._partitions[0].topic} has changed")

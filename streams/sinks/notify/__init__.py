@@ -1,0 +1,1 @@
+"""Messages to people, through Apprise, with escalation until one of them acknowledges."""

@@ -1,0 +1,101 @@
+"""Events gathered into what a person is told about: one fire, however many rooms it has reached, or one fault."""
+
+from dataclasses import dataclass, field
+
+from schemas.events import Fault, IncidentEvent
+from streams.sinks.filters import is_muted
+
+
+@dataclass
+class Member:
+    """One incident of a fire, or the fault."""
+
+    latest: IncidentEvent | Fault
+    call: int = -1  # the position of the last event that called for attention
+    called_s: float = 0
+    waiting_since_s: float | None = None  # for an acknowledgement; an alarm does not count its time as a warning
+
+    @property
+    def is_open(self) -> bool:
+        return self.latest.change not in ("closed", "cleared")
+
+    @property
+    def is_alarm(self) -> bool:
+        """A fault is escalated as an alarm is."""
+        return isinstance(self.latest, Fault) or self.latest.level == "alarm"
+
+
+@dataclass(eq=False)
+class Alert:
+    """A fire or a fault. Its events are numbered, so that a message can record how many of them it covered."""
+
+    name: str  # the id of its first incident, or of the fault
+    origin: str  # the fire's `origin_incident`, which may itself page nobody
+    members: dict[str, Member] = field(default_factory=dict)  # in the order in which they began
+    positions: dict[str, int] = field(default_factory=dict)  # by event id
+    first_alarm: int | None = None  # a position
+    acknowledgement: IncidentEvent | None = None  # the latest
+    changed_s: float = 0
+
+    @property
+    def open_members(self) -> list[Member]:
+        return [member for member in self.members.values() if member.is_open]
+
+    @property
+    def lead(self) -> IncidentEvent | Fault:
+        """What a message is about and links to: the first alarm that waits for an answer, or the nearest to that."""
+        members = self.members.values()
+        return max(members, key=lambda it: (it.is_open, it.is_alarm, it.waiting_since_s is not None)).latest
+
+    def take(self, name: str, event: IncidentEvent | Fault, time_s: float) -> None:
+        if event.id in self.positions:
+            return
+        position = self.positions[event.id] = len(self.positions)
+        member = self.members.setdefault(name, Member(event))
+        was_alarm, was_waiting = member.is_alarm, member.waiting_since_s is not None
+        member.latest, self.changed_s = event, time_s
+        is_waiting = member.is_open and (isinstance(event, Fault) or not event.acknowledged)
+        starts_waiting = is_waiting and (not was_waiting or member.is_alarm != was_alarm)
+        if member.call < 0 or starts_waiting or event.change == "escalated":
+            member.call, member.called_s = position, time_s
+        if starts_waiting or not is_waiting:
+            member.waiting_since_s = time_s if is_waiting else None
+        if member.is_alarm and self.first_alarm is None:
+            self.first_alarm = position
+        if isinstance(event, IncidentEvent) and event.change == "acknowledged":
+            self.acknowledgement = event
+
+
+class Alerts:
+    """Every fire and fault that may page someone. Taking an event twice changes nothing."""
+
+    def __init__(self) -> None:
+        self.by_name: dict[str, Alert] = {}
+        self._by_member: dict[str, Alert] = {}
+        self._by_origin: dict[str, Alert] = {}
+
+    def take(self, event: IncidentEvent | Fault, time_s: float) -> None:
+        """`time_s` is when the event was published: its own time may be that of an old reading."""
+        name = event.fault if isinstance(event, Fault) else event.incident
+        if name not in self._by_member:
+            if not _pages(event):
+                return
+            origin = name if isinstance(event, Fault) else event.origin_incident or name
+            alert = self._by_origin.get(origin)
+            if not (alert and alert.open_members):
+                alert = self.by_name[name] = self._by_origin[origin] = Alert(name, origin)
+            self._by_member[name] = alert
+        self._by_member[name].take(name, event, time_s)
+
+    def forget(self, alert: Alert) -> None:
+        del self.by_name[alert.name]
+        for name in alert.members:
+            del self._by_member[name]
+        if self._by_origin.get(alert.origin) is alert:
+            del self._by_origin[alert.origin]
+
+
+def _pages(event: IncidentEvent | Fault) -> bool:
+    if isinstance(event, Fault):
+        return event.change == "raised"
+    return event.change != "closed" and not event.test and not is_muted(event)

@@ -1,0 +1,134 @@
+"""Messages for a locked phone: the title says what and where, and the first lines since when and how bad."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Literal, NamedTuple
+from urllib.parse import quote
+from zoneinfo import ZoneInfo
+
+from schemas.channels import DESCRIBED
+from schemas.config.settings import Config
+from schemas.events import EVERY_SITE, Fault, IncidentEvent
+from streams.sinks.filters import is_not_watching
+from streams.sinks.notify.alerts import Alert
+from streams.sinks.notify.escalation import News
+from streams.sinks.places import place
+
+LONGEST_LINE = 200
+MOST_LISTED = 4  # rooms, and channels
+_VERDICTS = {"fire": "a real fire", "nuisance": "a false alarm", "test": "a test"}
+_LINE_BREAKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")  # and what reverses the text
+_MENTIONS = re.compile(r"(?<=@)(?=everyone|here|channel|all\b)|(?<=<)(?=[@!#])")  # chat services act on these
+
+Urgency = Literal["alarm", "warning", "info"]
+
+
+class Message(NamedTuple):
+    title: str
+    body: str
+    urgency: Urgency
+    link: str
+
+
+def write(alert: Alert, news: News, config: Config, now_s: float) -> Message:
+    lead, console = alert.lead, config.notify.console_url.rstrip("/")
+    # A fault of the whole service is timed as the first site is, which is most often the only one.
+    site = next(iter(config.sites), lead.site) if lead.site == EVERY_SITE else lead.site
+    now = datetime.fromtimestamp(now_s, ZoneInfo(config.site(site).time_zone))
+    urgency: Urgency
+    if isinstance(lead, Fault):
+        what, urgency = ("FIRE WATCH DOWN", "alarm") if is_not_watching(lead) else ("Fire detection fault", "warning")
+        what = f"{what.capitalize()}, now over" if news == "ended" else what
+        lines = [lead.reason, f"{'At' if news == 'ended' else 'Since'} {_clock(lead.time, now)}."]
+        link = f"{console}/"
+    else:
+        what, urgency = _what(lead, news), lead.level
+        lines = list(_ending(alert, now) if news == "ended" else _state(alert, lead, news, now))
+        link = f"{console}/#incident?id={quote(lead.incident, safe='')}"
+    urgency = "info" if news in ("acknowledged", "ended") else urgency
+    return Message(_as_text(f"{what}: {place(lead)}"), "\n".join([*map(_as_text, lines), link]), urgency, link)
+
+
+def trial(name: str, config: Config) -> Message:
+    """As urgent as an alarm, so that it shows whether one would wake its reader."""
+    link = config.notify.console_url.rstrip("/") + "/"
+    body = _as_text(f"There is no fire. This is how Emberwatch reaches {name}. The link should open the console.")
+    return Message("TEST of Emberwatch's messages", f"{body}\n{link}", "alarm", link)
+
+
+def _what(lead: IncidentEvent, news: News) -> str:
+    titles: dict[News, str] = {
+        "warning": "Fire warning",
+        "alarm": "FIRE ALARM",
+        "worse": "FIRE ALARM, WORSE",
+        "reminder": "FIRE ALARM, UNANSWERED",
+        "acknowledged": f"Fire {lead.level} acknowledged",
+        "ended": f"Fire {lead.level} closed",
+    }
+    return titles[news]
+
+
+def _state(alert: Alert, lead: IncidentEvent, news: News, now: datetime) -> Iterator[str]:
+    if (taken := alert.acknowledgement) and (news == "acknowledged" or lead.acknowledged):
+        yield f"Acknowledged by {taken.by} at {_clock(taken.time, now)}."
+    kind = "" if lead.fire == "unknown" else f", {lead.fire}"
+    marks = [
+        *[" Found in old readings."] * lead.late,
+        *[" The room is under maintenance."] * lead.maintenance,
+        *[" It has subsided."] * lead.subsided,
+    ]
+    yield f"Since {_clock(lead.raised, now)}{kind}, at {lead.label or lead.node}.{''.join(marks)}"
+    yield _readings(lead, now)
+    if lead.doubt:
+        yield f"In doubt: {lead.doubt}"
+    if lead.origin_room not in (None, lead.room):
+        yield f"First seen in {lead.origin_room}."
+    if others := [member for member in alert.open_members if member.latest is not lead]:
+        yield f"Also in {_listed([str(member.latest.room) for member in others])}."
+    waiting = [str(each.latest.room) for each in alert.open_members if each.waiting_since_s is not None]
+    if waiting and news == "acknowledged":
+        yield f"Not yet acknowledged: {_listed(waiting)}."
+    if lead.directions:
+        yield lead.directions
+
+
+def _readings(event: IncidentEvent, now: datetime) -> str:
+    values = [
+        f"{channel.label} {channel.said(value)}" if channel.unit else channel.label
+        for channel in DESCRIBED
+        if channel.shows_fire and (value := event.readings.get(channel.name)) is not None and (channel.unit or value)
+    ]
+    measured = _clock(event.readings_time or event.time, now)
+    return f"At {measured}: {', '.join(values[:MOST_LISTED])}." if values else event.reason
+
+
+def _ending(alert: Alert, now: datetime) -> Iterator[str]:
+    """One line for each way in which the fire's incidents were closed."""
+    endings: dict[str, list[IncidentEvent]] = {}
+    for event in (member.latest for member in alert.members.values()):
+        assert isinstance(event, IncidentEvent)
+        verdict = f" as {_VERDICTS[event.verdict]}" if event.verdict else ""
+        how = f"Closed by {event.by}{verdict}" + f" ({event.cause})" * bool(event.cause) if event.by else event.reason
+        endings.setdefault(how, []).append(event)
+    for how, events in list(endings.items())[:MOST_LISTED]:
+        yield f"{_clock(max(each.time for each in events), now)}, {_listed([each.room for each in events])}: {how}."
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:MOST_LISTED]) + f" and {len(names) - MOST_LISTED} more" * (len(names) > MOST_LISTED)
+
+
+def _clock(moment: datetime, now: datetime) -> str:
+    local = moment.astimezone(now.tzinfo)
+    return f"{local:%H:%M %Z}" if local.date() == now.date() else f"{local:%d %b %H:%M %Z}"
+
+
+def _as_text(text: str) -> str:
+    r"""One line, of a length that leaves room for the link. Apprise escapes it for HTML and Markdown.
+
+    >>> _as_text("stock\r\nBcc: x"), _as_text("@everyone") == "@\u200beveryone"
+    ('stock Bcc: x', True)
+    """
+    line = _MENTIONS.sub("\u200b", _LINE_BREAKS.sub(" ", text)).strip()
+    return line if len(line) <= LONGEST_LINE else f"{line[: LONGEST_LINE - 3]}..."

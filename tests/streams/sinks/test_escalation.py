@@ -1,0 +1,209 @@
+"""Who is told what and when, over simulated hours."""
+
+from datetime import UTC, datetime
+from itertools import count
+
+import msgspec
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from schemas.config.contacts import Contact, Notify
+from schemas.config.settings import Config
+from schemas.config.sites import Site
+from schemas.events import Notice, instant
+from streams.sinks.notify.escalation import Escalation, telling
+from streams.sinks.notify.messages import write
+from tests.streams.sinks.samples import fault, incident
+
+NOON_S = datetime(2027, 1, 4, 11, tzinfo=UTC).timestamp()  # of a Monday in Berlin
+
+
+def contact(name, **options):
+    return Contact(name, "URL", **options)
+
+
+CHAIN = contact("guard"), contact("supervisor", after_s=120), contact("manager", after_s=300)
+
+
+def at(second, name="a", change="raised", **changes):
+    times = {"time": instant(NOON_S + second), "raised": instant(NOON_S)}
+    taken = {"acknowledged": True, "by": "desk"} if change == "acknowledged" else {}
+    return second, incident(name, change, second, **times | taken | changes)
+
+
+def play(story, contacts=CHAIN, until_s=280, down=lambda name, second: False, restarts=(), messages=None):
+    """Gives (second, contact, news) of each message that got through."""
+    config = Config(contacts=contacts, sites={"north": Site("Europe/Berlin")}, notify=Notify("https://ember.example/"))
+    escalation, published, failing, sent = Escalation(config), [], set(), []
+    for second in range(until_s):
+        now_s = NOON_S + second
+        for event in (event for when, event in story if when == second):
+            published.append((event, now_s))
+            escalation.take(*published[-1])
+        if second in restarts:  # the topics are read in any order
+            escalation, failing = Escalation(config), set()
+            for event, time_s in sorted(published, key=lambda it: isinstance(it[0], Notice) == bool(second % 2)):
+                escalation.take(event, time_s)
+        for _ in contacts:  # a failure wakes the sink at once
+            for alert, person, news in list(escalation.due(now_s, lambda a, c, f=failing: (a.name, c.name) in f)):
+                told = telling(alert, person, news)
+                told.delivered = not down(person.name, second)
+                if told.delivered:
+                    sent.append((second, person.name, news))
+                    failing.discard((alert.name, person.name))
+                    if messages is not None:
+                        messages.append(write(alert, news, config, now_s))
+                elif (alert.name, person.name) in failing:
+                    continue
+                else:
+                    failing.add((alert.name, person.name))
+                details = msgspec.to_builtins(told)
+                notice = Notice(id="", kind="told", site="north", time=instant(now_s), reason="", details=details)
+                published.append((notice, now_s))
+                escalation.take(*published[-1])
+    return sent
+
+
+def test_it_escalates_until_someone_acknowledges_and_those_told_hear_the_rest():
+    assert play([at(0), at(200, change="acknowledged"), at(500, change="closed")], until_s=600) == [
+        (0, "guard", "alarm"),
+        (120, "supervisor", "alarm"),
+        *((200, name, "acknowledged") for name in ("guard", "supervisor")),
+        *((500, name, "ended") for name in ("guard", "supervisor")),
+    ]
+
+
+def test_a_worsening_needs_a_new_answer_and_the_wait_starts_again():
+    story = [at(0), at(10, change="acknowledged"), at(30, change="escalated", fire="flaming")]
+    assert play(story)[2:] == [(30, "guard", "worse"), (150, "supervisor", "alarm")]
+
+
+def test_a_warning_goes_to_the_first_in_line_and_an_alarm_never_waits_behind_it():
+    story = [at(0, level="warning"), at(130, change="escalated")]
+    assert play(story) == [(0, "guard", "warning"), (130, "guard", "alarm"), (250, "supervisor", "alarm")]
+
+
+def test_one_fire_over_four_rooms_is_a_few_messages_and_another_fire_does_not_wait():
+    story = [at(50, "other")]
+    for start, room in zip(count(0, 20), "abcd"):
+        fire = {"origin_incident": "a", "origin_room": "room-a"}
+        story += [at(start, room, level="warning", **fire), at(start + 10, room, "escalated", **fire)]
+        story += [at(start + 10 + later, room, "updated", **fire) for later in (5, 10, 15, 20)]
+        story += [at(100 + start // 20, room, "acknowledged", **fire), at(170 + start // 20, room, "closed", **fire)]
+    news = [(second, news) for second, _, news in play(story, CHAIN[:1])]
+    assert news == [(0, "warning"), (10, "alarm"), (50, "alarm"), (70, "worse"), (100, "acknowledged"), (173, "ended")]
+
+
+def test_acknowledging_one_room_does_not_answer_for_the_next():
+    messages = []
+    story = [at(0), at(10, "b", origin_incident="a", origin_room="room-a"), at(20, change="acknowledged")]
+    assert play(story, messages=messages)[1:] == [(20, "guard", "worse"), (130, "supervisor", "alarm")]
+    assert messages[1].link.endswith("id=b") and "First seen in room-a" in messages[1].body
+
+
+def test_reminders_come_ever_more_rarely():
+    assert [second for second, *_ in play([at(0)], CHAIN[:1], 3000)] == [0, 300, 600, 1200, 2400]
+
+
+@pytest.mark.parametrize(
+    ("down", "told"),
+    [
+        ({"guard"}, [(0, "supervisor")]),
+        ({"guard", "supervisor"}, [(0, "manager")]),
+        ({"supervisor"}, [(0, "guard"), (120, "manager")]),
+    ],
+)
+def test_who_cannot_be_reached_is_passed_over_at_once(down, told):
+    assert [each[:2] for each in play([at(0)], down=lambda name, _: name in down)] == told
+
+
+def test_who_comes_back_gets_one_message_with_the_present_state():
+    story = [at(0), at(70, change="escalated"), at(80, change="acknowledged"), at(90, change="closed")]
+    assert play(story, CHAIN[:1], down=lambda _, second: second < 100) == [(100, "guard", "ended")]
+
+
+def test_after_a_long_absence_only_the_last_end_is_told():
+    story = [
+        at(second + 1 * closed, str(second), change)
+        for second in (0, 10)
+        for closed, change in enumerate(("raised", "closed"))
+    ]
+    assert play(story, CHAIN[:1], 3800, lambda _, second: second < 3700) == [(3700, "guard", "ended")]
+
+
+@pytest.mark.parametrize(
+    ("where", "told"),
+    [
+        ({"zone": "east"}, {"east"}),
+        ({"zone": "west"}, {"west-by-day"}),
+        ({}, {"east", "west-by-day"}),
+        ({"zone": "roof"}, {"east", "west-by-day"}),
+        ({"zone": "roof", "level": "warning"}, set()),
+        ({"site": "south"}, {"south-by-night"}),
+        ({"site": "unheard-of"}, {"east", "west-by-day", "west-by-night", "south-by-night"}),
+    ],
+)
+def test_sites_zones_and_hours_choose_but_an_alarm_always_reaches_someone(where, told):
+    contacts = (
+        contact("east", sites=("north",), zones=("east",)),
+        contact("west-by-day", sites=("north",), zones=("west",), hours="Mon-Fri 12:00-13:00"),  # 11:00 in UTC
+        contact("west-by-night", sites=("north",), zones=("west",), hours="13:00-12:00"),
+        contact("south-by-night", sites=("south",), hours="22:00-06:00"),
+    )
+    assert {name for _, name, _ in play([at(0, **where)], contacts, 5)} == told
+
+
+def test_the_next_shift_hears_of_an_alarm_that_still_waits():
+    contacts = contact("early", hours="04:00-12:01"), contact("late", hours="12:01-04:00")
+    assert play([at(0)], contacts) == [(0, "early", "alarm"), (60, "late", "alarm")]
+
+
+@pytest.mark.parametrize(
+    ("muted", "real"),
+    [({"test": True, "floor": True}, {}), ({"maintenance": True}, {"maintenance": True, "floor": True})],
+)
+def test_a_walk_test_or_maintenance_pages_nobody_until_it_turns_real(muted, real):
+    story = [at(0, **muted), at(5, change="acknowledged", **muted), at(180, change="escalated", **real)]
+    assert play([*story, at(0, "b", **muted), at(9, "b", "closed", **muted)]) == [(180, "guard", "alarm")]
+
+
+def test_faults_go_to_those_who_take_them_and_not_watching_to_all():
+    contacts = contact("guard", sites=("south",), fault_kinds=()), contact("engineer")
+    story = [(0, fault("a")), (1, fault("b", kind="dead-gateway")), (2, fault("c", kind="not-watching", site="*"))]
+    story.append((3, fault("c", "cleared", kind="not-watching", site="*")))
+    told = [(second, name) for second, name, _ in play(story, contacts, 700)]
+    assert told == [(1, "engineer"), (2, "guard"), (2, "engineer"), (3, "guard"), (3, "engineer")]
+
+
+@given(
+    st.lists(
+        st.tuples(st.integers(1, 40), st.sampled_from("ab"), st.sampled_from(["escalated", "acknowledged"])), max_size=5
+    ),
+    st.sets(st.integers(0, 59), max_size=4),
+)
+def test_restarts_and_a_workers_repeats_change_nothing(changes, restarts):
+    contacts = contact("guard"), contact("supervisor", after_s=15)
+    story = [at(0), at(0, "b", origin_incident="a"), *(at(*change) for change in sorted(set(changes)))]
+    story += [at(50, name, "closed") for name in "ab"]
+    repeats = [(second + 7, event) for second, event in story]
+    assert play(story + repeats, contacts, 60, restarts=restarts) == play(story, contacts, 60)
+
+
+def test_messages_read_well_on_a_locked_phone():
+    messages = []
+    room = {"room": "stock-7", "storey": "L1", "zone": "east", "label": "by the lift", "directions": "Gas bottles."}
+    room["readings"] = {"co_ppm": 21.0, "temperature_c": 48.26, "humidity_pct": 40.0, "device_alarm": 0.0}
+    story = [at(0, **room), at(70, change="acknowledged", **room)]
+    story.append(at(200, change="closed", by="desk", verdict="nuisance", cause="toaster", **room))
+    play(story, CHAIN[:1], messages=messages)
+    alarm, taken, ended = messages
+    assert (alarm.title, alarm.urgency) == ("FIRE ALARM: stock-7, storey L1, zone east, north", "alarm")
+    assert alarm.body.splitlines() == [
+        "Since 12:00 CET, smoldering, at by the lift.",
+        "At 12:00 CET: temperature 48.3 °C, CO 21 ppm.",
+        "Gas bottles.",
+        "https://ember.example/#incident?id=a",
+    ]
+    assert taken.body.startswith("Acknowledged by desk at 12:01 CET.") and taken.urgency == "info"
+    assert ended.body.startswith("12:03 CET, stock-7: Closed by desk as a false alarm (toaster).")
