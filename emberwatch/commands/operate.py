@@ -4,7 +4,7 @@ import getpass
 import re
 import uuid
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -13,6 +13,7 @@ from schemas.errors import InputError
 
 if TYPE_CHECKING:
     from schemas.config.broker import Broker
+    from schemas.events import IncidentEvent
 
 ANSWER_S = 30
 
@@ -20,22 +21,31 @@ IncidentId = Annotated[str, typer.Argument(metavar="INCIDENT", help="As `emberwa
 Site = Annotated[str, typer.Option("--site")]
 By = Annotated[str | None, typer.Option("--by", help="Who asks; your login name where not given.")]
 Why = Annotated[str, typer.Option("--why", help="The reason, for the record.")]
+Room = Annotated[str | None, typer.Argument(metavar="[ROOM]", help="One room, in place of a zone or a storey.")]
+Zone = Annotated[str | None, typer.Option("--zone", help="Every room of this zone.")]
+Storey = Annotated[str | None, typer.Option("--storey", help="Every room of this storey, or the zone's rooms on it.")]
+Verdict = Annotated[Literal["fire", "nuisance", "test"], typer.Option("--as", help="What it turned out to be.")]
+Cause = Annotated[str, typer.Option("--cause", help="Of a nuisance: steam, cooking, dust...")]
 
 
 @app.command()
 def incidents(
     broker: Servers = None, prefix: Prefix = None, as_json: AsJson = False, config_file: ConfigFile = None
 ) -> None:
-    """List the open incidents, alarms first."""
+    """List the open incidents: alarms first, and the rooms of one fire together, from its origin on."""
     import asyncio
 
     from emberwatch.command_client import latest_events
     from emberwatch.printing import show
 
     latest = asyncio.run(latest_events(settings(config_file, broker, prefix).broker)).values()
-    still_open = sorted((event for event in latest if event.change != "closed"), key=lambda e: (e.level, e.raised))
-    for event in still_open:
-        show(event, as_json)
+    still_open = [event for event in latest if event.change != "closed"]
+    fires: dict[str, list[IncidentEvent]] = {}
+    for event in sorted(still_open, key=lambda event: (event.test, event.level, event.raised)):
+        fires.setdefault(event.origin_incident or event.incident, []).append(event)
+    for origin, fire in fires.items():
+        for event in sorted(fire, key=lambda event: (event.incident != origin, event.raised)):
+            show(event, as_json)
     if not still_open:
         typer.echo("No incident is open. This says nothing of faults, or of whether a worker runs.", err=True)
 
@@ -51,7 +61,7 @@ def _on_incident(name: str, summary: str) -> None:
         as_json: AsJson = False,
         config_file: ConfigFile = None,
     ) -> None:
-        _ask(settings(config_file, broker, prefix).broker, as_json, name, by, why, incident=incident)
+        send_command(settings(config_file, broker, prefix).broker, as_json, name, by, why, incident=incident)
 
 
 def _on_named(name: str, subject: str, summary: str) -> None:
@@ -66,11 +76,13 @@ def _on_named(name: str, subject: str, summary: str) -> None:
         as_json: AsJson = False,
         config_file: ConfigFile = None,
     ) -> None:
-        _ask(settings(config_file, broker, prefix).broker, as_json, name, by, why, site=site, **{subject: target})
+        send_command(
+            settings(config_file, broker, prefix).broker, as_json, name, by, why, site=site, **{subject: target}
+        )
 
 
 _on_incident("acknowledge", "Say that a person has seen an incident, which stops its reminders.")
-_on_incident("withdraw", "Take back what a wrong verdict on an incident has taught.")
+_on_incident("withdraw", "Take back the verdict on an incident, and what it has taught.")
 _on_named("retire", "node", "Forget a node that is gone for good.")
 _on_named("inspect", "room", "Show what a room has learned.")
 _on_named("reset", "room", "Forget all that a room has learned.")
@@ -79,8 +91,11 @@ _on_named("reset", "room", "Forget all that a room has learned.")
 @app.command()
 def close(
     incident: IncidentId,
-    verdict: Annotated[Literal["fire", "nuisance", "test"], typer.Option("--as", help="What it turned out to be.")],
-    cause: Annotated[str, typer.Option("--cause", help="Of a nuisance: steam, cooking, dust...")] = "",
+    verdict: Verdict,
+    cause: Cause = "",
+    whole_fire: Annotated[
+        bool, typer.Option("--whole-fire", help="Close every room that this fire has reached.")
+    ] = False,
     by: By = None,
     why: Why = "",
     broker: Servers = None,
@@ -89,14 +104,33 @@ def close(
     config_file: ConfigFile = None,
 ) -> None:
     """End an incident with a verdict."""
+    fields = {"incident": incident, "verdict": verdict, "cause": cause, "whole_fire": whole_fire}
+    send_command(settings(config_file, broker, prefix).broker, as_json, "close", by, why, **fields)
+
+
+@app.command()
+def correct(
+    incident: IncidentId,
+    verdict: Verdict,
+    cause: Cause = "",
+    by: By = None,
+    why: Why = "",
+    broker: Servers = None,
+    prefix: Prefix = None,
+    as_json: AsJson = False,
+    config_file: ConfigFile = None,
+) -> None:
+    """Replace the verdict on a closed incident."""
     fields = {"incident": incident, "verdict": verdict, "cause": cause}
-    _ask(settings(config_file, broker, prefix).broker, as_json, "close", by, why, **fields)
+    send_command(settings(config_file, broker, prefix).broker, as_json, "correct", by, why, **fields)
 
 
 @app.command()
 def maintenance(
-    room: str,
     until: Annotated[str, typer.Option("--until", help="A time in the site's zone, a span such as 90m or 2h, or now.")],
+    room: Room = None,
+    zone: Zone = None,
+    storey: Storey = None,
     site: Site = "default",
     by: By = None,
     why: Why = "",
@@ -105,15 +139,15 @@ def maintenance(
     as_json: AsJson = False,
     config_file: ConfigFile = None,
 ) -> None:
-    """Mark a room's events as maintenance until a time."""
+    """Mark the events of a room, a zone or a storey as maintenance until a time."""
     config = settings(config_file, broker, prefix)
-    end = _moment(until, config.site(site).time_zone).isoformat()
-    _ask(config.broker, as_json, "maintenance", by, why, site=site, room=room, until=end)
+    fields = {"room": room, "zone": zone, "storey": storey, "until": moment(until, config.site(site).time_zone)}
+    send_command(config.broker, as_json, "maintenance", by, why, site=site, **fields)
 
 
-def _moment(text: str, time_zone: str) -> datetime:
+def moment(text: str, time_zone: str) -> datetime:
     """
-    >>> _moment("2027-07-01 18:00", "Europe/Berlin").isoformat()
+    >>> moment("2027-07-01 18:00", "Europe/Berlin").isoformat()
     '2027-07-01T18:00:00+02:00'
     """
     from zoneinfo import ZoneInfo
@@ -123,13 +157,14 @@ def _moment(text: str, time_zone: str) -> datetime:
     if span := re.fullmatch(r"(\d{1,5}(?:\.\d+)?) ?(m|min|h|d)", text):
         return datetime.now(UTC) + timedelta(minutes=float(span[1]) * {"h": 60, "d": 1440}.get(span[2], 1))
     try:
-        moment = datetime.fromisoformat(text)
+        time = datetime.fromisoformat(text)
     except ValueError:
         raise InputError(f"--until {text!r} is neither a span such as 2h nor a time such as 2027-01-02T18:00") from None
-    return moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(time_zone))
+    return time if time.tzinfo else time.replace(tzinfo=ZoneInfo(time_zone))
 
 
-def _ask(broker: "Broker", as_json: bool, name: str, by: str | None, why: str, **fields: str) -> None:
+def send_command(broker: "Broker", as_json: bool, name: str, by: str | None, why: str, **fields: Any) -> None:
+    """Send a command, show the answer, and exit with whether it was applied."""
     import asyncio
 
     import msgspec

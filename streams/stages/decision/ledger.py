@@ -4,7 +4,7 @@ import math
 
 import msgspec
 
-from schemas.events import IncidentEvent, Level, event_id, instant
+from schemas.events import Change, IncidentEvent, Level, event_id, instant
 from schemas.walk_tests import WalkTest
 
 ROOMS_REMEMBERED = 20_000
@@ -22,6 +22,7 @@ class Incident(msgspec.Struct):
     rearmed: bool = False  # no live alarm is going on, so the next is a new onset
     news: str = ""  # what waits for the next refresh
     worse: list[str] = []  # what waits for the next call for attention
+    changes: dict[Change, int] = {}  # how many events of each kind it has had
     reminders: int = 0
     told_s: float = -math.inf  # its last event
     called_s: float = -math.inf  # its last call for attention, reminders aside

@@ -45,7 +45,8 @@ class Publisher:
     def publish(
         self, incident: Incident, change: Change, time_s: float, now_s: float, reason: str, **fields: Any
     ) -> IncidentEvent:
-        event = successor(incident.latest, change, time_s, reason, **fields)
+        number = incident.changes[change] = incident.changes.get(change, 0) + 1
+        event = successor(incident.latest, number, change, time_s, reason, **fields)
         room = self._settings.room(event.room)
         event.storey, event.zone, event.directions = room.storey, room.zone, room.directions
         event.label = self._settings.node(event.node).label
@@ -137,11 +138,13 @@ class Publisher:
         return self.publish(incident, "reminded", now_s, now_s, reason)
 
 
-def successor(last: IncidentEvent, change: Change, time_s: float, reason: str, **fields: Any) -> IncidentEvent:
-    """An incident's next event. Its id follows from the last one's, so no clock can make two share one."""
+def successor(
+    last: IncidentEvent, mark: object, change: Change, time_s: float, reason: str, **fields: Any
+) -> IncidentEvent:
+    """An incident's next event. The mark tells its id from that of any other such change, whatever a clock does."""
     momentary = {"by": None, "verified": False, "onset": None}
     event = replace(last, change=change, time=instant(time_s), reason=reason, **(momentary | fields))
     if change == last.change and timedelta(0) <= last.time - event.time < timedelta(seconds=1) and last.id:
         event.time = last.time + timedelta(milliseconds=1)  # a time series keeps only one point for each time
-    event.id = event_id(last.id or last.incident, change, event.node, event.time)
+    event.id = event_id(last.incident, mark, change, event.node, event.time)
     return event

@@ -73,7 +73,7 @@ class Verdicts:
         if closed:
             reason = sentence(f"{command.by} has withdrawn the verdict {_verdict(closed)}", command.why)
             signed = {"by": command.by, "verified": command.verified}
-            event = successor(closed, "closed", now_s, reason, verdict=None, cause=None, **signed)
+            event = successor(closed, closed.id, "closed", now_s, reason, verdict=None, cause=None, **signed)
             remember(self._unjudged, name, event, REMEMBERED)
             return Ruling(done, event.room, [event])
         if taught:  # a lesson outlasts the memory of its incident
@@ -101,7 +101,7 @@ class Verdicts:
         return Ruling(done, event.room, [event])
 
     def _judge_closed(self, closed: IncidentEvent, command: Close, now_s: float, how: str) -> Ruling:
-        event = successor(closed, "closed", now_s, _reason(how, command), **_fields(command))
+        event = successor(closed, closed.id, "closed", now_s, _reason(how, command), **_fields(command))
         remember(self._judged, event.incident, event, VERDICTS_REMEMBERED)
         taught = ""
         if self._teaching and not event.test:

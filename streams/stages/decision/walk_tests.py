@@ -75,7 +75,7 @@ class WalkTests:
         heapq.heappush(self._timers, (record.until.timestamp(), record.id, _END))
         live = [room for room in rooms if room in self._incidents.open]
         done = sentence(
-            f"{area} is under test until {local_time(until, self._settings)}",
+            f"{area} is under walk test {record.id} until {local_time(until, self._settings)}",
             f"nodes to set off: {len(nodes)}",
             f"alarms stay real where an incident is open, until it is closed: {some(live)}" if live else "",
         )

@@ -1,0 +1,155 @@
+"""A walk test pages nobody, and cannot hide a fire."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from schemas.walk_tests import WalkTestLog
+from tests.streams.stages.story import CALM, FIRE, Story, at, calm_before, iso, series
+
+ROOMS = {"a": {"zone": "east"}, "b": {"zone": "east", "neighbours": ["c"]}, "c": {"zone": "west"}, "d": {}}
+SITE = {"rooms": ROOMS, "nodes": {"spare": {"room": "a", "label": "by the lift"}}}
+AEROSOL = {"smoke_pct_m": [10, 25, 30, 30, 18, 9, 4, 2, 1, 0.4, 0]}
+HEAT_GUN = {"temperature_c": [30, 50, 68, 72, 70] + [22 + 48 * 0.75**k for k in range(1, 30)]}
+BUTTON = {"device_alarm": [True, True, False]}
+
+
+def under_test(until_s=3600):
+    story = Story(sites={"default": SITE}).hear(*map(calm_before, ROOMS))
+    assert story.command("walk-test-start", zone="east", until=iso(until_s), by="Eve").applied
+    return story.restart()
+
+
+def record(story):
+    log = WalkTestLog()
+    for notice in story.notices + story.notices[:2]:  # delivery is at least once
+        log.take(notice)
+    (test,) = log.tests.values()
+    return test
+
+
+def results(story):
+    return {node.node: (node.result, node.real) for node in record(story).nodes}
+
+
+def real(story, room):
+    return [event for event in story.incidents if event.room == room and not event.test]
+
+
+@pytest.mark.parametrize("stimulus", [AEROSOL, HEAT_GUN, BUTTON])
+def test_a_node_that_is_set_off_passes_and_resets(stimulus):
+    story = under_test().hear(series(0, 4, "a", **stimulus)).restart()
+    story.hear(series(0, 90, "a", **stimulus)[4:], series(40, 86, "b"))
+    assert all(event.test and not event.onset for event in story.incidents)
+    assert (story.incidents[-1].change, story.incidents[-1].verdict) == ("closed", "test")
+    assert [node.node for node in record(story).left] == ["spare", "b"] and not record(story).ended
+    assert "1 of 3 nodes passed" in story.command("walk-test-end", by="Max").reason
+    test = record(story)
+    assert (test.by, test.ended_by, test.nodes[1].label) == ("Eve", "Max", "by the lift")
+    assert test.nodes[0].result == "passed" and 0 <= at(test.nodes[0]) <= 40
+    assert story.hear(series(910, 6, "a", base=FIRE)).alarms
+
+
+def test_the_rest_of_the_building_stays_live_and_apart():
+    story = under_test().hear(series(0, 30, "a", **AEROSOL), series(0, 6, "d", base=FIRE))
+    assert [(alarm.room, alarm.origin_room) for alarm in story.alarms] == [("d", "d")] and not real(story, "a")
+
+
+def test_three_minutes_in_alarm_is_a_real_alarm():
+    story = under_test().hear(series(0, 10, "a", base=FIRE)).restart().hear(series(100, 50, "a", base=FIRE))
+    first, (alarm,) = next(event for event in story.incidents if event.level == "alarm"), story.alarms
+    assert (alarm.change, alarm.test, alarm.incident) == ("escalated", False, first.incident)
+    assert at(alarm) - at(first) == 180 and results(story)["a"] == ("passed", True)
+    assert "reminded" in [event.change for event in real(story, "a")]
+
+
+def test_a_spread_beyond_the_zone_is_a_real_alarm_in_both_rooms():
+    story = under_test().hear(series(0, 9, "b", base=FIRE), series(0, 9, "c", smoke_pct_m=[0] * 5 + [20]))
+    assert [(alarm.room, alarm.origin_room) for alarm in story.alarms] == [("b", "b"), ("c", "b")]
+
+
+def test_a_fire_that_spreads_into_the_zone_is_real_at_once():
+    story = under_test().hear(series(0, 9, "c", base=FIRE), series(0, 9, "b", smoke_pct_m=[0] * 5 + [20]))
+    assert not any(event.test for event in story.incidents) and story.alarms[-1].room == "b"
+
+
+def test_a_test_that_has_cleared_is_not_the_origin_of_a_fire_next_door():
+    story = under_test().hear(series(0, 9, "b", **BUTTON), series(0, 9, "c", device_alarm=[False] * 4 + [True]))
+    assert [(alarm.room, alarm.origin_room) for alarm in story.alarms] == [("c", "c")]
+
+
+@pytest.mark.parametrize("after", [[], series(30, 30, "a", smoke_pct_m=65535, co_ppm=65535)])
+def test_a_node_that_dies_in_alarm_is_a_real_alarm(after):
+    story = under_test().hear(series(0, 3, "a", base=FIRE), after, series(0, 33, "b"))
+    assert [alarm.room for alarm in story.alarms] == ["a"] and at(story.alarms[0]) <= 190
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        lambda story: story.command("walk-test-end"),
+        lambda story: story.command("retire", node="a"),
+        lambda story: story.wait_until(61),
+    ],
+)
+def test_a_test_that_ends_in_alarm_leaves_a_real_one(ending):
+    story = under_test(until_s=60).hear(series(0, 5, "a", base=FIRE))
+    assert not story.alarms
+    ending(story)
+    assert [alarm.room for alarm in story.alarms] == ["a"] and results(story)["a"] == ("passed", True)
+
+
+def test_a_test_cannot_be_closed_by_hand():
+    story = under_test().hear(series(0, 5, "a", base=FIRE))
+    assert not story.command("close", incident=story.incidents[0].incident, verdict="test").applied
+
+
+def test_a_warning_that_lasts_is_a_real_warning():
+    story = under_test().hear(series(0, 60, "a", pm25_ugm3=[10] * 5 + [1000]))
+    assert [event.onset for event in real(story, "a") if event.onset] == ["warning"]
+
+
+def test_a_node_that_keeps_going_off_is_a_real_alarm():
+    story = under_test().hear(series(0, 40, "a", device_alarm=([True] + [False] * 9) * 4))
+    assert [at(alarm) for alarm in story.alarms] == [300]
+
+
+def test_an_incident_that_was_open_stays_real():
+    story = Story(sites={"default": SITE}).hear(calm_before("a"), series(0, 90, "a", **BUTTON))
+    assert "stay real" in story.command("walk-test-start", room="a", until=iso(3600)).reason
+    assert len(story.hear(series(900, 3, "a", **BUTTON)).alarms) == 2
+
+
+def test_a_test_teaches_nothing():
+    story = under_test().hear(series(0, 60, "a", **AEROSOL))
+    assert story.command("correct", incident=story.incidents[0].incident, verdict="nuisance", cause="dust").applied
+    assert story.command("inspect", room="a").details["verdicts"] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "fields", "reason"),
+    [
+        ("walk-test-start", {"room": "a", "until": iso(900)}, "Eve is testing zone east already"),
+        ("walk-test-start", {"zone": "west", "until": iso(86_400)}, "within the next 12 h"),
+        ("walk-test-start", {"zone": "west", "until": iso(-900)}, "within the next 12 h"),
+        ("walk-test-end", {"zone": "west"}, "No such walk test"),
+    ],
+)
+def test_refusals_say_why(name, fields, reason):
+    notice = under_test().command(name, **fields)
+    assert not notice.applied and reason in notice.reason
+
+
+@given(
+    st.lists(st.tuples(st.integers(1, 25), st.sampled_from([CALM, FIRE, CALM | {"smoke_pct_m": 6}])), max_size=5),
+    st.integers(1, 30),
+)
+def test_whatever_came_before_a_fire_is_real_within_three_minutes(before, frame_rows):
+    readings, now_s = [], 0
+    for count, air in [*before, (21, FIRE)]:
+        readings += series(now_s, count, "a", base=air)
+        now_s += 10 * count
+    story, cut = under_test().hear(readings), under_test().hear(readings, frame_rows=frame_rows)
+    last = story.incidents[-1]
+    assert (last.level, last.test, last.subsided) == ("alarm", False, False)
+    assert [(event.id, event.reason) for event in story.events] == [(event.id, event.reason) for event in cut.events]
