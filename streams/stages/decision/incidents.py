@@ -10,11 +10,12 @@ from msgspec.structs import replace
 
 from schemas.config.settings import Config
 from schemas.events import Fire, IncidentEvent, Level, instant
+from schemas.frames import CALM
 from streams.bounded import remember
 from streams.stages.decision import figures, spread
 from streams.stages.decision.ledger import Incident, Ledger
 from streams.stages.decision.publishing import Publisher
-from streams.stages.roster import Roster
+from streams.stages.roster import Roster, backlog_of
 from streams.stages.wording import duration, sentence, some
 
 FIRE_RANK: dict[Fire, int] = {"unknown": 0, "smoldering": 1, "flaming": 2}  # after an onset, the kind only moves up
@@ -44,7 +45,7 @@ class Incidents:
 
     def __init__(self, site: str, config: Config, ledger: Ledger, nodes: Roster) -> None:
         self._site, self._calm_after_s, self._ledger = site, config.incidents.calm_after_s, ledger
-        self._neighbours = config.site(site).neighbours()
+        self._nodes, self._neighbours = nodes, config.site(site).neighbours()
         self.open, self.publisher = ledger.open, Publisher(site, config, ledger, nodes)
         self._by_id = {incident.latest.incident: incident for incident in self.open.values()}
         self._rooms_of: dict[str, set[str]] = defaultdict(set)  # where a node has burnt since it was last calm
@@ -155,6 +156,8 @@ class Incidents:
         now_s, room = heapq.heappop(self.publisher.timers)
         if (incident := self.open.get(room)) and incident.settle_s == now_s:
             incident.settle_s = math.inf
+            backlogs = [name for name in map(backlog_of, incident.nodes) if name in self._nodes]
+            self._nodes["episode"]["level"][self._nodes.slots(backlogs)] = CALM  # so that the next is news again
             if not incident.burning and not incident.latest.subsided:
                 self.publisher.plan(incident, now_s)  # for whatever else is due now
                 return [self._die_down(incident, now_s, now_s, "No live reading shows it")]
@@ -260,7 +263,9 @@ def _is_worse(incident: Incident, seen: Detection) -> bool:
         return False
     if seen.level == "warning":  # an old alarm must not hide a new warning
         return is_stale and event.acknowledged and not seen.backlog and seen.node not in incident.burning
-    joins = seen.node not in incident.nodes if seen.backlog else incident.burning.get(seen.node) != "alarm"
+    joins = incident.burning.get(seen.node) != "alarm"
+    if seen.backlog:
+        joins = joins and (is_stale or seen.node not in incident.nodes)
     flames = seen.fire == "flaming" != event.fire
     return joins or flames or bool(seen.limit & ~incident.limits) or (seen.surged and is_stale)
 
@@ -278,6 +283,8 @@ def _news(incident: Incident, seen: Detection) -> str | None:
         return "it has reached a fixed limit"
     if event.late and not seen.details["late"]:
         return "live readings show it too"
+    if seen.backlog and _is_worse(incident, seen):
+        return f"old readings of node {seen.node} show another alarm"
     if seen.surged and (event.acknowledged or seen.arrival_s - incident.called_s >= SURGES_APART_S):
         return "readings have risen far higher"
     return None

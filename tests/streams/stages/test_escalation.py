@@ -130,9 +130,9 @@ def test_a_clock_that_restarts_gives_a_new_incident_new_ids_and_a_replay_the_sam
     def told():
         story = Story()
         for boot_s in (0, 90_000, 180_000):
-            readings = switch(boot_s, "a", True, *[False] * 5, every_s=300)
+            readings = switch(boot_s, "a", True, *[False] * 11, every_s=300)
             story.hear(stamped(readings, lambda time_s, boot_s=boot_s: time_s - START - boot_s + 1_577_836_805))
-            story.wait_until(boot_s + 2000).command("close", incident=story.alarms[-1].incident, verdict="test")
+            story.wait_until(boot_s + 3400).command("close", incident=story.alarms[-1].incident, verdict="test")
             story.restart()
         return story
 
@@ -140,6 +140,15 @@ def test_a_clock_that_restarts_gives_a_new_incident_new_ids_and_a_replay_the_sam
     ids = [event.id for event in story.incidents + story.notices]
     assert len({alarm.incident for alarm in story.alarms}) == 3 and len(set(ids)) == len(ids)
     assert story.events == told().events
+
+
+def test_each_late_alarm_calls_though_the_last_is_acknowledged_and_open():
+    story = Story().hear(switch(0, "a", False))
+    for number in (1, 2, 3):
+        late = stamped(switch(number * 900, "a", True), lambda time_s: time_s - 20_000)
+        story.hear(late, switch(number * 900 + 1, "a", *[False] * 80))
+        story.command("acknowledge", incident=story.alarms[0].incident)
+    assert [alarm.late for alarm in story.alarms] == [True] * 3
 
 
 def test_commands_in_one_millisecond_get_answers_with_ids_of_their_own():

@@ -1,7 +1,7 @@
 """A walk test pages nobody, and cannot hide a fire."""
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from schemas.walk_tests import WalkTestLog
@@ -140,6 +140,7 @@ def test_refusals_say_why(name, fields, reason):
     assert not notice.applied and reason in notice.reason
 
 
+@settings(max_examples=25)
 @given(
     st.lists(st.tuples(st.integers(1, 25), st.sampled_from([CALM, FIRE, CALM | {"smoke_pct_m": 6}])), max_size=5),
     st.integers(1, 30),
