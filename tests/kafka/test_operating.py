@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 
 from tests.streams.host.rig import Rig, ready
 
@@ -20,7 +21,7 @@ async def test_an_operator_tests_a_zone_and_closes_a_fire(broker, prefix, start_
         return (await asyncio.to_thread(emberwatch, *arguments, *options, status=status)).stdout
 
     async def switch(on, *nodes):
-        await rig.send([[{"site": "north", "node": node, "device_alarm": on} for node in nodes]])
+        await rig.send([[{"site": "north", "node": node, "time": time.time(), "device_alarm": on} for node in nodes]])
         await rig.settled("north")
 
     (tmp_path / "settings.toml").write_text(SETTINGS)
