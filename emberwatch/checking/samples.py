@@ -3,11 +3,14 @@
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
 
+from schemas.channels import DESCRIBED
 from schemas.config.section import suggestion
 from schemas.config.settings import Config
 from schemas.errors import InputError
@@ -16,7 +19,8 @@ from schemas.frames import Readings, Request
 from schemas.messages.decoder import Decoded, Decoder
 from schemas.messages.documents import parse
 from schemas.messages.encoding import as_messages
-from schemas.messages.mapping import Headers, read_message
+from schemas.messages.mapping import Headers, Mapper
+from schemas.messages.message_reader import MessageReader
 from schemas.names import quoted
 
 _SHOWN = 5
@@ -24,8 +28,39 @@ _SHOWN = 5
 Seen = set[tuple[str, str, str]]  # each (site, room, node) that the samples name
 
 
+class Review:
+    """What would become a fault if the service were sent these readings."""
+
+    def __init__(self) -> None:
+        self._flaws: dict[tuple[str, str], str] = {}
+        self._shows_fire: dict[str, bool] = {}  # by node
+
+    def add(self, readings: Readings) -> None:
+        nodes = [node for node, _, _ in readings.senders]
+        for channel, described in enumerate(DESCRIBED):
+            values, (least, most) = readings.values[:, channel], described.possible
+            for row in np.flatnonzero((values < least) | (values > most))[:1].tolist():
+                value = f"{values[row]:g}" if np.isfinite(values[row]) else "something that is no number"
+                flaw = f"{described.name} cannot be {value}, as node {nodes[readings.sender[row]]!r} says"
+                self._flaws.setdefault(("value", described.name), f"{flaw}; check its unit, scale and sign")
+        for flag in chain.from_iterable(readings.flags.sets if readings.flags else ()):
+            if flag.kind == "misnamed":
+                advice = f"if it is {flag.value}, rename or map it, or else list it under the mapping's ignore"
+                self._flaws["key", flag.key] = f"{flag.key!r} is not read; {advice}"
+        shows = ~np.isnan(readings.values[:, [channel.shows_fire for channel in DESCRIBED]]).all(axis=1)
+        showing = {nodes[sender] for sender in np.unique(readings.sender[shows]).tolist()}
+        self._shows_fire = dict.fromkeys(nodes, False) | self._shows_fire | dict.fromkeys(showing, True)
+
+    def conclude(self, path: Path) -> None:
+        flaws = list(self._flaws.values())[:_SHOWN]
+        if blind := [node for node, shows in self._shows_fire.items() if not shows]:
+            flaws.append(f"no channel that can show fire comes from {quoted(blind, _SHOWN)}")
+        if flaws:
+            raise InputError(f"{path}: {'; and '.join(flaws)}")
+
+
 def describe_message(path: Path, config: Config, topic: str | None, headers: Headers, seen: Seen) -> Iterator[str]:
-    """Raises InputError at the end if the service would reject any of the message, or get nothing from it."""
+    """Raises InputError at the end if the service would reject any of the message, get nothing, or find a fault."""
     decoder, payload = Decoder(config), path.read_bytes()
     if topic and topic not in decoder.topics:
         if config.broker.topic(topic) not in decoder.topics:
@@ -36,29 +71,31 @@ def describe_message(path: Path, config: Config, topic: str | None, headers: Hea
     topics = [topic] if topic else sorted(decoder.topics, key=lambda name: name.startswith(config.broker.topic("")))
     results = {name: decoder.decode(name, [payload], np.array([time.time()]), [headers]) for name in topics}
     topic = max(results, key=lambda name: _merit(results[name]))
-    decoded = results[topic]
+    decoded, review = results[topic], Review()
     yield f"{path} on {topic} becomes:"
     for site, (readings, _) in decoded.readings.items():
         seen.update((site, room, node) for node, room, _ in readings.senders)
+        review.add(readings)
         yield from _readings(site, readings)
     yield from (_request(request) for _, request in decoded.requests)
     if decoded.readings:
-        parts = read_message(parse(payload, len(payload)), decoder.mappers[topic], headers).read
+        parts = _parts(decoder.readers[topic], payload, headers)
         if unread := dict.fromkeys(key for mapper, message in parts for key in mapper.unread(message)):
             yield f"  Not read: {quoted(unread)}"
         if unfound := dict.fromkeys(path for mapper, message in parts for path in mapper.unfound(message)):
             yield f"  Not in this message: {quoted(unfound)}"
+    if not (decoded.readings or decoded.requests):
+        raise InputError(_why_nothing(path, decoder, {topic: decoded} | results, payload, headers))
     for _, reason in decoded.refused:
         raise InputError(f"{path} goes to the rejects topic: {reason}")
-    if not (decoded.readings or decoded.requests):
-        raise InputError(f"{path} is passed over: by its mapping's headers, only or payload, it is not a reading")
+    review.conclude(path)
 
 
 def describe_file(path: Path, config: Config, seen: Seen) -> Iterator[str]:
     from schemas.files.readings import read_frames
 
     yield f"{path} becomes:"
-    rows, rejects = 0, 0
+    rows, rejects, review = 0, 0, Review()
     for part in read_frames([path], config):
         if isinstance(part, Reject):
             if (rejects := rejects + 1) <= _SHOWN:
@@ -68,16 +105,38 @@ def describe_file(path: Path, config: Config, seen: Seen) -> Iterator[str]:
             yield from _readings(part.site, part.readings.take(slice(_SHOWN - rows)))
             yield from map(_request, part.requests)
         seen.update((part.site, room, node) for node, room, _ in part.readings.senders)
+        review.add(part.readings)
         rows += len(part.readings)
     yield f"  Readings in all: {rows:,}"
     if rejects:
         raise InputError(f"parts of {path} are rejected: {rejects:,} in all")
+    review.conclude(path)
 
 
-def _merit(decoded: Decoded) -> tuple[int, bool, bool]:
+def _parts(reader: MessageReader, payload: bytes, headers: Headers) -> list[tuple[Mapper, Any]]:
+    """Each part of a message, with the mapper that takes it."""
+    items, _ = reader.items([parse(payload, len(payload))])
+    return [(mapper, items[at]) for mapper, own in reader.assigned(items, [headers] * len(items)) for at in own]
+
+
+def _why_nothing(path: Path, decoder: Decoder, results: dict[str, Decoded], payload: bytes, headers: Headers) -> str:
+    """A mapping that finds the message's node was most likely meant for it, so its reason is the real one."""
+    refusals = [reason for decoded in results.values() for _, reason in decoded.refused]
+    readers = [decoder.readers[topic] for topic in results if topic in decoder.readers]
+    told = [why for topic in results if topic in decoder.readers for _, why in results[topic].refused]
+    if telling := [reason for reason in told if "there is no node" not in reason]:
+        return f"{path} goes to the rejects topic: {telling[0]}"
+    for reader in readers:
+        item = reader.items([parse(payload, len(payload))])[0][0]
+        for mapper in reversed(reader.mappers):
+            if (mapper.knows([item])[0] or not refusals) and (why := next(mapper.why_passed_over(item, headers), None)):
+                return f"{path} is passed over by its mapping, because {why}"
+    return f"{path} goes to the rejects topic: {(told + refusals)[0]}" if refusals else f"{path} holds nothing"
+
+
+def _merit(decoded: Decoded) -> tuple[int, int, bool]:
     values = sum(np.isfinite(readings.values).sum() for readings, _ in decoded.readings.values())
-    found_node = not any("there is no node" in reason or "cannot be read" in reason for _, reason in decoded.refused)
-    return values + len(decoded.requests), not decoded.refused, found_node
+    return values + len(decoded.requests), len(decoded.readings), not decoded.refused
 
 
 def _readings(site: str, readings: Readings) -> Iterator[str]:

@@ -80,6 +80,9 @@ def place_in_time(nodes: Array, node: Array, readings: Readings) -> Timed:
     rows = len(node)
     timed = Timed(np.empty(rows, np.int8), np.empty(rows), np.empty(rows), np.empty(rows, np.uint8))
     values, bits = readings.values, readings.values.view(np.int32)
+    if readings.flags:  # a message that differs only in a bit is no copy
+        bits = bits.copy()
+        bits[:, -1] ^= readings.flags.digests()
     _place(nodes, node, readings.stamp_s, readings.arrival_s, readings.sequence, values, bits, *timed)
     return timed
 

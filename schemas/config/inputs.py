@@ -1,7 +1,9 @@
 """How gateways' own messages and files' own columns become readings, and how much input is too much."""
 
 import re
-from typing import Annotated, Literal
+import tomllib
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
 
@@ -14,7 +16,12 @@ from schemas.names import Name
 Paths = str | tuple[str, ...]  # keys joined by dots; of several, the first that is there counts
 Scalar = bool | float | str
 Finite = Annotated[float, msgspec.Meta(ge=-1e30, le=1e30)]
-Preset = Literal["chirpstack-4", "things-stack-3", "telegraf"]
+_PRESETS_FILE = Path(__file__).parents[1] / "messages" / "presets.toml"
+PRESETS: dict[str, dict[str, Any]] = tomllib.loads(_PRESETS_FILE.read_text(encoding="utf-8"))
+if TYPE_CHECKING:
+    Preset = str
+else:
+    Preset = Literal[*PRESETS["mappings"]]
 
 
 class Channel(Section, frozen=True):
@@ -25,6 +32,7 @@ class Channel(Section, frozen=True):
     unit_path: Paths = ()  # where the message names the unit
     scale: Finite = 1.0
     offset: Finite = 0.0
+    signed: bool = False  # a 16-bit register, in which 65535 means -1
     alarm: tuple[Scalar, ...] = ()  # the values that mean "alarm"
     absent: Finite | None = None  # the value of a field that the sender leaves out
 
@@ -64,6 +72,7 @@ class Mapping(Section, frozen=True):
     headers: dict[str, str] = {}  # a message with another value in one of these Kafka headers is passed over
     only: dict[str, Scalar] = {}  # and so is one that lacks any of these values
     refuse: dict[str, Scalar] = {}  # one that has any of these is rejected
+    ignore: tuple[str, ...] = ()  # keys among the values that mean nothing, whatever they look like
 
     def __post_init__(self) -> None:
         if self.topic is not None and not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", self.topic):

@@ -12,11 +12,12 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from schemas.channels import CHANNELS, SIGNALS
+from schemas.channels import CHANNELS
 from schemas.config.inputs import Mapping, each
 from schemas.config.settings import Config
 from schemas.errors import InputError
 from schemas.files.tables import Table
+from schemas.messages.keys import split_entity
 from schemas.messages.mapping import Mapper
 from schemas.messages.values import Gauge
 from schemas.messages.vocabulary import CONVERSIONS, STEMS, TEMPERATURE_UNIT, UNKNOWN_UNIT, squash
@@ -35,7 +36,6 @@ _USUAL_COLUMNS = {
     "value": "value, state, reading",
     "unit": "unit, units, unit of measurement",
 }
-_VITAL = [CHANNELS[channel] for channel in SIGNALS]
 
 
 class Source(msgspec.Struct):
@@ -51,8 +51,14 @@ class Layout(msgspec.Struct):
     mapper: Mapper
     parts: dict[str, str]  # the column of each part that has one
     sources: list[Source]
-    unread: list[str]  # columns or fields that look like a vital channel which nothing else gives
+    status: dict[str, str]  # the columns or fields that hold bits or are nearly a channel, each with its key
     nodes: dict[str, str] = {}  # by field, where it names the node too, as `sensor.hall_smoke` does
+
+    @property
+    def has_channel(self) -> bool:
+        return bool(self.sources) or any(
+            self.mapper.fields.meaning(key).role == "alarm" for key in self.status.values()
+        )
 
     @property
     def long(self) -> bool:
@@ -98,20 +104,20 @@ def _layout(table: Table, mapper: Mapper) -> Layout:
     found["time"] += [column for column in table.columns if re.match(r"(date ?)?time(stamp)?\b(?! ?zone)", column)]
     parts = {part: columns[0] for part, columns in found.items() if columns and part != "field"}
     wide = _wide_layout(table, mapper, parts)
-    if "value" not in parts or (wide.sources and "_field" not in table.columns):
+    if "value" not in parts or (wide.has_channel and "_field" not in table.columns):
         return wide
     candidates = (_long_layout(table, mapper, parts | {"field": column}) for column in found["field"])
-    return next((layout for layout in candidates if layout.sources or layout.parts["field"] == "_field"), wide)
+    return next((layout for layout in candidates if layout.has_channel or layout.parts["field"] == "_field"), wide)
 
 
 def _wide_layout(table: Table, mapper: Mapper, parts: dict[str, str]) -> Layout:
     gauges, listed = _listed_gauges(mapper, table.columns), mapper.mapping.listed
     taken, usual = {gauge.channel for _, gauge in gauges}, defaultdict(list)
     for column in table.columns:
-        if (gauge := _usual(mapper, column)) and (gauge.channel not in taken or gauge.unit == UNKNOWN_UNIT):
+        if (gauge := mapper.usual(column)) and (gauge.channel not in taken or gauge.unit == UNKNOWN_UNIT):
             usual["" if gauge.unit == UNKNOWN_UNIT else gauge.channel].append((column, gauge))
     for channel, found in usual.items():
-        if channel in CHANNELS and channel != "device_alarm":
+        if channel in CHANNELS:
             found = [pair for pair in found if squash(pair[0]) == squash(channel)] or found
             if len(found) > 1:
                 raise _needs_mapping(table, parts, f"{quoted(dict(found))} could each be {channel}")
@@ -123,30 +129,39 @@ def _wide_layout(table: Table, mapper: Mapper, parts: dict[str, str]) -> Layout:
             names = (TEMPERATURE_UNIT,)
         unit_column = next(filter(None, map(table.name_of, names)), None)
         sources.append(Source(column, _with_unit_row(table, column, gauge), unit_column=unit_column))
-    used = {*dict(gauges), *parts.values(), *(source.unit_column for source in sources)}
-    missing = set(_VITAL) - {gauge.channel for _, gauge in gauges} - set(listed)
-    return Layout(mapper, parts, sources, [it for it in table.columns if it not in used and _guess(it)[0] in missing])
+    others = [column for column in table.columns if parts.get("value") == column or column not in parts.values()]
+    return Layout(mapper, parts, sources, _status(mapper, dict(zip(others, others, strict=True)), sources))
 
 
 def _long_layout(table: Table, mapper: Mapper, parts: dict[str, str]) -> Layout:
     if parts.get("node") == parts["field"]:
         del parts["node"]
-    fields, nodes, unread = table.distinct(parts["field"]), {}, []
+    fields, nodes, keys = table.distinct(parts["field"]), {}, {}
     gauges = dict(_listed_gauges(mapper, fields))
     for field in (field for field in fields if field not in gauges):  # such as Home Assistant's sensor.hall_smoke_2
-        name = re.sub(r"^(binary_)?sensor\.", "", field)
-        name, number = (found[1], found[2]) if (found := re.fullmatch(r"(.*[a-z])(_\d+)", name)) else (name, "")
-        starts = [0] if "node" in parts else [word.start() for word in re.finditer(r"[^\W_]+", name)]
-        start = next((start for start in starts if _usual(mapper, name[start:])), None)
-        if start is not None and (gauge := _usual(mapper, name[start:])):
-            gauges[field], nodes[field] = gauge, name[:start].strip(" ._-/:") + number
-        elif _guess(field)[0] in _VITAL:
-            unread.append(field)
+        place, keys[field] = split_entity(field)
+        if "node" in parts:
+            keys[field] = re.sub(r"^(binary_)?sensor\.", "", field)
+        elif place:
+            nodes[field] = place
+        if gauge := mapper.usual(keys[field]):
+            gauges[field] = gauge
     by_gauge = defaultdict(list)
     for field, gauge in gauges.items():
         by_gauge[gauge].append(field)
     sources = [Source(parts["value"], gauge, named, parts.get("unit")) for gauge, named in by_gauge.items()]
-    return Layout(mapper, parts, sources, unread, {field: node for field, node in nodes.items() if node})
+    status = _status(mapper, keys, sources)
+    # Any entity of an export has a state; only a node's own tells of that node.
+    status = {
+        field: key for field, key in status.items() if "node" in parts or mapper.fields.meaning(key).role != "state"
+    }
+    return Layout(mapper, parts, sources, status, nodes)
+
+
+def _status(mapper: Mapper, keys: dict[str, str], sources: list[Source]) -> dict[str, str]:
+    missing = set(CHANNELS) - {source.gauge.channel for source in sources}
+    meanings = {name: mapper.fields.meaning(key) for name, key in keys.items()}
+    return {name: keys[name] for name, found in meanings.items() if found.role or found.near in missing}
 
 
 def _listed_gauges(mapper: Mapper, names: list[str]) -> list[tuple[str, Gauge]]:
@@ -154,12 +169,6 @@ def _listed_gauges(mapper: Mapper, names: list[str]) -> list[tuple[str, Gauge]]:
     paths = ((path, gauge) for gauge, channel in mapper.listed for path in each(channel.path))
     found = ((by_spelling.get(path.strip().lower()) or by_spelling.get(squash(path)), gauge) for path, gauge in paths)
     return [(name, gauge) for name, gauge in found if name]
-
-
-def _usual(mapper: Mapper, name: str) -> Gauge | None:
-    """Loggers add serial numbers in brackets. Only a unit before them shows that the brackets hold none."""
-    shorter = mapper.usual(re.sub(r"\([^()]*\)$", "", name))
-    return mapper.usual(name) or (shorter if shorter and shorter.unit not in ("", UNKNOWN_UNIT) else None)
 
 
 def _with_unit_row(table: Table, column: str, gauge: Gauge) -> Gauge:
@@ -184,7 +193,7 @@ def _guess(name: str) -> tuple[str | None, str]:
 
 
 def _required(table: Table, layout: Layout) -> Layout:
-    if not layout.sources and not layout.long:
+    if not layout.has_channel and not layout.long:
         raise _needs_mapping(table, layout.parts, "no column is a known channel, such as temperature_c or smoke_pct_m")
     if "time" not in layout.parts and "received" not in layout.parts:
         raise _needs_mapping(table, layout.parts, "there is no time column")

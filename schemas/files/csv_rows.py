@@ -14,14 +14,15 @@ from schemas.events import Reject
 from schemas.files.blocks import Block
 from schemas.files.cells import read_cells
 from schemas.files.columns import Layout, layouts
-from schemas.files.csv_values import read_values
-from schemas.files.rows import PART, Catalogue, Names, Timeline, new_rows, node_of
+from schemas.files.csv_values import read_flags, read_values
+from schemas.files.rows import PART, Catalogue, Timeline, new_rows, node_of
 from schemas.files.tables import Table
 from schemas.frames import NO_SEQUENCE
+from schemas.messages.batch import Names
 from schemas.messages.reading import MAX_SEQUENCE
 from schemas.messages.values import spelled
 from schemas.messages.wall_clocks import RepeatedHourError
-from schemas.names import DEFAULT_SITE, MAX_NAME_LENGTH, quoted
+from schemas.names import DEFAULT_SITE, MAX_NAME_LENGTH
 from schemas.packing import Array
 
 _UNTIMED = "the row's time is missing, or is not a date or time"
@@ -32,7 +33,6 @@ class TableReader:
     def __init__(self, timeline: Timeline, config: Config, catalogue: Catalogue) -> None:
         self._timeline, self._config, self._catalogue = timeline, config, catalogue
         self._day_first: bool | None = None
-        self._said_unread: set[str] = set()
 
     def read(self, blocks: Iterable[Block]) -> Iterator[Array | Reject]:
         for cells in read_cells(self._timeline.path, blocks):
@@ -54,14 +54,11 @@ class TableReader:
                 if len(part):
                     yield from self._rows(part, layout)
                 self._day_first = part.day_first
-                if unread := [name for name in layout.unread if name not in self._said_unread]:
-                    self._said_unread.update(unread)
-                    reason = f"{quoted(unread)} was left unread; give it a channel's name, or add a mapping"
-                    yield self._timeline.reject(table.header.line, reason, table.header.separator.join(table.columns))
 
     def _rows(self, table: Table, layout: Layout) -> Iterator[Array | Reject]:
         names, sender = _senders(table, layout)
         values = read_values(table, layout)
+        flags, is_flagged = read_flags(table, layout, values, self._catalogue)
         no_times = np.full(len(table), np.nan)
         received_s = self._times(table, layout, "received", no_times, names, sender)
         stamp_s = self._times(table, layout, "time", received_s, names, sender)
@@ -70,7 +67,7 @@ class TableReader:
         long_site_or_node, long_room_or_gateway = too_long[:, 0] | too_long[:, 1], too_long[:, 2] | too_long[:, 3]
         if too_long.any():
             names = [(site, node, _if_short(room), _if_short(gateway)) for site, node, room, gateway in names]
-        blank = np.asarray(np.isnan(values).all(axis=1))
+        blank = np.isnan(values).all(axis=1) & ~is_flagged
         # A note or a row of totals has no time either, but it names no node that has other rows.
         untimed, is_node = np.isnan(stamp_s) & np.isnan(received_s), np.zeros(len(names), bool)
         is_node[sender[~untimed]] = "node" in layout.parts
@@ -93,7 +90,7 @@ class TableReader:
                 table.line(row), reason, table.header.separator.join(table.row(row)), arrival_s[row]
             )
         rows = new_rows(arrival_s, stamp_s, self._catalogue.codes(names)[sender], values)
-        rows["sequence"] = PART if layout.long else _sequences(table, layout)
+        rows["sequence"], rows["flags"] = PART if layout.long else _sequences(table, layout), flags
         yield rows[~(bad | blank)] if (bad | blank).any() else rows
 
     def _times(

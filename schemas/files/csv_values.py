@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 
 import numpy as np
+import polars as pl
 from msgspec.structs import astuple
 
 from schemas.channels import CHANNELS, DEVICE_ALARM
 from schemas.files.columns import Layout
+from schemas.files.rows import Catalogue
 from schemas.files.tables import Table
-from schemas.messages.mapping import in_unit
-from schemas.messages.values import Gauge, alarm_bit
+from schemas.messages.values import Gauge, alarm_bit, in_unit
 from schemas.messages.vocabulary import UNKNOWN_UNIT
 from schemas.packing import Array
 
@@ -24,10 +25,37 @@ def read_values(table: Table, layout: Layout) -> Array:
             known = values[rows, channel]
             with np.errstate(over="ignore"):
                 if channel == DEVICE_ALARM:
-                    values[rows, channel] = np.where((known == 1) | (numbers == 1), 1, np.fmax(known, numbers))
+                    values[rows, channel] = _any_alarm(known, numbers)
                 else:
                     values[rows, channel] = np.where(np.isfinite(known) | np.isnan(numbers), known, numbers)
     return values
+
+
+def read_flags(table: Table, layout: Layout, values: Array, catalogue: Catalogue) -> tuple[Array, Array]:
+    """Each row's flags, and whether they make it a reading. Adds the device's own alarm to the values."""
+    codes, is_reading, everywhere = np.zeros(len(table), int), np.zeros(len(table), bool), np.ones(len(table), bool)
+    parts = [(everywhere, {key: column for column, key in layout.status.items()})] if layout.status else []
+    if layout.long:
+        named = table.cells(layout.parts["field"]).eq_missing
+        parts = [(named(field).to_numpy(), {key: layout.parts["value"]}) for field, key in layout.status.items()]
+    for rows, columns in parts:
+        cells = {key: _typed(table.cells(column).filter(rows)) for key, column in columns.items()}
+        levels = {key for key, own in cells.items() if own.dtype.is_float() and layout.mapper.usual(key)}
+        read = layout.mapper.fields.read_columns(
+            {key: cells[key].to_list() for key in cells if key not in levels}, rows.sum()
+        )
+        values[rows, DEVICE_ALARM] = _any_alarm(values[rows, DEVICE_ALARM], read.values[:, DEVICE_ALARM])
+        codes[rows], is_reading[rows] = catalogue.flag_codes(read.flags), read.is_reading
+    return codes, is_reading
+
+
+def _typed(cells: pl.Series) -> pl.Series:
+    numbers = cells.cast(pl.Float64, strict=False)
+    return numbers if numbers.null_count() == cells.null_count() else cells
+
+
+def _any_alarm(first: Array, second: Array) -> Array:
+    return np.where((first == 1) | (second == 1), 1, np.fmax(first, second))
 
 
 def _stretches(table: Table, layout: Layout) -> Iterator[tuple[str, Gauge, Array | slice]]:
@@ -44,9 +72,9 @@ def _stretches(table: Table, layout: Layout) -> Iterator[tuple[str, Gauge, Array
 
 
 def _channels(table: Table, column: str, gauge: Gauge, layout: Layout) -> Iterator[tuple[int, Array]]:
-    """A column's numbers. Under smoke, a truth value is the device's alarm and no level."""
+    """A column's numbers. Under smoke or CO, a truth value is the device's alarm and no level."""
     numbers = _numbers(table, column, gauge)
-    if gauge.channel == "smoke_pct_m" and np.isinf(numbers).any():
+    if gauge.channel in ("smoke_pct_m", "co_ppm") and np.isinf(numbers).any():
         bits = table.read_numbers(column, _bit, lambda bare: bare * np.nan)
         numbers[~np.isnan(bits)] = np.nan
         yield DEVICE_ALARM, bits

@@ -16,6 +16,7 @@ from schemas.files.csv_rows import TableReader
 from schemas.files.json_rows import JsonReader
 from schemas.files.ordering import Sorter
 from schemas.files.rows import NO_REQUEST, PART, Catalogue, Timeline
+from schemas.flags import MOST_FLAGS, Flags
 from schemas.frames import NO_SEQUENCE, Frame, Readings, Request
 from schemas.messages.batch import coded
 from schemas.packing import Array
@@ -39,7 +40,7 @@ def read_windows(paths: Sequence[Path], config: Config) -> Iterator[list[Frame] 
         sites, site_of = coded(catalogue.sites, len(catalogue.sites))
         seen: dict[int, None] = {}
         for window in sorter.windows():
-            window = _with_parts_joined(window)
+            window = _with_parts_joined(window, catalogue)
             site = site_of[window["sender"]]
             order = site.argsort(kind="stable")
             present, starts = np.unique(site[order], return_index=True)
@@ -77,7 +78,7 @@ def _load(path: Path, config: Config, catalogue: Catalogue, sorter: Sorter) -> I
         raise InputError(f"{path} holds no readings{cause}")
 
 
-def _with_parts_joined(rows: Array) -> Array:
+def _with_parts_joined(rows: Array, catalogue: Catalogue) -> Array:
     """The channels of one node and time, which the long form gives in separate rows, as one reading."""
     parts = np.flatnonzero(rows["sequence"] == PART)
     if not len(parts):
@@ -88,6 +89,9 @@ def _with_parts_joined(rows: Array) -> Array:
     row, channel = np.nonzero(~np.isnan(rows["values"][parts]))
     with np.errstate(invalid="ignore"):
         np.fmax.at(values, (group[row], channel), rows["values"][parts[row], channel])
+    for part in np.flatnonzero((rows["flags"][parts] > 0) & (firsts[group] != np.arange(len(parts)))).tolist():
+        first, sets = rows[parts[firsts[group[part]]]], catalogue.flag_sets
+        first["flags"] = catalogue.flag_code((sets[first["flags"]] + sets[rows["flags"][parts[part]]])[:MOST_FLAGS])
     rows["values"][parts[firsts]], rows["sequence"][parts[firsts]] = values, NO_SEQUENCE
     return rows.compress(rows["sequence"] != PART)
 
@@ -106,4 +110,6 @@ def _readings(rows: Array, catalogue: Catalogue) -> Readings:
     columns = rows["stamp_s"], rows["arrival_s"], rows["sequence"], rows["values"]
     used, sender = np.unique(rows["sender"], return_inverse=True)
     senders = [catalogue.senders[place] for place in used.tolist()]
-    return Readings(senders, sender.astype(np.int32), *(column.copy() for column in columns))
+    readings = Readings(senders, sender.astype(np.int32), *(column.copy() for column in columns))
+    readings.flags = Flags(catalogue.flag_sets, rows["flags"]).take(slice(None)) if rows["flags"].any() else None
+    return readings

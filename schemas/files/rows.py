@@ -8,7 +8,9 @@ import numpy as np
 
 from schemas.channels import CHANNELS
 from schemas.events import Reject, event_id, instant
+from schemas.flags import Flags, FlagSet
 from schemas.frames import NO_SEQUENCE, RequestBody, Sender
+from schemas.messages.batch import Names
 from schemas.messages.wall_clocks import WallClocks
 from schemas.names import DEFAULT_SITE
 from schemas.packing import Array
@@ -21,10 +23,10 @@ ROW = np.dtype(
         ("sequence", np.int64),
         ("sender", np.int32),
         ("request", np.int32),  # the row stands for this request, and holds no reading
+        ("flags", np.int64),  # the place of its set in the catalogue
         ("values", np.float32, len(CHANNELS)),
     ]
 )
-Names = tuple[str, str, str, str]  # site, node, room, gateway
 NO_REQUEST = -1
 PART = -2  # in place of a sequence: the row is one channel of a reading whose others have rows of their own
 
@@ -39,6 +41,16 @@ class Catalogue(dict[Names, int]):
         self.senders: list[Sender] = []
         self.sites: list[str] = []  # of each sender
         self.requests: list[RequestBody] = []
+        self.flag_sets: list[FlagSet] = [()]
+        self._flag_codes: dict[FlagSet, int] = {(): 0}
+
+    def flag_code(self, flags: FlagSet) -> int:
+        if self._flag_codes.setdefault(flags, len(self.flag_sets)) == len(self.flag_sets):
+            self.flag_sets.append(flags)
+        return self._flag_codes[flags]
+
+    def flag_codes(self, flags: Flags | None) -> Array | int:
+        return np.array(list(map(self.flag_code, flags.sets)))[flags.code] if flags else 0
 
     def codes(self, names: Iterable[Names]) -> Array:
         return np.fromiter(map(self.__getitem__, names), np.int32)
@@ -87,7 +99,7 @@ class Timeline:
 def new_rows(arrival_s: Array, stamp_s: Array, sender: Array, values: Array) -> Array:
     rows = np.empty(len(sender), ROW)
     rows["arrival_s"], rows["stamp_s"], rows["sender"], rows["values"] = arrival_s, stamp_s, sender, values
-    rows["sequence"], rows["request"] = NO_SEQUENCE, NO_REQUEST
+    rows["sequence"], rows["request"], rows["flags"] = NO_SEQUENCE, NO_REQUEST, 0
     return rows
 
 

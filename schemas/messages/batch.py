@@ -1,87 +1,96 @@
-"""Many messages as rows: plain readings at once, and all others one by one."""
+"""Many messages' readings in columns, before they are parted by site."""
 
-import struct
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 from datetime import datetime
-from itertools import chain, compress, count, starmap
-from operator import attrgetter, itemgetter
-from typing import Any, TypeVar
+from itertools import chain, compress, count
+from operator import attrgetter
+from typing import Any, Self, TypeVar
 
 import msgspec
 import numpy as np
-from msgspec.structs import astuple
 
 from schemas.channels import CHANNELS
 from schemas.config.settings import Config
-from schemas.messages.documents import MAX_NESTING, past_limits
-from schemas.messages.reading import ALARM_KEYS, Reading
+from schemas.flags import Flags
 from schemas.messages.stamps import epoch_s, is_local, seconds
 from schemas.messages.wall_clocks import RepeatedHourError, WallClocks
 from schemas.packing import Array
 
 K = TypeVar("K", bound=Hashable)
-
-# A reading that holds one of these keys fails this type, and so takes the slow path, which reads it.
-_Plain: Any = msgspec.defstruct("Plain", [(key, None, None) for key in ALARM_KEYS], bases=(Reading,), gc=False)
-_decode_plain: Callable[[Any], Any] = msgspec.json.Decoder(_Plain | list[_Plain]).decode
-_FIRST_CHANNEL = Reading.__struct_fields__.index(CHANNELS[0])
-_channels_of = itemgetter(slice(_FIRST_CHANNEL, _FIRST_CHANNEL + len(CHANNELS)))
-_pack_channels = struct.Struct(f"{len(CHANNELS)}d").pack
+Names = tuple[str, str, str, str]  # site, node, room, gateway
+Stamp = datetime | float | None
 
 
 class Batch(msgspec.Struct):
-    rows: list[Reading]
+    """A row for each reading."""
+
     place: Array  # of each row's message
+    names: list[Names]
+    time: list[Stamp]
+    received: list[Stamp]
+    time_zone: list[str | None]  # of times with no offset; the site's where None
+    sequence: Array
     values: Array
+    flags: Flags | None = None
 
+    def __len__(self) -> int:
+        return len(self.place)
 
-def read_batch(
-    payloads: Sequence[bytes | None], read_slowly: Callable[[int], list[Reading]], most_bytes: int, plain: bool
-) -> Batch:
-    """`read_slowly` gets the place of each message that is not made of well-formed plain readings, in any order."""
-    bodies = _plain_bodies(payloads, most_bytes) if plain else [[]] * len(payloads)
-    if [] in bodies:
-        bodies = [body or read_slowly(place) for place, body in enumerate(bodies)]
-    batch = _flattened(bodies)
-    blank = np.isnan(batch.values).all(axis=1)
-    if np.count_nonzero(blank):
-        for place in np.unique(batch.place[blank]).tolist():
-            bodies[place] = read_slowly(place)
-        batch = _flattened(bodies)
-    return batch
+    @classmethod
+    def merged(cls, parts: list[Self]) -> Self:
+        """In the order of their places. Rows of one place keep the order of the parts."""
+        parts = [part for part in parts if len(part)]
+        if not parts:
+            return cls(
+                np.empty(0, int), [], [], [], [], np.empty(0, np.int64), np.empty((0, len(CHANNELS)), np.float32)
+            )
+        if len(parts) == 1:
+            return parts[0]
+        joined = cls(
+            np.concatenate([part.place for part in parts]),
+            list(chain.from_iterable(part.names for part in parts)),
+            list(chain.from_iterable(part.time for part in parts)),
+            list(chain.from_iterable(part.received for part in parts)),
+            list(chain.from_iterable(part.time_zone for part in parts)),
+            np.concatenate([part.sequence for part in parts]),
+            np.concatenate([part.values for part in parts]),
+            Flags.concatenate([part.flags for part in parts], list(map(len, parts))),
+        )
+        return joined.take(joined.place.argsort(kind="stable"))
 
+    def take(self, rows: Array) -> Self:
+        places = rows.tolist()
+        return type(self)(
+            self.place[rows],
+            [self.names[row] for row in places],
+            [self.time[row] for row in places],
+            [self.received[row] for row in places],
+            [self.time_zone[row] for row in places],
+            self.sequence[rows],
+            self.values[rows],
+            self.flags and self.flags.take(rows),
+        )
 
-def _plain_bodies(payloads: Sequence[bytes | None], most_bytes: int) -> list[Any]:
-    """Each message's reading or list of readings, and an empty list where it is anything else."""
-    if max(map(len, filter(None, payloads)), default=0) > 2 * MAX_NESTING:
-        payloads = [None if payload and past_limits(payload, most_bytes) else payload for payload in payloads]
-    # Each on its own: joined into one document, two broken messages could pass for a good one.
-    bodies: list[Any] = []
-    decoding = map(_decode_plain, payloads)
-    while len(bodies) < len(payloads):
-        try:
-            bodies.extend(decoding)  # keeps what it has appended when it fails, and goes on from there
-        except (msgspec.DecodeError, TypeError, UnicodeError, RecursionError):
-            bodies.append([])
-    return bodies
-
-
-def _flattened(bodies: list[Any]) -> Batch:
-    rows, place = bodies, np.arange(len(bodies))
-    if list in map(type, bodies):
-        lists = [body if type(body) is list else (body,) for body in bodies]
-        rows, place = list(chain.from_iterable(lists)), place.repeat(list(map(len, lists)))
-    return Batch(rows, place, _values(rows))
-
-
-def _values(rows: list[Reading]) -> Array:
-    try:
-        values = np.frombuffer(b"".join(starmap(_pack_channels, map(_channels_of, map(astuple, rows)))))
-    except struct.error:  # a null; numpy takes it for NaN, at half the speed
-        values = np.fromiter(chain.from_iterable(map(_channels_of, map(astuple, rows))), np.float64)
-    with np.errstate(over="ignore"):
-        return values.astype(np.float32).reshape(-1, len(CHANNELS))
+    def instants(self, stamps: list[Any], arrival_s: Array, config: Config, clocks: WallClocks) -> Array:
+        """One stamp for each row, as epoch seconds."""
+        kinds = set(map(type, stamps))
+        if datetime not in kinds:
+            return epoch_s(np.array(stamps, np.float64))
+        if len(kinds) == 1 and all(map(attrgetter("tzinfo"), stamps)):
+            return np.fromiter(map(datetime.timestamp, stamps), np.float64, len(stamps))
+        stamp_s = np.fromiter(map(seconds, stamps), np.float64, len(stamps))
+        stamp_s = np.where([type(stamp) is float for stamp in stamps], epoch_s(stamp_s), stamp_s)
+        by_zone = defaultdict(list)
+        for row in compress(count(), map(is_local, stamps)):
+            by_zone[self.time_zone[row] or config.site(self.names[row][0]).time_zone].append(row)
+        for zone, local in by_zone.items():
+            nodes = np.array([hash(self.names[row][:2]) for row in local])
+            try:
+                stamp_s[local] = clocks.instants(stamp_s[local], zone, arrival_s[local], nodes)
+            except RepeatedHourError as error:
+                raise RepeatedHourError(local[error.row], zone) from None
+        return stamp_s
 
 
 def coded(keys: Iterable[K], length: int) -> tuple[list[K], Array]:
@@ -91,22 +100,7 @@ def coded(keys: Iterable[K], length: int) -> tuple[list[K], Array]:
     return list(code_of), codes
 
 
-def instants(stamps: list[Any], rows: list[Reading], arrival_s: Array, config: Config, clocks: WallClocks) -> Array:
-    """One stamp for each row, as epoch seconds."""
-    kinds = set(map(type, stamps))
-    if datetime not in kinds:
-        return epoch_s(np.array(stamps, np.float64))
-    if len(kinds) == 1 and all(map(attrgetter("tzinfo"), stamps)):
-        return np.fromiter(map(datetime.timestamp, stamps), np.float64, len(stamps))
-    stamp_s = np.fromiter(map(seconds, stamps), np.float64, len(stamps))
-    stamp_s = np.where([type(stamp) is float for stamp in stamps], epoch_s(stamp_s), stamp_s)
-    by_zone = defaultdict(list)
-    for row in compress(count(), map(is_local, stamps)):
-        by_zone[getattr(rows[row], "time_zone", None) or config.site(rows[row].site).time_zone].append(row)
-    for zone, local in by_zone.items():
-        nodes = np.array([hash((rows[row].site, rows[row].node)) for row in local])
-        try:
-            stamp_s[local] = clocks.instants(stamp_s[local], zone, arrival_s[local], nodes)
-        except RepeatedHourError as error:
-            raise RepeatedHourError(local[error.row], zone) from None
-    return stamp_s
+def groups(group: Array) -> list[Array]:
+    """The places of the zeros, of the ones, and so on."""
+    order, ends = group.argsort(kind="stable"), np.bincount(group).cumsum().tolist()
+    return [order[part] for part in map(slice, [0, *ends], ends)]

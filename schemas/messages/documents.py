@@ -2,8 +2,11 @@
 
 import re
 from codecs import BOM_UTF8
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from typing import Any
+from itertools import repeat
+from operator import itemgetter
+from typing import Any, TypedDict
 
 import msgspec
 import numpy as np
@@ -26,6 +29,20 @@ def past_limits(payload: bytes, most_bytes: int) -> str | None:
     if _too_deep(payload) and _too_deep(re.sub(_STRING, b"", payload, flags=re.S)):
         return _TOO_DEEP
     return None
+
+
+def within_limits(payloads: Sequence[bytes | None], most_bytes: int) -> Sequence[bytes | None]:
+    """The messages, with None for each that is past a limit. Only those with many brackets are looked into."""
+    if max(map(len, filter(None, payloads)), default=0) <= 2 * MAX_NESTING:
+        return payloads
+    ends = np.cumsum([0, *(len(payload or b"") for payload in payloads)])
+    letters = np.frombuffer(b"".join(filter(None, payloads)), np.uint8)
+    openings = np.diff(np.flatnonzero(letters | 0x20 == ord("{")).searchsorted(ends))  # "[" differs in that bit
+    within = list(payloads)
+    for place in np.flatnonzero((openings > MAX_NESTING) | (np.diff(ends) > most_bytes)).tolist():
+        if past_limits(within[place] or b"", most_bytes):
+            within[place] = None
+    return within
 
 
 def _too_deep(payload: bytes) -> bool:
@@ -51,32 +68,94 @@ def parse(payload: bytes | None, most_bytes: int) -> Any:
         raise InputError(f"the message is not JSON ({str(error).removeprefix('JSON is malformed: ')})") from None
 
 
+def decode_each(decode: Callable[[Any], Any], payloads: Sequence[bytes | None]) -> tuple[list[Any], list[int]]:
+    """What a strict decoder makes of each message, and the places at which it failed and left None."""
+    # Each on its own: joined into one document, two broken messages could pass for a good one.
+    documents: list[Any] = []
+    failed, decoding = [], map(decode, payloads)
+    while len(documents) < len(payloads):
+        try:
+            documents.extend(decoding)  # keeps what it has appended when it fails, and goes on from there
+        except (msgspec.DecodeError, TypeError, UnicodeError, RecursionError):
+            failed.append(len(documents))
+            documents.append(None)
+    return documents, failed
+
+
+def outline(paths: Iterable[str]) -> Any:
+    """A type under which msgspec builds only what lies on these paths, and skips the rest of a message."""
+    return _outline([_ways(path) for path in paths], in_list=True)
+
+
 def find(document: Any, paths: tuple[str, ...]) -> Any:
     """The value at the first path that has one. A key may hold dots itself, and a number picks from a list.
 
     >>> find({"sensors": [{"PM2.5": 9}]}, ("pm25", "sensors.0.PM2.5"))
     9
     """
+    return find_all([document], paths)[0]
+
+
+def find_all(documents: list[Any], paths: tuple[str, ...]) -> list[Any]:
+    """As `find`, for many documents at once."""
+    found = None
     for path in paths:
-        if (value := _at(document, _ways(path))) is not None and value != "":
-            return value
-    return None
+        column = _at(documents, _ways(path))
+        if found is None and all(column):
+            return column
+        found = first_given(found, [None if value == "" else value for value in column] if "" in column else column)
+    return found or [None] * len(documents)
+
+
+def first_given(first: list[Any] | None, second: list[Any]) -> list[Any]:
+    if first is None or first.count(None) == len(first):
+        return second
+    return [other if value is None else value for value, other in zip(first, second, strict=True)]
 
 
 Ways = tuple[tuple[str, int | None, "Ways"], ...]  # each first key, the place in a list that it names, and the rest
 
 
-def _at(value: Any, ways: Ways) -> Any:
+def _at(values: list[Any], ways: Ways) -> list[Any]:
+    found = None
     for key, place, rest in ways:
-        if type(value) is dict:
-            inner = value.get(key)
-        elif place is not None and type(value) is list and place < len(value):
-            inner = value[place]
-        else:
-            return None
-        if inner is not None and (not rest or (inner := _at(inner, rest)) is not None):
+        inner = _members(values, key, place)
+        if rest and any(inner):
+            inner = _at(inner, rest)
+        elif rest:
+            continue
+        if found is None and all(inner):
             return inner
-    return None
+        found = first_given(found, inner)
+    return found or [None] * len(values)
+
+
+def _members(values: list[Any], key: str, place: int | None) -> list[Any]:
+    try:
+        if place is not None and set(map(type, values)) == {list}:
+            return list(map(itemgetter(place), values))
+        return list(map(dict.get, values, repeat(key)))
+    except (TypeError, IndexError):
+        return [_member(value, key, place) for value in values]
+
+
+def _member(value: Any, key: str, place: int | None) -> Any:
+    if type(value) is dict:
+        return value.get(key)
+    return value[place] if place is not None and type(value) is list and place < len(value) else None
+
+
+def _outline(options: list[Ways], in_list: bool = False) -> Any:
+    if () in options:  # a path ends here
+        return Any
+    by_key: dict[str, list[Ways]] = {}
+    for key, _, rest in (way for ways in options for way in ways):
+        by_key.setdefault(key, []).append(rest)
+    members = {key: _outline(rests) for key, rests in by_key.items()}
+    kind: Any = TypedDict("Outline", members, total=False)  # type: ignore[misc]
+    if listed := [rest for key, rests in by_key.items() if key.isdecimal() for rest in rests]:
+        return Any if in_list else kind | list[_outline(listed)]  # type: ignore[misc]
+    return kind | list[kind] if in_list else kind
 
 
 @cache  # paths come from the settings only

@@ -12,7 +12,7 @@ from schemas.names import DEFAULT_SITE
 
 
 def as_messages(site: str, readings: Readings) -> list[bytes]:
-    """One JSON message a row. Decoding them gives the same senders, stamps, sequences and values."""
+    """One JSON message a row. Decoding them gives the same senders, stamps, sequences, values and flags."""
     heads = []
     for node, room, gateway in readings.senders:
         names = {"node": node, "site": "" if site == DEFAULT_SITE else site, "room": room, "gateway": gateway}
@@ -32,4 +32,7 @@ def as_messages(site: str, readings: Readings) -> list[bytes]:
         # Through text, so that a float32 is written as 22.4 and not as 22.399999618530273.
         shortest = ["NaN" if isinf(value) else value for value in map(float, distinct.astype(str))]
         fill(CHANNELS[channel], sent[:, channel], [shortest[place] for place in which.tolist()])
+    if readings.flags:
+        flags = readings.flags.rows()
+        fill("flags", list(map(bool, flags)), list(filter(None, flags)))
     return list(map(msgspec.json.encode, bodies))

@@ -1,143 +1,124 @@
-"""Any JSON message as readings, by one declarative mapping."""
+"""Any JSON messages as readings, by one declarative mapping."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
-from functools import lru_cache
-from itertools import chain
-from math import inf, isnan, nan
+from itertools import chain, compress
 from typing import Any
 
 import msgspec
-from msgspec.structs import asdict, replace
+import numpy as np
+from msgspec.structs import asdict
 
-from schemas.channels import CHANNELS
-from schemas.config.inputs import Channel, Mapping, each
+from schemas.config.inputs import Mapping, each
 from schemas.errors import InputError
+from schemas.flags import MOST_FLAGS, Flags, FlagSet
 from schemas.frames import NO_SEQUENCE
-from schemas.messages.documents import find
-from schemas.messages.numbers import AmbiguousError
+from schemas.messages.batch import Batch, Stamp
+from schemas.messages.documents import find, find_all, first_given
+from schemas.messages.fields import FieldReader, Values, listed_key
 from schemas.messages.presets import companions, completed
-from schemas.messages.reading import ALARM_KEYS, MAX_SEQUENCE, Reading
+from schemas.messages.reading import MAX_SEQUENCE
 from schemas.messages.stamps import parse_stamp
-from schemas.messages.values import Gauge, alarm_bit, any_alarm, means_low_battery, spelled
-from schemas.messages.vocabulary import BATTERY_FLAGS, TEMPERATURE_UNIT, UNKNOWN_UNIT, USUAL_NAMES, squash
+from schemas.messages.values import spelled
+from schemas.messages.vocabulary import TEMPERATURE_UNIT
 from schemas.names import DEFAULT_SITE, MAX_NAME_LENGTH, quoted
+from schemas.packing import Array
 
 Headers = Sequence[tuple[str, bytes | None]] | None
+Message = dict[str, Any]
+Complaint = tuple[int, str, bool]  # the message's place, what is wrong, and whether that costs the whole message
 
+NO_CHANNEL = "no known channel has a value"
 _HISTORY_TIME = ("timestamp", "time")
-_USUAL_GAUGES = {name: Gauge(channel, unit) for name, (channel, unit) in USUAL_NAMES.items()}
-
-
-class MappedReading(Reading, gc=False):
-    time_zone: str | None = None
-
-
-class Outcome(msgspec.Struct):
-    """What became of one message."""
-
-    readings: list[Reading] = []
-    complaints: list[str] = []
-    read: list[tuple["Mapper", dict[str, Any]]] = []  # each part of it, with the mapper that took it
-
-    @property
-    def reason(self) -> str:
-        more = len(self.complaints) - 1
-        return self.complaints[0] + f" (and {more} more in this message)" * bool(more)
 
 
 class Mapper:
-    def __init__(self, mapping: Mapping, plain: bool = False) -> None:
-        """A `plain` mapper takes only the contract's names, exactly as the fast path does."""
+    """Finds the parts of readings in messages. Every method takes many messages, and works a column at a time."""
+
+    def __init__(self, mapping: Mapping) -> None:
         self.mapping = completed(mapping)
         self.paths = {name: each(paths) for name, paths in asdict(self.mapping.paths).items()}
-        self.listed = [(_gauge(name, channel), channel) for name, channel in mapping.listed.items()]
-        self._plain = plain
-        starts = ["", *(f"{path}." for path in self.paths["values"])]
-        paths = [path for _, channel in self.listed for path in each(channel.path) + each(channel.unit_path)]
-        self._listed_paths = {path.removeprefix(start) for path in paths for start in starts}
-        self._claimed = set(map(squash, self._listed_paths))
-        self._reads_battery = not plain and "battery_pct" not in mapping.channels
-        self._plan = lru_cache(maxsize=256)(self._plan_for)
+        parts = ("node", "site", "room", "gateway", "time", "received", "sequence")
+        self.fields = FieldReader(self.mapping, chain.from_iterable(self.paths[part] for part in parts))
+        self.listed, self.usual = self.fields.listed, self.fields.usual
+        self._own_paths = {
+            listed_key(gauge.channel, path): (path,) for gauge, channel in self.listed for path in each(channel.path)
+        } | {listed_key(gauge.channel): each(channel.unit_path) for gauge, channel in self.listed if channel.unit_path}
 
-    def usual(self, key: str) -> Gauge | None:
-        """How to read a key or column that the mapping does not list, if it has one of a channel's usual names."""
-        if len(key) > MAX_NAME_LENGTH or (self._plain and key not in CHANNELS and key not in ALARM_KEYS):
+    def needs(self) -> list[str] | None:
+        """The paths that it looks at, or None if it may look at anything."""
+        if not self.paths["values"]:
             return None
-        name = squash(key)
-        gauge = _USUAL_GAUGES.get(name)
-        if not gauge or name in self._claimed:
-            return None
-        listed = self.mapping.channels.get(gauge.channel)
-        return gauge if listed is None or gauge.unit == UNKNOWN_UNIT or (listed and key in CHANNELS) else None
+        paths = chain(*(paths for part, paths in self.paths.items() if part != "history"), *self._own_paths.values())
+        return [*paths, *self.mapping.only, *self.mapping.refuse, TEMPERATURE_UNIT]
 
-    def split(self, message: Any) -> list[Any]:
-        batch = find(message, self.paths["batch"])
-        return batch if isinstance(batch, list) else [message]
+    def wants(self, messages: list[Message], headers: Sequence[Headers] | None) -> Array:
+        wanted = np.ones(len(messages), bool)
+        for path, value in self.mapping.only.items():
+            wanted &= _equal(find_all(messages, (path,)), value)
+            if not wanted.any():
+                return wanted
+        for name, value in self.mapping.headers.items() if headers else ():
+            allowed = None, value.encode()
+            others = [
+                row
+                for row, own in enumerate(headers or ())
+                for header, given in own or ()
+                if header == name and given not in allowed
+            ]
+            wanted[others] = False
+        return wanted
 
-    def wants(self, message: dict[str, Any], headers: Headers) -> bool:
+    def knows(self, messages: list[Message]) -> Array:
+        nodes = find_all(messages, self.paths["node"])
+        return np.array([node is not None for node in nodes], bool) | bool(self.mapping.node)
+
+    def why_passed_over(self, message: Message, headers: Headers) -> Iterator[str]:
         for name, given in headers or ():
-            if given is not None and name in self.mapping.headers and given != self.mapping.headers[name].encode():
-                return False
-        return all(spelled(find(message, (path,))) == spelled(value) for path, value in self.mapping.only.items())
-
-    def knows(self, message: dict[str, Any]) -> bool:
-        return bool(self.mapping.node) or find(message, self.paths["node"]) is not None
-
-    def read(self, message: dict[str, Any], outcome: Outcome) -> None:
-        """Add the message's readings to the outcome. Raises InputError when it gives none and should have."""
-        node = as_name("node", find(message, self.paths["node"])) or self.mapping.node
-        if not node:
-            raise InputError(f"there is no node at {quoted(self.paths['node'])}; it has {quoted(message)}")
+            if given is not None and self.mapping.headers.get(name, given.decode(errors="replace")).encode() != given:
+                yield f"its header {name} is not {self.mapping.headers.get(name)!r}"
+        for path, value in self.mapping.only.items():
+            if spelled(found := find(message, (path,))) != spelled(value):
+                yield f"{path} is {'missing' if found is None else spelled(found)[:60]}, not {spelled(value)}"
         if self.paths["payload"] and find(message, self.paths["payload"]) is None:
-            return
-        for path, value in self.mapping.refuse.items():
-            if spelled(find(message, (path,))) == spelled(value):
-                raise InputError(f"the message from {node!r} is not used, because {path} is {spelled(value)}")
-        fields = self._fields(message)
-        head = MappedReading(
-            node,
-            as_name("site", find(message, self.paths["site"])) or self.mapping.site or DEFAULT_SITE,
-            self._optional_name("room", message, outcome) or self.mapping.room or "",
-            self._optional_name("gateway", message, outcome),
-            self.stamp(find(message, self.paths["time"])),
-            self.stamp(find(message, self.paths["received"])),
-            time_zone=self.mapping.time_zone,
-        )
-        before = len(outcome.readings)
-        history = find(fields, self.paths["history"])
-        for older in history if isinstance(history, list) else ():
-            time = self.stamp(find(older, _HISTORY_TIME)) if isinstance(older, dict) else None
-            if time is None:
-                outcome.complaints.append(f"an entry in the history of {node!r} has no time")
-            elif values := self._values(older, {}, outcome):
-                outcome.readings.append(replace(head, time=time, received=head.received or head.time, **values))
-        if values := self._values(fields, message, outcome):
-            outcome.readings.append(replace(head, sequence=_sequence(find(message, self.paths["sequence"])), **values))
-        if len(outcome.readings) == before:
-            where = f" in {self.paths['values'][0]!r}" if self.paths["values"] else ""
-            raise InputError(f"no known channel has a value{where}; it has {quoted(fields or message)}")
+            yield f"it has nothing at {quoted(self.paths['payload'])}"
 
-    def unread(self, message: dict[str, Any]) -> list[str]:
+    def unread(self, message: Message) -> list[str]:
         """The keys among the message's values that the mapping takes nothing from."""
-        fields = self._fields(message)
-        paths = [*chain(*self.paths.values()), *self._listed_paths, TEMPERATURE_UNIT, *self._plan_for(tuple(fields))[1]]
-        taken = set(paths) | {path.partition(".")[0] for path in paths}
-        return [key for key in fields if key not in taken and not self.usual(key)]
+        return self.fields.unread(self._fields([message])[0])
 
-    def unfound(self, message: dict[str, Any]) -> list[str]:
+    def unfound(self, message: Message) -> list[str]:
         """The listed channels' paths at which the message has nothing."""
         paths = [each(channel.path) for _, channel in self.listed if channel.path]
-        return [options[0] for options in paths if _beside(self._fields(message), message, options) is None]
+        return [options[0] for options in paths if _beside(self._fields([message]), [message], options) == [None]]
 
-    def _fields(self, message: dict[str, Any]) -> dict[str, Any]:
-        fields = find(message, self.paths["values"]) if self.paths["values"] else message
-        return fields if isinstance(fields, dict) else {}
+    def read(self, messages: list[Message], place: Array, complaints: list[Complaint]) -> Batch:
+        """The messages' readings, each message's history before its present values."""
+        refused: dict[int, str] = {}
+        nodes = _names("node", find_all(messages, self.paths["node"]), self.mapping.node, refused)
+        if not all(nodes):
+            for row in (row for row, node in enumerate(nodes) if not node):
+                has = quoted(messages[row])
+                refused.setdefault(row, f"there is no node at {quoted(self.paths['node'])}; it has {has}")
+        is_used = np.ones(len(messages), bool)
+        if self.paths["payload"] and not all(payloads := find_all(messages, self.paths["payload"])):
+            is_used = np.array([payload is not None for payload in payloads])
+        for path, value in self.mapping.refuse.items():
+            for row in np.flatnonzero(is_used & _equal(find_all(messages, (path,)), value)).tolist():
+                refused.setdefault(
+                    row, f"the message from {nodes[row]!r} is not used, because {path} is {spelled(value)}"
+                )
+        sites = _names("site", find_all(messages, self.paths["site"]), self.mapping.site or DEFAULT_SITE, refused)
+        if refused or not is_used.all():
+            complaints += [(int(place[row]), reason, True) for row, reason in refused.items()]
+            is_used[list(refused)] = False
+            used = is_used.tolist()
+            messages, nodes, sites = (list(compress(column, used)) for column in (messages, nodes, sites))
+            place = place[is_used]
+        return self._read(messages, place, sites, nodes, complaints) if messages else Batch.merged([])
 
-    def stamp(self, value: Any) -> datetime | float | None:
-        if value is None:
-            return None
+    def stamp(self, value: Any) -> Stamp:
         with suppress(ValueError, OverflowError):
             if isinstance(value, str):
                 return parse_stamp(value[:MAX_NAME_LENGTH], self.mapping.day_first)
@@ -145,103 +126,89 @@ class Mapper:
                 return float(value)
         return None
 
-    def _optional_name(self, what: str, message: dict[str, Any], outcome: Outcome) -> str:
+    def _read(
+        self, messages: list[Message], place: Array, sites: list[str], nodes: list[str], complaints: list[Complaint]
+    ) -> Batch:
+        unusable: dict[int, str] = {}
+        rooms = _names("room", find_all(messages, self.paths["room"]), self.mapping.room, unusable)
+        gateways = _names("gateway", find_all(messages, self.paths["gateway"]), None, unusable)
+        complaints += [
+            (int(place[row]), f"{why}; the reading was used without it", False) for row, why in unusable.items()
+        ]
+        fields = self._fields(messages)
+        read = self._values(fields, messages, place, complaints)
+        live = Batch(
+            place,
+            list(zip(sites, nodes, rooms, gateways, strict=True)),
+            self._stamps(find_all(messages, self.paths["time"])),
+            self._stamps(find_all(messages, self.paths["received"])),
+            [self.mapping.time_zone] * len(messages),
+            _sequences(find_all(messages, self.paths["sequence"])),
+            read.values,
+            read.flags,
+        )
+        history = self._history(find_all(fields, self.paths["history"]), live, complaints)
+        if not read.is_reading.all():
+            where = f" in {self.paths['values'][0]!r}" if self.paths["values"] else ""
+            for row in np.flatnonzero(~read.is_reading & ~np.isin(place, history.place)).tolist():
+                has = quoted(fields[row] or messages[row])
+                complaints.append((int(place[row]), f"{NO_CHANNEL}{where}; it has {has}", True))
+            live = live.take(np.flatnonzero(read.is_reading))
+        return Batch.merged([history, live])
+
+    def _history(self, histories: list[Any], live: Batch, complaints: list[Complaint]) -> Batch:
+        rows, entries, times = [], [], []
+        for row, history in enumerate(histories if any(histories) else ()):
+            for entry in history if isinstance(history, list) else ():
+                if (time := self.stamp(find(entry, _HISTORY_TIME))) is None:
+                    why = f"an entry in the history of {live.names[row][1]!r} has no time"
+                    complaints.append((int(live.place[row]), why, False))
+                else:
+                    rows.append(row)
+                    entries.append(entry)
+                    times.append(time)
+        if not rows:
+            return Batch.merged([])
+        older = live.take(np.array(rows))
+        read = self._values(entries, [{}] * len(rows), older.place, complaints)
+        older.received = first_given(older.received, older.time)
+        older.time, older.values, older.flags, older.sequence[:] = times, read.values, read.flags, NO_SEQUENCE
+        return older.take(np.flatnonzero(read.is_reading))
+
+    def _values(
+        self, fields: list[Message], messages: list[Message], place: Array, complaints: list[Complaint]
+    ) -> Values:
+        found = {key: _beside(fields, messages, paths) for key, paths in self._own_paths.items()}
+        if self.paths["values"] and any(find_all(messages, (TEMPERATURE_UNIT,))):
+            found[TEMPERATURE_UNIT] = _beside(fields, messages, (TEMPERATURE_UNIT,))
+        given: list[FlagSet] = []
+        if any(listed := find_all(fields, ("flags",))):
+            given = list(map(_flags, listed))
+            found["flags"] = [None if own else other for own, other in zip(given, listed, strict=True)]
+        if found:
+            rows = zip(fields, zip(*found.values(), strict=True), strict=True)
+            fields = [own | dict(zip(found, row, strict=True)) for own, row in rows]
+        read = self.fields.read(fields)
+        complaints += [(int(place[row]), why, False) for row, why in read.complaints.items()]
+        if any(given):
+            others = read.flags.rows() if read.flags else [()] * len(given)
+            read.flags = Flags.of([(own + other)[:MOST_FLAGS] for own, other in zip(given, others, strict=True)])
+            read.is_reading |= np.array(list(map(bool, given)))
+        return read
+
+    def _fields(self, messages: list[Message]) -> list[Message]:
+        fields = find_all(messages, self.paths["values"]) if self.paths["values"] else messages
+        return fields if set(map(type, fields)) == {dict} else [own if type(own) is dict else {} for own in fields]
+
+    def _stamps(self, column: list[Any]) -> list[Stamp]:
         try:
-            return as_name(what, find(message, self.paths[what]))
-        except InputError as error:
-            outcome.complaints.append(f"{error}; the reading was used without it")
-            return ""
-
-    def _values(self, fields: dict[str, Any], message: dict[str, Any], outcome: Outcome) -> dict[str, float]:
-        values: dict[str, float] = {}
-        for gauge, channel in self.listed:
-            unit = _beside(fields, message, each(channel.unit_path))
-            for path in each(channel.path):
-                self._add(values, in_unit(gauge, unit), _beside(fields, message, (path,)))
-        unitless, keys = None, tuple(fields)
-        usuals, battery_flags = self._plan(keys) if len("".join(keys)) < 1000 else self._plan_for(keys)
-        for key, usual in usuals:
-            value = fields[key]
-            if usual.channel == "temperature_c" and not usual.unit:
-                usual = in_unit(usual, fields.get(TEMPERATURE_UNIT) or message.get(TEMPERATURE_UNIT) or None)
-            if usual.unit == UNKNOWN_UNIT and self._number(usual, value) == inf and alarm_bit(value) is None:
-                unitless = key
-            else:
-                self._add(values, usual, value)
-        if unitless and "smoke_pct_m" not in values and "smoke_pct_m" not in self.mapping.channels:
-            values["smoke_pct_m"] = inf  # so that the node shows as blind to smoke
-            outcome.complaints.append(f"{unitless!r} has no known unit; map it to smoke_pct_m or device_alarm")
-        for gauge, channel in self.listed:
-            if gauge.channel not in values:
-                self._add(values, gauge, channel.absent)
-        for key in battery_flags:
-            if low := means_low_battery(key, fields[key]):
-                values["battery_pct"] = 0.0
-            elif values and low is not None:
-                values.setdefault("battery_pct", 100.0)
-        return values
-
-    def _plan_for(self, keys: tuple[str, ...]) -> tuple[list[tuple[str, Gauge]], list[str]]:
-        """The keys that have a channel's usual name, and those that may say "low battery". A device's seldom change."""
-        usuals = [(key, gauge) for key in keys if (gauge := self.usual(key))]
-        short = [key for key in keys if len(key) <= MAX_NAME_LENGTH and self._reads_battery]
-        return usuals, [key for key in short if squash(key) in BATTERY_FLAGS]
-
-    def _add(self, values: dict[str, float], gauge: Gauge, value: Any) -> None:
-        channel = gauge.channel
-        if channel == "smoke_pct_m" and (bit := alarm_bit(value)) is not None:
-            channel, number = "device_alarm", bit
-        elif isnan(number := self._number(gauge, value)):
-            return
-        if channel == "device_alarm":
-            values[channel] = any_alarm(values.get(channel, nan), number)
-        elif values.get(channel, inf) == inf:
-            values[channel] = number
-
-    def _number(self, gauge: Gauge, value: Any) -> float:
-        try:
-            return gauge.read(value, self.mapping.decimal)
-        except AmbiguousError:
-            return inf
+            return msgspec.convert(column, list[datetime | float | None])
+        except (msgspec.ValidationError, OverflowError):
+            return list(map(self.stamp, column))
 
 
 def mappers_of(mapping: Mapping) -> list[Mapper]:
     return [*map(Mapper, companions(mapping)), Mapper(mapping)]
-
-
-def read_message(document: Any, mappers: Sequence[Mapper], headers: Headers = None) -> Outcome:
-    """Each reading in a message, by the first mapper that wants it and finds its node."""
-    outcome = Outcome()
-    messages = document if isinstance(document, list) else [document]
-    if not messages:
-        outcome.complaints.append("the message is an empty list")
-    for mapper in mappers:
-        if mapper.paths["batch"]:
-            messages = [inner for message in messages for inner in mapper.split(message)]
-    for place, message in enumerate(messages, 1):
-        try:
-            if not isinstance(message, dict):
-                raise InputError("a reading must be a JSON object")
-            if willing := [mapper for mapper in mappers if mapper.wants(message, headers)]:
-                mapper = next((mapper for mapper in willing[:-1] if mapper.knows(message)), willing[-1])
-                mapper.read(message, outcome)
-                outcome.read.append((mapper, message))
-        except InputError as error:
-            outcome.complaints.append(f"item {place}: {error}" if len(messages) > 1 else str(error))
-    return outcome
-
-
-def _gauge(name: str, channel: Channel) -> Gauge:
-    return Gauge(name, squash(channel.unit), channel.scale, channel.offset, frozenset(map(spelled, channel.alarm)))
-
-
-def in_unit(gauge: Gauge, unit: Any) -> Gauge:
-    return gauge if unit is None else replace(gauge, unit=squash(str(unit)[:MAX_NAME_LENGTH]))
-
-
-def _beside(fields: dict[str, Any], message: dict[str, Any], paths: tuple[str, ...]) -> Any:
-    value = find(fields, paths)
-    return find(message, paths) if value is None else value
 
 
 def as_name(what: str, value: Any) -> str:
@@ -257,9 +224,47 @@ def as_name(what: str, value: Any) -> str:
     return name
 
 
+def _names(what: str, column: list[Any], default: str | None, unusable: dict[int, str]) -> list[str]:
+    kinds = set(map(type, column))
+    if kinds == {str} and max(map(len, column)) <= MAX_NAME_LENGTH:
+        return column
+    names = [default or ""] * len(column)
+    for row, value in enumerate(column if kinds != {type(None)} else ()):
+        try:
+            names[row] = as_name(what, value) or names[row]
+        except InputError as error:
+            unusable.setdefault(row, str(error))
+    return names
+
+
+def _equal(column: list[Any], value: Any) -> Array:
+    wanted = spelled(value)
+    if column.count(column[0]) == len(column) and len(set(map(type, column))) == 1:
+        return np.full(len(column), spelled(column[0]) == wanted)
+    return np.array([spelled(found) == wanted for found in column], bool)
+
+
+def _beside(fields: list[Message], messages: list[Message], paths: tuple[str, ...]) -> list[Any]:
+    column = find_all(fields, paths)
+    return first_given(column, find_all(messages, paths)) if None in column else column
+
+
+def _flags(listed: Any) -> FlagSet:
+    """Flags as a plain reading spells them. A device may use the key for something else."""
+    try:
+        return msgspec.convert(listed, FlagSet)  # type: ignore[no-any-return]
+    except msgspec.ValidationError:
+        return ()
+
+
+def _sequences(column: list[Any]) -> Array:
+    kinds = set(map(type, column))
+    if kinds == {int} and min(column) >= 0 and max(column) <= MAX_SEQUENCE:
+        return np.array(column, np.int64)
+    return np.full(len(column), NO_SEQUENCE) if kinds == {type(None)} else np.array(list(map(_sequence, column)))
+
+
 def _sequence(value: Any) -> int:
-    if type(value) is int and 0 <= value <= MAX_SEQUENCE:
-        return value
     with suppress(TypeError, ValueError, OverflowError):
         if not isinstance(value, bool) and 0 <= (number := float(value)) <= MAX_SEQUENCE and number.is_integer():
             return int(number)

@@ -6,11 +6,11 @@ from typing import Annotated
 
 import msgspec
 
+from schemas.flags import MOST_FLAGS, FlagSet
 from schemas.frames import NO_SEQUENCE
 from schemas.names import DEFAULT_SITE, MAX_NAME_LENGTH, Name
 
 MAX_SEQUENCE = 2**53
-ALARM_KEYS = ("smoke", "FireAlarm", "HighTempAlarm")  # devices' own alarm bits: too grave to pass over unmapped
 
 OptionalName = Annotated[str, msgspec.Meta(max_length=MAX_NAME_LENGTH)]
 
@@ -39,3 +39,4 @@ class Reading(msgspec.Struct, gc=False):
     co2_ppm: float | None = nan
     battery_pct: float | None = nan
     device_alarm: bool | float | None = nan
+    flags: Annotated[FlagSet, msgspec.Meta(max_length=MOST_FLAGS)] = ()

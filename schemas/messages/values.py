@@ -1,12 +1,15 @@
 """What a device sent for one channel, as a number in that channel's unit."""
 
-from math import inf, isfinite, isnan, nan
+from math import inf, isfinite, nan
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from schemas.messages.numbers import AmbiguousError, quantity
-from schemas.messages.vocabulary import ALARM_WORDS, CONVERSIONS, NO_VALUE_WORDS, Conversion, squash, unchanged
+from schemas.messages.vocabulary import CONVERSIONS, NO_VALUE_WORDS, Conversion, squash, unchanged
+from schemas.messages.words import Sense, senses
+from schemas.names import MAX_NAME_LENGTH
 
 
 class Gauge(msgspec.Struct, frozen=True):
@@ -17,10 +20,9 @@ class Gauge(msgspec.Struct, frozen=True):
     scale: float = 1.0
     offset: float = 0.0
     alarm: frozenset[str] = frozenset()  # as `spelled`; where given, all other values mean no alarm
+    signed: bool = False  # a 16-bit register in two's complement
 
     def read(self, value: Any, decimal: str | None = None) -> float:
-        if type(value) is float and not self.unit and not self.alarm:  # most values
-            return number if isfinite(number := value * self.scale + self.offset) else inf
         if value is None or (isinstance(value, str) and value.strip().lower() in NO_VALUE_WORDS):
             return nan
         if self.alarm:
@@ -40,7 +42,10 @@ class Gauge(msgspec.Struct, frozen=True):
 
     def convert(self, number: Any, unit: str = "") -> Any:
         """One number or an array of them. A unit beside the number counts before the gauge's."""
-        number = number * self.scale + self.offset
+        if self.signed:
+            number = number - 65_536 * ((number >= 32_768) & (number < 65_536))
+        if (self.scale, self.offset) != (1, 0):
+            number = number * self.scale + self.offset
         conversion = self.conversion(unit)
         return conversion(number) if conversion else number + inf
 
@@ -51,30 +56,16 @@ class Gauge(msgspec.Struct, frozen=True):
         return known.get(unit) if unit else unchanged
 
 
+def in_unit(gauge: Gauge, unit: Any) -> Gauge:
+    return gauge if unit is None else replace(gauge, unit=squash(str(unit)[:MAX_NAME_LENGTH]))
+
+
 def alarm_bit(value: Any) -> float | None:
     """1 or 0 for a truth value or a word such as "No Alarm", and None for anything else."""
-    if isinstance(value, bool):
-        return float(value)
-    return ALARM_WORDS.get(squash(value)) if isinstance(value, str) and len(value) < 20 else None
-
-
-def means_low_battery(key: str, value: Any) -> bool | None:
-    """For one of BATTERY_FLAGS; None where the value says nothing.
-
-    >>> means_low_battery("Volt", "2.4(low battery)"), means_low_battery("Volt", 3), means_low_battery("lowBattery", 1)
-    (True, False, True)
-    """
-    if squash(key) == "volt":
-        return None if value is None else "low" in spelled(value)
-    bit = value if value in (0, 1) else alarm_bit(value)
-    return None if bit is None else bool(bit)
-
-
-def any_alarm(first: float, second: float) -> float:
-    """Two alarm bits of one device as one. An unreadable bit does not hide one that is set."""
-    if 1 in (first, second):
-        return 1.0
-    return second if isnan(first) else max(first, second)
+    if not isinstance(value, bool | str):
+        return None
+    said = senses(value[:MAX_NAME_LENGTH] if isinstance(value, str) else value)
+    return 1.0 if said & (Sense.ON | Sense.ALARM | Sense.FIRE) else 0.0 if Sense.OFF in said else None
 
 
 def spelled(value: Any) -> str:

@@ -1,15 +1,18 @@
-"""The names, units and words that devices and exports use for what they measure."""
+"""The channels' usual names and units. The words themselves are in vocabulary.toml."""
 
 import re
+import tomllib
 import unicodedata
 from collections.abc import Callable
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 from schemas.channels import CHANNELS
 
 Conversion = Callable[[Any], Any]  # of one number, or of an array
 
+VOCABULARY = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 FEET_PER_METRE = 1 / 0.3048
 CO_PPM_PER_MG_M3 = 24.45 / 28.01  # at 25 °C and sea level
 
@@ -54,54 +57,31 @@ UNITS: dict[str, dict[str, Conversion]] = {
     "battery_pct": {"%": unchanged},
     "device_alarm": {},
 }
-_OTHER_SPELLINGS = {
-    "c": ("celsius", "degc"),
-    "f": ("fahrenheit", "degf"),
-    "k": ("kelvin",),
-    "pct": ("percent", "pctrh", "pcth", "rh"),
-    "pctm": ("pctobsm", "obsm"),
-    "pctft": ("pctobsft", "obsft"),
-}
 CONVERSIONS: dict[str, dict[str, Conversion]] = {
     channel: {
         spelling: conversion
         for unit, conversion in units.items()
-        for spelling in (squash(unit), *_OTHER_SPELLINGS.get(squash(unit), ()))
+        for spelling in (squash(unit), *VOCABULARY["units"]["spellings"].get(squash(unit), ()))
     }
     for channel, units in UNITS.items()
 }
 
-STEMS = {
-    "temperature_c": ("temperature", "temp", "airtemperature"),
-    "smoke_pct_m": ("smoke", "smokedensity", "obscuration"),
-    "co_ppm": ("co", "carbonmonoxide"),
-    "humidity_pct": ("humidity", "hum", "rh", "relativehumidity"),
-    "pm1_ugm3": ("pm1",),
-    "pm25_ugm3": ("pm25",),
-    "pm10_ugm3": ("pm10",),
-    "pm05_cm3": ("pm05",),
-    "pm1_cm3": ("pm1",),
-    "voc_ppb": ("voc", "tvoc"),
-    "h2_ppm": ("h2",),
-    "co2_ppm": ("co2", "carbondioxide"),
-    "battery_pct": ("battery",),
-    "device_alarm": ("devicealarm", "firealarm", "smokealarm", "heatalarm", "hightempalarm"),
-}
-# Devices give these in several units, or as an index (VOC) or in volts (battery): the bare name is not enough.
-_NEED_A_UNIT = {"smoke_pct_m", "pm05_cm3", "pm1_cm3", "voc_ppb", "battery_pct"}
-
+STEMS: dict[str, list[str]] = VOCABULARY["stems"]
 UNKNOWN_UNIT = "?"
 USUAL_NAMES: dict[str, tuple[str, str]] = {  # squashed name: channel, and the unit if the name has one
-    stem + unit: (channel, unit)
-    for channel in CHANNELS
-    for stem in STEMS[channel]
-    for unit in (*CONVERSIONS[channel], *(() if channel in _NEED_A_UNIT else ("",)))
-} | {"smoke": ("smoke_pct_m", UNKNOWN_UNIT)}  # an alarm bit on many devices, raw counts on others
+    **{
+        stem + unit: (channel, unit)
+        for channel in CHANNELS
+        for stem in STEMS[channel]
+        for unit in (*CONVERSIONS[channel], *(() if channel in VOCABULARY["units"]["required"] else ("",)))
+    },
+    **{
+        name + unit: ("temperature_c", unit or name)
+        for name in VOCABULARY["units"]["temperature_alone"]
+        for unit in ("", *CONVERSIONS["temperature_c"])
+    },
+    "smoke": ("smoke_pct_m", UNKNOWN_UNIT),  # an alarm bit on many devices, raw counts on others
+}
 
 TEMPERATURE_UNIT = "TempUnit"  # the key or column that names the unit of a temperature beside it
-BATTERY_FLAGS = ("batterylow", "lowbattery", "volt")  # squashed; Netvox devices append the words to their voltage
-
-ALARM_WORDS = dict.fromkeys(("true", "alarm", "on", "yes", "fire", "detected", "triggered"), 1.0) | dict.fromkeys(
-    ("false", "noalarm", "off", "no", "nofire", "notdetected", "normal", "ok", "clear"), 0.0
-)
-NO_VALUE_WORDS = frozenset({"", "-", "--", "na", "n/a", "#n/a", "null", "none"})
+NO_VALUE_WORDS = frozenset(VOCABULARY["values"]["none"])

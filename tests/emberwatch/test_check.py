@@ -3,7 +3,9 @@ import os
 
 import pytest
 
-from tests.schemas.inputs import GATEWAYS
+from emberwatch.checking.samples import describe_message
+from schemas.errors import InputError
+from tests.schemas.inputs import GATEWAYS, configured
 
 SETTINGS = """
 broker = { username = "ember", password_env = "TEST_KAFKA_PASSWORD" }
@@ -61,3 +63,20 @@ def test_schema_prints_a_topics_schema_or_the_whole_document(emberwatch):
         json.loads(emberwatch("schema", "--prefix", "mall.").stdout)["channels"]["faults"]["address"] == "mall.faults"
     )
     assert "there are readings" in emberwatch("schema", "alarm", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("message", "reason"),
+    [
+        ({"node": "a", "co_ppm": 1, "tempreature": 22}, "'tempreature' is not read"),
+        ({"node": "a", "humidity": 40}, "no channel that can show fire comes from 'a'"),
+        ({"node": "a", "temp": 6551.1}, "temperature_c cannot be 6551.1"),
+        ({"id": "a", "kind": "smoke", "v": 1}, "because kind is smoke, not heat"),
+        ({"id": "a", "kind": "heat", "w": 1}, "no known channel has a value"),
+    ],
+)
+def test_a_sample_that_would_be_a_fault_fails_the_check_with_the_real_reason(tmp_path, message, reason):
+    settings = 'mappings = [{topic = "t", paths.node = "id", only.kind = "heat", channels.temperature_c = "v"}]'
+    (tmp_path / "sample.json").write_text(json.dumps(message))
+    with pytest.raises(InputError, match=reason):
+        list(describe_message(tmp_path / "sample.json", configured(settings), None, [], set()))

@@ -27,8 +27,8 @@ def sample(name):
 
 
 def as_dicts(site, readings):
-    """Only what was sent, with values to 5 digits."""
-    rows = []
+    """Only what was sent, with values to 5 digits. Of the flags, those that `device_alarm` does not show."""
+    rows, flag_rows = [], readings.flags.rows() if readings.flags else [()] * len(readings)
     for row in range(len(readings)):
         node, room, gateway = readings.senders[readings.sender[row]]
         names = {"node": node, "site": "" if site == "default" else site, "room": room, "gateway": gateway}
@@ -37,6 +37,8 @@ def as_dicts(site, readings):
             found["time"] = readings.stamp_s[row].item()
         if readings.sequence[row] != -1:
             found["sequence"] = readings.sequence[row].item()
+        if flags := {f.key: f.kind for f in flag_rows[row] if f.kind not in ("alarm", "clear")}:
+            found["flags"] = flags
         values = zip(CHANNELS, readings.values[row].tolist(), strict=True)
         rows.append(found | {name: float(f"{value:.5g}") for name, value in values if not np.isnan(value)})
     return rows

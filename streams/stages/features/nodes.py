@@ -92,6 +92,10 @@ class Nodes(msgspec.Struct, dict=True):
             found = [self._number(name) if len(numbers) <= most else numbers.get(name, 0) for name in names]
             return np.array(found, np.int32)
 
+    def behind(self, gateway: str) -> list[str]:
+        slots = np.flatnonzero(self.roster["pulse"]["gateway"] == self._gateway_numbers.get(gateway, -1))
+        return [self.roster.names[slot] for slot in slots.tolist()]
+
     def backlog_slots(self, slots: Array, site: Site) -> Array:
         live, place = np.unique(slots, return_inverse=True)
         nodes = [self.roster.names[slot] for slot in live.tolist()]

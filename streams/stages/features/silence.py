@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from models.sensors import heartbeat
-from schemas.events import BLINDING, Fault, FaultKind
+from schemas.events import Fault, FaultKind
 from schemas.frames import Finding
 from schemas.packing import Array
 from streams.stages.faults import OpenFaults, findings
@@ -26,7 +26,7 @@ class Vigil(msgspec.Struct):
 class Silence:
     def __init__(self, nodes: Nodes, faults: OpenFaults, vigil: Vigil, expects_nodes: bool) -> None:
         self._nodes, self._faults, self._vigil, self._expects_nodes = nodes, faults, vigil, expects_nodes
-        blinding = {subject: fault for subject, fault in faults.by_subject.items() if fault.kind in BLINDING}
+        blinding = {subject: fault for subject, fault in faults.by_subject.items() if subject.startswith("silence")}
         self._subject_of = {node: subject for subject, fault in blinding.items() for node in fault.nodes}
 
     def expect(self, slots: Array, now_s: float) -> None:

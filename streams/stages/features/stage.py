@@ -15,6 +15,8 @@ from schemas.frames import Finding, Frame, Observed, Readings, Request
 from schemas.names import DEFAULT_SITE
 from schemas.packing import Array, Versioned
 from streams.stages.faults import OpenFaults, findings
+from streams.stages.features.connections import Connections
+from streams.stages.features.device_flags import DeviceFlags, FlaggedRows, SetFlags
 from streams.stages.features.nodes import REFUSED, Nodes
 from streams.stages.features.sensor_faults import SensorFaults
 from streams.stages.features.silence import Silence, Vigil
@@ -29,6 +31,7 @@ class FeatureState(Versioned):
     faults: OpenFaults
     nodes: Nodes = msgspec.field(default_factory=Nodes)
     vigil: Vigil = msgspec.field(default_factory=Vigil)
+    set_flags: SetFlags = {}
 
 
 class FeatureStage:
@@ -39,12 +42,16 @@ class FeatureStage:
         expects_nodes = site in (config.sites or [DEFAULT_SITE])
         self._silence = Silence(self._nodes, self._faults, self.state.vigil, expects_nodes)
         self._sensor_faults = SensorFaults(self._nodes, self._faults)
+        self._connections = Connections(self._nodes, self._faults)
+        self._device_flags = DeviceFlags(self.state.set_flags, self._faults)
         self._unheard = [node for node in self._settings.nodes if node not in self._nodes.room_of]
 
     def step(self, frame: Frame) -> Observed:
         readings, roster = frame.readings, self._nodes.roster
         self._expect_listed_nodes(frame)
         found = self._room_for_more(readings.arrival_s[0] if len(readings) else frame.watermark_s)  # a raised limit
+        readings, offline = self._connections.follow(readings)
+        found += offline
         nodes, slots, rooms = self._nodes.admit(readings, self._settings, self._most_nodes)
         if REFUSED in slots:
             refused = slots[readings.sender] == REFUSED
@@ -52,11 +59,11 @@ class FeatureStage:
             readings = readings.take(~refused)
             nodes, slots, rooms = self._nodes.admit(readings, self._settings, self._most_nodes)
 
-        sender, arrival_s, sent = readings.sender, readings.arrival_s, readings.values
+        sender, arrival_s, sent, flags = readings.sender, readings.arrival_s, readings.values, readings.flags
         timed = clocks.place_in_time(roster["clock"], slots[sender], readings)
         if clocks.COPY in timed.kind:
             new = timed.kind != clocks.COPY
-            sender, arrival_s, sent = sender[new], arrival_s[new], sent[new]
+            sender, arrival_s, sent, flags = sender[new], arrival_s[new], sent[new], flags and flags.take(new)
             timed = clocks.Timed(*(column[new] for column in timed))
         slot = track = slots[sender]
         backlog, live_steady_s = timed.kind == clocks.BACKLOG, timed.steady_s
@@ -64,6 +71,8 @@ class FeatureStage:
             track, live_steady_s = slot.copy(), np.where(backlog, np.nan, timed.steady_s)
             track[backlog] = self._nodes.backlog_slots(slot[backlog], self._settings)
 
+        flagged = FlaggedRows(nodes, rooms, sender, timed.time_s, timed.steady_s, arrival_s, backlog, sent, flags)
+        sent, doubts, own_faults = self._device_flags.follow(flagged)
         values, conditions = health.screen(roster["health"], track, timed.steady_s, sent)
         extracted, baselines = features.extract(roster["features"], track, timed.steady_s, values)
         observed = Observed(
@@ -84,12 +93,14 @@ class FeatureStage:
             requests=frame.requests,
             retired=[],
             watermark_s=frame.watermark_s,
+            doubts=doubts,
         )
         for finding in found:
             finding.before_row = int(arrival_s.searchsorted(finding.arrival_s))
         gateway = self._nodes.gateway_numbers(readings.senders, self._most_nodes)[sender]
         found += self._silence.listen(slot, gateway, arrival_s, live_steady_s, frame.watermark_s)
         found += self._sensor_faults.report(observed, slot, sent, conditions, timed.trouble)
+        found += own_faults
         found.sort(key=attrgetter("before_row"))
         for request in frame.requests:
             self._retire(request, observed)
@@ -129,6 +140,7 @@ class FeatureStage:
         for subject in [subject for subject, fault in self._faults.by_subject.items() if fault.node == node]:
             cleared += self._faults.clear(subject, now_s, reason)
         self._nodes.forget(node)
+        self._device_flags.forget(node)
         if not self._nodes.room_of:
             self.state.vigil.began_s = now_s
         observed.faults += findings(len(observed), now_s, cleared)

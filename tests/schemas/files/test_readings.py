@@ -210,7 +210,7 @@ def test_another_separator_in_every_name_is_no_separator(saved, mark):
 
 def test_a_vital_column_that_cannot_be_read_is_reported(saved):
     rows, rejects = load(saved(f"time,temperature_c,co_raw,temperature_max,label\n{T},22,512,30,calm\n"))
-    assert len(rows) == 1 and rejects[1].startswith("'co_raw' was left unread")
+    assert [row["flags"] for row in rows] == [{"co_raw": "misnamed"}] and not rejects
 
 
 @pytest.mark.parametrize(
@@ -224,7 +224,7 @@ def test_a_vital_column_that_cannot_be_read_is_reported(saved):
         (f"time,co\n,mV\n{T},1\n", "'co' cannot be read from the unit below it"),
         ("time,unit,co_ppm\n" + "".join(f"{T + n // 2},u{n % 2},1\n" for n in range(8)), "line 3: times repeat"),
         ("node,time,co_ppm\n", "holds no readings"),
-        ('{"node": "a", "temp": 1}\n', "holds no readings; in line 1, no known channel"),
+        ('{"node": "a", "lux": 1}\n', "holds no readings; in line 1, no known channel"),
         ('[\n{"node": "a", "co_ppm": 1},\n', "neither one sound JSON document nor JSON Lines"),
         ("", "is empty"),
     ],

@@ -12,7 +12,7 @@ from schemas.config.settings import Config
 from schemas.messages.decoder import Decoder
 from schemas.messages.documents import MAX_NESTING
 from schemas.messages.encoding import as_messages
-from tests.schemas.inputs import BERLIN, SAMPLE_S, decode
+from tests.schemas.inputs import BERLIN, SAMPLE_S, configured, decode
 
 FIRE = {"node": "a", "smoke_pct_m": 9, "co_ppm": 80}
 SUMMER_ENDS_S = 1_792_890_000  # 2026-10-25T01:00:00Z, when Berlin's clocks go from 03:00 back to 02:00
@@ -108,11 +108,11 @@ def test_the_hour_that_comes_twice_is_told_by_order_in_old_readings():
         ({"device_alarm": "Alarm"}, 1),
         ({"device_alarm": "No Alarm"}, 0),
         ({"device_alarm": "false"}, 0),
-        ({"device_alarm": "tamper"}, inf),
+        ({"device_alarm": "nan"}, inf),
         ({"smoke": True}, 1),
         ({"smoke_pct_m": True}, 1),
         ({"FireAlarm": "No Alarm"}, 0),
-        ({"FireAlarm": "??", "HighTempAlarm": "Alarm", "device_alarm": False}, 1),
+        ({"FireAlarm": "nan", "HighTempAlarm": "Alarm", "device_alarm": False}, 1),
     ],
 )
 def test_an_alarm_bit_is_never_a_level(sent, bit):
@@ -137,7 +137,7 @@ def test_smoke_with_no_unit_is_not_guessed():
         ({"temperature_c": 22}, "no node"),
         (FIRE | {"node": ""}, "no node"),
         (FIRE | {"node": ["a"]}, "must be text or a number"),
-        ({"node": "a", "temp": 22, "lux": 3}, "'node', 'temp', 'lux'"),
+        ({"node": "a", "rssi": 22, "lux": 3}, "'node', 'rssi', 'lux'"),
         ({"node": "a", "co_ppm": None}, "no known channel has a value"),
         (FIRE | {"node": "n" * 201}, "longer than 200"),
         (FIRE | {"site": "s" * 201}, "longer than 200"),
@@ -225,8 +225,34 @@ KEYS = [
     *CHANNELS[:3],
     *("node", "site", "room", "time", "received", "sequence", "smoke", "device_alarm", "temp", "TempUnit", "0"),
     *("deviceInfo", "deviceName", "object", "history", "timestamp", "metrics", "tags", "fields", "command", "date"),
+    *("flags", "key", "kind", "value", "unit", "type", "event", "fault", "test", "COAlarm", "battery", "Volt", "smok"),
+    *(
+        "rxInfo",
+        "gatewayId",
+        "nsTime",
+        "end_device_ids",
+        "device_id",
+        "uplink_message",
+        "decoded_payload",
+        "\0",
+        "x" * 300,
+    ),
 ]
-TEXTS = ["a", "", "1,234", "1e999 dB/m", "-9999 dB/m", "1e300 %/ft", "0001-01-01T00:00:00", "9999-12-31T23:59:59-12:00"]
+TEXTS = [
+    "a",
+    "alarm",
+    "smoke",
+    "F",
+    "nan",
+    "\ud7ff" * 300,
+    "",
+    "1,234",
+    "1e999 dB/m",
+    "-9999 dB/m",
+    "1e300 %/ft",
+    "0001-01-01T00:00:00",
+    "9999-12-31T23:59:59-12:00",
+]
 documents = st.recursive(
     st.none() | st.booleans() | st.floats() | st.integers() | st.text() | st.sampled_from(TEXTS),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(KEYS), inner, max_size=6),
@@ -238,22 +264,50 @@ shaped = fields.flatmap(
         [
             {"node": "a"} | inner,
             {"deviceInfo": {"deviceName": "a"}, "object": inner},
+            {"end_device_ids": {"device_id": "a"}, "uplink_message": {"decoded_payload": inner} | inner},
+            {"deviceInfo": {"deviceName": "a"}, "object": {"co": 1}} | inner,
             {"tags": {"node": 1}, "fields": inner},
         ]
     )
 )
 EVERY_MAPPING = f"""{BERLIN}
-mappings = [{{topic = "t", preset = "chirpstack-4"}}, {{topic = "t", preset = "telegraf"}}, {{topic = "t"}}]"""
+mappings = [
+    {{topic = "t", preset = "chirpstack-4"}},
+    {{topic = "t", preset = "telegraf"}},
+    {{topic = "t", channels.device_alarm = "value", channels.humidity_pct = {{path = "0", unit_path = "unit"}}}},
+    {{topic = "lora", preset = "things-stack-3"}},
+    {{topic = "lora", preset = "chirpstack-4"}},
+]"""
+UPLINK = {"deviceInfo": {"deviceName": "a"}, "object": {"smoke_pct_m": 9, "co_ppm": 80}}
+
+
+def alone(message, topic):
+    rows, refused = decode(message, settings=EVERY_MAPPING, topic=topic)
+    return rows, list(refused.values())
+
+
+@settings(max_examples=40)
+@given(st.lists(shaped, min_size=2, max_size=5), st.sampled_from(["emberwatch.readings", "t", "lora"]))
+def test_a_message_reads_the_same_among_others_and_after_encoding(messages, topic):
+    rows, _ = decode(*messages, settings=EVERY_MAPPING, topic=topic)
+    assert rows == [row for message in messages for row in alone(message, topic)[0]]
+    payloads = [json.dumps(message).encode() for message in messages]
+    decoded = Decoder(configured(EVERY_MAPPING)).decode(topic, payloads, np.zeros(len(payloads)))
+    for site, (before, _) in decoded.readings.items():
+        again = Decoder(Config()).decode("emberwatch.readings", as_messages(site, before), before.arrival_s)
+        after = again.readings[site][0]
+        assert (after.flags and after.flags.rows()) == (before.flags and before.flags.rows())
 
 
 @pytest.mark.filterwarnings("error")
 @settings(max_examples=150)
 @given(st.binary(max_size=30) | documents | shaped)
 def test_nothing_crashes_the_decoder_or_costs_its_neighbours(junk):
-    for topic in ("emberwatch.readings", "t"):
-        rows, refused = decode(FIRE, junk, FIRE, settings=EVERY_MAPPING, topic=topic)
+    for topic, fire in (("emberwatch.readings", FIRE), ("t", FIRE), ("lora", UPLINK)):
+        rows, refused = decode(fire, junk, fire, settings=EVERY_MAPPING, topic=topic)
         assert rows[0] == rows[-1] == FIRE and set(refused) <= {1}
-        assert topic == "t" or len(rows) > 2 or refused
+        assert (rows[1:-1], list(refused.values())) == alone(junk, topic)
+        assert topic != "emberwatch.readings" or len(rows) > 2 or refused
     payload = junk if isinstance(junk, bytes) else json.dumps(junk).encode()
     for topic in ("emberwatch.commands", "emberwatch.site-factors"):
         decoded = Decoder(Config()).decode(topic, [payload], np.zeros(1))

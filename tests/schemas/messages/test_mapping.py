@@ -49,16 +49,10 @@ def test_things_stack_uplink_and_its_simulation():
     message = sample("tts-v3-uplink")
     rows, refused = mapped('preset = "things-stack-3"\nsite = "south"', message, message | {"simulated": True})
     names = {"node": "l1-corridor-12", "site": "south", "gateway": "north-roof", "time": SAMPLE_S + 0.526003}
-    assert rows == [names | {"sequence": 377, "temperature_c": 31.5, "battery_pct": 0, "device_alarm": 1}]
+    assert rows == [
+        names | {"sequence": 377, "temperature_c": 31.5, "device_alarm": 1, "flags": {"Volt": "low-battery"}}
+    ]
     assert list(refused) == [1] and "simulated is true" in refused[1]
-
-
-@pytest.mark.parametrize(
-    ("fields", "battery_pct"),
-    [({"Volt": 3.0}, 100), ({"battery_low": True, "battery_pct": 40}, 0), ({"lowBattery": 0, "battery_pct": 40}, 40)],
-)
-def test_a_battery_that_is_only_low_or_not(fields, battery_pct):
-    assert mapped("", {"node": "a", "temp": 22} | fields)[0][0]["battery_pct"] == battery_pct
 
 
 def test_telegraf_alone_and_in_a_batch():
@@ -78,7 +72,14 @@ def test_tasmota_has_dotted_keys_local_time_and_its_unit_in_the_message():
     paths.time = "Time"
     channels.temperature_c = { path = ["BME280.Temperature", "DS18B20.Temperature"], unit_path = "TempUnit" }
     channels.pm25_ugm3 = "PMS5003.PM2.5" """
-    expected = {"node": "hall", "time": SAMPLE_S, "temperature_c": 23.611, "pm25_ugm3": 9}
+    expected = {
+        "node": "hall",
+        "time": SAMPLE_S,
+        "temperature_c": 23.611,
+        "pm1_ugm3": 6,
+        "pm25_ugm3": 9,
+        "pm10_ugm3": 11,
+    }
     assert mapped(lines, sample("tasmota-sensor")) == ([expected], {})
 
 
@@ -100,6 +101,8 @@ def test_zigbee2mqtt_smoke_is_a_bit_and_its_density_is_converted():
         ("smoke_pct_m", 'unit = "dB/m"', 1, 20.567),
         ("smoke_pct_m", "scale = 0.02, offset = -4", "700", 10),
         ("co_ppm", 'unit = "mg/m³"', 11.456, 10),
+        ("temperature_c", "signed = true, scale = 0.1", 65511, -2.5),
+        ("temperature_c", "signed = true, scale = 0.1", "215", 21.5),
         ("co_ppm", "absent = 0", None, 0),
         ("device_alarm", 'alarm = [2, "FIRE!"]', 2.0, 1),
         ("device_alarm", 'alarm = [2, "FIRE!"]', "fire!", 1),

@@ -1,0 +1,144 @@
+"""What a key or a column's name means: a level, one of a device's bits, or nearly a channel's name."""
+
+import re
+from difflib import get_close_matches
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from schemas.channels import CHANNELS, SIGNALS
+from schemas.messages.vocabulary import STEMS, UNKNOWN_UNIT, USUAL_NAMES, VOCABULARY, squash
+from schemas.messages.words import KEY_WORDS, UNIT_WORDS, words
+from schemas.names import MAX_NAME_LENGTH
+
+INSIDE = "\x1f"  # joins the keys on the way into nested objects; a dot would not do, since keys may hold dots
+
+# alarm: a fire detector's bit. doubt: some alarm's bit. state: its value says what it is about.
+Role = Literal["", "alarm", "doubt", "state", "fault", "test", "low-battery", "battery", "descriptor"]
+
+_CHIP = re.compile(r"\d+|(?:ds|sht|dht|am|bme|bmp|aht|htu|hdc|si|scd|sen|sps|sds|pms|mhz|mcp|lm|tmp|max|pt|mq)\d\w*")
+_DEGREES = re.compile(r"°\s?[cf]\b", re.IGNORECASE)
+_CHANNEL_OF = {stem: channel for channel in reversed(CHANNELS) for stem in STEMS[channel]} | {"monoxide": "co_ppm"}
+_VITAL = {CHANNELS[channel] for channel in SIGNALS}
+_LONG_WORDS = ("temperature", "humidity", "smoke", "obscuration", "monoxide", "battery", "alarm")
+_KNOWN = UNIT_WORDS.union(_CHANNEL_OF, *(listed for name, listed in KEY_WORDS.items() if name != "misspelt"))
+_HAZARD_OR_ALARM = KEY_WORDS["fire"] | KEY_WORDS["heat"] | KEY_WORDS["danger"] | KEY_WORDS["alarm"]
+_OF_A_BIT = _HAZARD_OR_ALARM | KEY_WORDS["sensed"] | KEY_WORDS["state"] | KEY_WORDS["bit"] | KEY_WORDS["level"]
+_ELSEWHERE = KEY_WORDS["not_air"] | KEY_WORDS["other"] | KEY_WORDS["settings"]
+_OF_THE_DEVICE = KEY_WORDS["fault"] | KEY_WORDS["test"] | KEY_WORDS["battery"] | KEY_WORDS["low"]
+_BEGINS_A_KEY = {*_CHANNEL_OF, *_HAZARD_OR_ALARM, *_OF_THE_DEVICE, *KEY_WORDS["hot"], "carbon", "relative", "air"}
+
+
+class Meaning(NamedTuple):
+    """A key may have several: `co` is a level with a number, and the device's alarm with a truth value."""
+
+    channel: str = ""  # of a number
+    unit: str = ""
+    role: Role = ""  # of a truth value or of words
+    numbers: Literal["", "bit", "doubt"] = ""  # whether a number is that bit too, or only may be
+    near: str = ""  # the channel that a number may be meant for
+    misspelt: bool = False
+
+
+@lru_cache(maxsize=8192)
+def meaning(key: str) -> Meaning:
+    """
+    >>> meaning("SHT3X" + INSIDE + "Temperature").channel, meaning("COAlarm").role, meaning("tempreature").near
+    ('temperature_c', 'alarm', 'temperature_c')
+    """
+    *containers, name = key[-MAX_NAME_LENGTH:].split(INSIDE)
+    own, outer = words(name), [word for container in containers for word in words(container)]
+    if squash(name) in KEY_WORDS["descriptors"]:
+        return Meaning(role="descriptor")
+    if KEY_WORDS["settings"].intersection(own + outer):
+        return Meaning()
+    role, numbers = _role(own, [word for word in outer if word in _KNOWN])
+    usual = _level(own) or (_level(words(containers[-1]) + own) if containers else None)
+    elsewhere = (KEY_WORDS["not_air"] - {"battery"} | KEY_WORDS["other"]).intersection(own + outer)
+    if usual and usual[0] != "device_alarm":
+        if (elsewhere and usual[0] != "battery_pct") or (usual[0] == "temperature_c" and "battery" in outer):
+            return Meaning()
+        if KEY_WORDS["alarm"].isdisjoint(outer) or not role:  # under "alarms", co is a bit
+            return Meaning(*usual, role, "doubt" if usual == ("smoke_pct_m", UNKNOWN_UNIT) else "")
+    if numbers == "bit" or elsewhere or role in ("fault", "test", "battery") or KEY_WORDS["state"].intersection(own):
+        return Meaning(role=role, numbers=numbers)
+    if (spelt := list(map(_respelt, own))) != own:
+        if _role(spelt, [])[0] in ("alarm", "doubt"):
+            role, numbers = "doubt", "bit" if "alarm" in spelt else ""
+        near = next(filter(None, map(_CHANNEL_OF.get, spelt)), "") if numbers != "bit" else ""
+        return Meaning(role=role, numbers=numbers, near=near, misspelt=True)
+    near = next((channel for channel in map(_CHANNEL_OF.get, own + outer[-1:]) if channel in _VITAL), "")
+    return Meaning(role=role, numbers=numbers, near=near or ("temperature_c" if _DEGREES.search(name) else ""))
+
+
+def split_entity(entity: str) -> tuple[str, str]:
+    """An entity's name as the place that it begins with, and a key.
+
+    >>> split_entity("sensor.living_room_temperature_2"), split_entity("hall_smoke_alarm"), split_entity("cpu_temp")
+    (('living_room_2', 'temperature'), ('hall', 'smoke_alarm'), ('', 'cpu_temp'))
+    """
+    name = re.sub(r"^(binary_)?sensor\.", "", entity[:MAX_NAME_LENGTH])
+    name, number = (found[1], found[2]) if (found := re.fullmatch(r"(.*[a-z]{3})(_\d+)", name)) else (name, "")
+    options, before = [], ""
+    for part in re.finditer(r"[^\W_]+", name):
+        first, key = next(iter(words(name[part.start() :])), ""), name[part.start() :]
+        if first in _BEGINS_A_KEY and not (before in _ELSEWHERE and meaning(key).channel not in ("", "smoke_pct_m")):
+            rank = 0 if meaning(key).channel else 1 if first in _OF_THE_DEVICE else 2
+            options += [(rank, part.start())] if any(meaning(key)) else []
+        before = part[0].lower()
+    if not options:
+        return "", name + number
+    start = min(options)[1]
+    place = name[:start].strip(" ._-/:")
+    return place + number, name[start:]
+
+
+def _level(name: list[str]) -> tuple[str, str] | None:
+    """The channel and unit. Words such as "ambient" and a chip's name or number may stand beside them."""
+    bare = [word for word in name if word not in KEY_WORDS["level"]]
+    unnumbered = [word for word in bare if not _CHIP.fullmatch(word)]
+    for joined in ("".join(name), "".join(bare), "".join(unnumbered)):
+        usual = USUAL_NAMES.get(joined)
+        # With no unit, smoke_value or smoke_level is some maker's own scale.
+        if usual and (usual[1] != UNKNOWN_UNIT or name == ["smoke"]):
+            return usual
+    if len(channels := set(map(_CHANNEL_OF.get, unnumbered))) == 1 and len(unnumbered) == 2:
+        return USUAL_NAMES.get(unnumbered[0])  # the name twice, as in Shelly's humidity:0 with rh inside
+    return ("battery_pct", UNKNOWN_UNIT) if channels == {"battery_pct"} else None
+
+
+def _role(own: list[str], outer: list[str]) -> tuple[Role, Literal["", "bit", "doubt"]]:
+    name = [word for word in outer + own if not word.isdecimal() and word != "type"]
+    has = set(name).intersection
+    alarming = has(KEY_WORDS["alarm"])
+    if has(KEY_WORDS["fault"]):
+        return "fault", "bit"
+    if has(KEY_WORDS["battery"]):
+        return (
+            ("low-battery", "bit") if alarming or has(KEY_WORDS["low"]) else ("battery", "bit" if has({"volt"}) else "")
+        )
+    if has(KEY_WORDS["test"]):
+        return ("state", "") if has({"result"}) else ("test", "bit")
+    if has(KEY_WORDS["other"] | KEY_WORDS["low"] | {*STEMS["humidity_pct"], *STEMS["co2_ppm"]}):
+        # "Smoke alarm, door 3" is a smoke alarm; a fire door is none.
+        return ("doubt", "bit") if alarming and has(KEY_WORDS["fire"]) and name[-1] != "door" else ("", "")
+    sensed = alarming or has(KEY_WORDS["sensed"])
+    hot = has(KEY_WORDS["heat"]) or (has(STEMS["temperature_c"]) and has(KEY_WORDS["hot"]))
+    understood = not name or name[-1] in _OF_A_BIT or name[-1] in UNIT_WORDS or name[-1] in STEMS["temperature_c"]
+    if has(KEY_WORDS["fire"]) or (hot and sensed) or name == ["device", "alarm"]:
+        if has({"prealarm", "pre", "warning", "warn"}) or not (understood or "".join(name) in USUAL_NAMES):
+            return "doubt", "bit" if sensed else ""
+        if sensed or name == ["fire"]:
+            return "alarm", "bit"
+        return "alarm", "doubt" if name[-1] in KEY_WORDS["state"] | KEY_WORDS["bit"] | KEY_WORDS["fire"] else ""
+    if alarming or ((hot or has(KEY_WORDS["danger"])) and understood):
+        return "doubt", "bit" if sensed else ""
+    if name and (name[-1] in KEY_WORDS["state"] or name[-1] == "value"):
+        return "state", ""
+    return "", ""
+
+
+def _respelt(word: str) -> str:
+    if word in _KNOWN or len(word) < 4 or word in KEY_WORDS["misspelt"]:
+        return str(VOCABULARY["keys"]["misspelt"].get(word, word))
+    alike = [other for other in _LONG_WORDS if other[0] == word[0]]
+    return next(iter(get_close_matches(word, alike, n=1, cutoff=0.8)), word)

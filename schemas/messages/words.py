@@ -1,0 +1,121 @@
+"""Keys and values cut into words, and what a value such as "No Alarm" says."""
+
+import enum
+import re
+import unicodedata
+from functools import lru_cache
+
+from schemas.messages.vocabulary import CONVERSIONS, NO_VALUE_WORDS, STEMS, VOCABULARY, squash
+
+KEY_WORDS = {name: frozenset(listed) for name, listed in VOCABULARY["keys"].items()}
+_VALUE_WORDS = {name: frozenset(listed) for name, listed in VOCABULARY["values"].items()}
+_FAULT_VALUES = KEY_WORDS["fault"] | _VALUE_WORDS["fault"]
+UNIT_WORDS = frozenset(unit for units in CONVERSIONS.values() for unit in units)
+# What words that are run together may consist of, longest first.
+_PIECES = sorted(
+    {
+        *("temperature", "temp", "humidity", "hum", "co2", "pm25", "pm10", "pm1", "ppm", "c", "f", "enabled", "count"),
+        *(word for name in ("fire", "heat", "hot", "alarm", "sensed", "state") for word in KEY_WORDS[name]),
+        *(word for name in ("level", "bit", "fault", "test", "battery", "low", "other") for word in KEY_WORDS[name]),
+    }
+    - {"t", "in", "is", "on"},
+    key=lambda word: (-len(word), word),
+)
+_WHOLE = UNIT_WORDS.union(*(words for name, words in (KEY_WORDS | _VALUE_WORDS).items() if name != "descriptors"))
+_WHOLE |= {*_FAULT_VALUES, *KEY_WORDS["test"], *KEY_WORDS["alarm"], *STEMS["co2_ppm"], *STEMS["h2_ppm"]}
+_BOUNDARY = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z\d])(?=[A-Z][a-z])")
+_PARTICLES = re.compile(r"(?i)(?<![a-z])pm[ _]?(?:(2|0)[._,p ]?(5)|(10|1)(?:[._,p]0)?)(?!\d)")
+_PHRASES = re.compile(r"(?i)end[ _-]?of[ _-]?life|out[ _-]?of[ _-]?service|off[ _-]normal|(open|shorted)[ _-]loop")
+
+
+class Sense(enum.Flag):
+    """What a value says. A list or a sentence may say several things."""
+
+    NOTHING = 0
+    OFF = enum.auto()
+    ON = enum.auto()  # of whatever its key names
+    ALARM = enum.auto()  # of some kind
+    FIRE = enum.auto()
+    DOUBT = enum.auto()
+    TEST = enum.auto()
+    FAULT = enum.auto()
+    LOW = enum.auto()
+    LOW_BATTERY = enum.auto()
+    OTHER = enum.auto()  # about something else, such as a leak
+    UNKNOWN = enum.auto()
+
+
+def words(text: str) -> list[str]:
+    """
+    >>> words("COAlarm"), words("smokealarm2"), words("PMS5003_PM2.5"), words("Temp, °F (LGR S/N: 7)")
+    (['co', 'alarm'], ['smoke', 'alarm', '2'], ['pms5003', 'pm25'], ['temp', 'f'])
+    """
+    text = re.sub(r"\([^()]*:[^()]*\)", " ", unicodedata.normalize("NFKC", text)).replace("%", " pct ")
+    text = _PARTICLES.sub(lambda found: f" pm{''.join(filter(None, found.groups()))} ", text)
+    text = _PHRASES.sub(lambda found: f" {squash(found[0])} ", text)
+    parts = filter(None, map(squash, _BOUNDARY.split(text)))
+    return [word for part in parts for word in (part not in _WHOLE and _split(part)) or (part,)]
+
+
+def _split(text: str) -> tuple[str, ...] | None:
+    """Words that are run together, as in a lower-cased header. An unknown one may stand before an alarm's name."""
+    known = re.fullmatch(r"(.+?)((?:smoke|fire)alarm|alarm)", text)
+    return _pieces(text) or (known and (known[1], *(_pieces(known[2]) or ())))
+
+
+@lru_cache(maxsize=4096)
+def _pieces(text: str) -> tuple[str, ...] | None:
+    if not text or text.isdecimal():
+        return (text,) if text else ()
+    for piece in _PIECES:
+        if text.startswith(piece) and (rest := _pieces(text[len(piece) :])) is not None:
+            return piece, *rest
+    return None
+
+
+@lru_cache(maxsize=4096)
+def senses(value: bool | str) -> Sense:
+    """
+    >>> senses("Smoke detected"), senses("no smoke detected"), senses("testing alarm with low battery")
+    (<Sense.FIRE: 8>, <Sense.OFF: 1>, <Sense.TEST|LOW_BATTERY: 288>)
+    """
+    if isinstance(value, bool):
+        return Sense.ON if value else Sense.OFF
+    if (text := value.strip().lower()) in NO_VALUE_WORDS:
+        return Sense.OFF if text in _VALUE_WORDS["off"] else Sense.NOTHING
+    said = Sense.OFF if text == "[]" else Sense.NOTHING
+    for clause in filter(None, map(words, re.split(r"[,;|+&(]|\b(?:and|with|but)\b", value))):
+        said |= _clause(clause)
+    return said or (Sense.NOTHING if _VALUE_WORDS["hushed"].intersection(words(value)) else Sense.UNKNOWN)
+
+
+def _clause(clause: list[str]) -> Sense:
+    has = set(clause).intersection
+    if has(_VALUE_WORDS["negations"]):
+        # "not ok" is no all-clear.
+        if has(_VALUE_WORDS["off"] - _VALUE_WORDS["negations"]):
+            return Sense.DOUBT
+        return Sense.OFF
+    if has(_VALUE_WORDS["off"]):
+        return Sense.OFF
+    if has(_FAULT_VALUES):
+        return Sense.FAULT
+    if has(KEY_WORDS["test"]):
+        return Sense.TEST
+    if has(_VALUE_WORDS["hushed"]):
+        return Sense.NOTHING
+    if has(KEY_WORDS["battery"]):
+        return Sense.LOW_BATTERY if has(KEY_WORDS["low"] | KEY_WORDS["alarm"]) else Sense.OTHER
+    if has(KEY_WORDS["low"]):
+        return Sense.LOW
+    if has(KEY_WORDS["other"] | {*STEMS["humidity_pct"], *STEMS["co2_ppm"]}) and not has(KEY_WORDS["fire"] - {"fire"}):
+        return Sense.OTHER
+    if has(_VALUE_WORDS["doubt"]):
+        return Sense.DOUBT
+    alarming, on = has(KEY_WORDS["alarm"]), has(_VALUE_WORDS["on"])
+    if hazards := has(KEY_WORDS["fire"] | KEY_WORDS["heat"]):
+        alone = hazards & KEY_WORDS["fire"] and not set(clause) - hazards - {"carbon"}
+        return Sense.FIRE if alarming or on or alone else Sense.DOUBT if hazards == set(clause) else Sense.UNKNOWN
+    if alarming or (on and has(KEY_WORDS["danger"])):
+        return Sense.ALARM
+    return Sense.ON if on else Sense.UNKNOWN

@@ -1,0 +1,187 @@
+"""What real devices send, with no mapping. Each must read the same on every path."""
+
+import csv
+import json
+
+import pytest
+
+from tests.schemas.inputs import SAMPLE_S, decode, load
+
+HEAD = {"node": "a", "time": SAMPLE_S}
+CALM = {"humidity_pct": 40}
+
+ALARMS = [
+    {"type": "smoke sensor", "event": "alarm", "concentration": 60},  # Milesight
+    {"COAlarm": "Alarm", "HighTempAlarm": "No Alarm"},  # Netvox
+    {"FireAlarm": "No Alarm", "HighTempAlarm": "Alarm"},
+    {"IncenseSmokeAlarm": "Alarm", "HighSoundAlarm": "No Alarm"},
+    {"smoke_state": "alarm", "smoke_value": 80},  # Zigbee2MQTT
+    {"smoke": False, "carbon_monoxide": True},
+    {"co": True},
+    {"co_state": "alarm"},
+    {"smoke:0": {"id": 0, "alarm": True, "mute": False}},  # Shelly
+    {"device_alarm": "active"},  # BACnet
+    {"device_alarm": "life-safety-alarm"},
+    {"Smoke Alarm": {"Sensor status": "Smoke detected"}},  # Z-Wave
+    {"notification": "Smoke detected (location provided)"},
+    {"event": "Overheat detected"},
+    {"alarm_smoke": True, "alarm_heat": False},
+    {"messageType": "Smoke Alarm Event", "configuration": {"smokeEventEnabled": 1}},
+    {"status": {"smokeAlarm": 1, "batteryLow": 0, "smokeChamberFailure": 0}},
+    {"smoke_detected": "yes"},
+    {"SMOKE_ALARM": "ON"},
+    {"kitchen_smoke": "on"},
+    {"smoke_status": "smoke"},
+    {"smoke_sensor_status": "alarm"},
+    {"fire": 1},
+    {"flame_detected": True},
+    {"heat_alarm": "triggered"},
+    {"alarm": "fire"},
+    {"alarm_type": "CO alarm"},
+    {"alarms": ["smoke", "tamper ok"]},
+    {"alarms": {"co": 1}},
+    {"data": {"sensors": [{"smoke_alarm": 0}, {"smoke_alarm": 1}]}},
+]
+ALL_CLEAR = [
+    {"type": "smoke sensor", "event": "normal"},
+    {"COAlarm": "No Alarm", "HighTempAlarm": "No Alarm", "Volt": 3},
+    {"smoke_state": "normal", "smoke_value": 0, "smoke_concentration": 3},
+    {"smoke": False, "smoke_density": 0, "test": False, "fault": False, "battery_low": False},
+    {"device_alarm": "inactive"},
+    {"smoke_alarm": "not detected"},
+    {"smoke_sensor_state": "none"},
+    {"smoke_alarm": "alarm released", "error": "none"},
+    {"Smoke Alarm": {"Sensor status": "idle"}},
+]
+NO_FIRE = [
+    {"smoke_alarm_enabled": True, "alarm_volume": "high", "alarm_count": 1, "linkage_alarm": True},
+    {
+        "water_alarm": True,
+        "LowTempAlarm": "Alarm",
+        "co2_alarm": True,
+        "alarm_motion": True,
+        "humidity_alarm": "upper_alarm",
+    },
+    {"fire_door": True, "smoke_damper": "on", "heater": "on", "system_mode": "heat", "running_state": "heat"},
+    {"state": "ON", "status": "active", "event": "water alarm", "action": "single"},
+    {"device_temperature": 70, "ESP32": {"Temperature": 70}, "switch:0": {"temperature": {"tC": 70}}},
+    {"color_temp": 370, "dew_point": 9, "temperature_max": 90, "occupied_heating_setpoint": 21},
+    {"no2_ppm": 1, "h2s_ppm": 1, "pm4": 3, "tvoc": 1.4, "battery": 3.6, "rssi": -80, "error_count": 3},
+    {"PM1_0": "NoSensor", "temperature": "unavailable", "smoke_state": "unknown"},
+    {"temperature_alarm": "threshold alarm release", "alarms": []},
+]
+FLAGS = [
+    ({"alarm_1": True}, "doubt"),
+    ({"zone_alarm": "active"}, "doubt"),
+    ({"gas": True}, "doubt"),
+    ({"gas_status": "alarm"}, "doubt"),
+    ({"temperature_alarm": "threshold alarm"}, "doubt"),
+    ({"status": "ALARM"}, "doubt"),
+    ({"smoke_state": 1}, "doubt"),
+    ({"smoke_state": "pre-alarm"}, "doubt"),
+    ({"fire_alram": True}, "doubt"),
+    ({"fault": True}, "fault"),
+    ({"trouble": 1}, "fault"),
+    ({"tamper_status": "uninstalled"}, "fault"),
+    ({"fault_alarm": True}, "fault"),
+    ({"device_alarm": "fault"}, "fault"),
+    ({"event": "removed"}, "fault"),
+    ({"end_of_life": True}, "fault"),
+    ({"error_code": 17}, "fault"),
+    ({"test": True}, "test"),
+    ({"smoke_alarm": "Smoke alarm test"}, "test"),
+    ({"event": "testing alarm with normal battery"}, "test"),
+    ({"battery_low": True}, "low-battery"),
+    ({"battery_state": "low"}, "low-battery"),
+    ({"Volt": "2.4(low battery)"}, "low-battery"),
+    ({"tempreature": 22}, "misnamed"),
+    ({"temperatur": "22.5"}, "misnamed"),
+    ({"smok_pct_m": 9}, "misnamed"),
+    ({"co_pmm": 9}, "misnamed"),
+    ({"smoke_density": 9}, "misnamed"),
+    ({"kettle_temp": 95}, "misnamed"),
+]
+LEVELS = [
+    ({"smoke": False, "temperature": 80}, {"temperature_c": 80, "device_alarm": 0}),
+    ({"SHT3X": {"Temperature": 78}, "TempUnit": "C"}, {"temperature_c": 78}),
+    ({"DS18B20-1": {"Temperature": 70}, "DS18B20-2": {"Temperature": 176}, "TempUnit": "F"}, {"temperature_c": 80}),
+    ({"TempC_SHT": "22.50", "TempC_DS": "327.67"}, {"temperature_c": 22.5}),
+    ({"temperature_c": 22, "temperature": 71.6}, {"temperature_c": 22}),
+    ({"temperature:0": {"id": 0, "tC": 25, "tF": 77}}, {"temperature_c": 25}),
+    ({"devicepower:0": {"battery": {"V": 2.9, "percent": 71}}}, {"battery_pct": 71}),
+    ({"temperature": {"value": 77, "unit": "°F"}}, {"temperature_c": 25}),
+    ({"temperature": 25, "temperature_unit": "fahrenheit", "linkquality": 9}, {"temperature_c": 25}),
+    ({"DS18B20_Temperature": 25, "PMS5003_PM2.5": 9}, {"temperature_c": 25, "pm25_ugm3": 9}),
+    ({"Celsius(°C)": 25}, {"temperature_c": 25}),
+    ({"Temp, °F (LGR S/N: 1, SEN S/N: 1)": 77}, {"temperature_c": 25}),
+    ({"ambientTemperature": 25, "co_concentration": 7, "CO2": 600}, {"temperature_c": 25, "co_ppm": 7, "co2_ppm": 600}),
+    ({"battery": 12, "battery_low": False}, {"battery_pct": 12}),
+]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def on_every_path(sent, in_tables=True):
+        fields = CALM | sent
+        uplink = {"deviceInfo": {"deviceName": "a"}, "time": SAMPLE_S, "object": fields}
+        (tmp_path / "a.jsonl").write_text(json.dumps(HEAD | fields) + "\n")
+        [row], refused = decode(HEAD | fields)
+        assert not refused and load(tmp_path / "a.jsonl") == ([row], {})
+        assert decode(uplink, settings='mappings = [{topic = "t", preset = "chirpstack-4"}]', topic="t") == ([row], {})
+        if in_tables and not any(isinstance(value, dict | list) for value in sent.values()):
+            with (tmp_path / "a.csv").open("w") as file:
+                csv.writer(file).writerows([HEAD | fields, (HEAD | fields).values()])
+            [cells], refused = load(tmp_path / "a.csv")
+            assert not refused and json.dumps(cells).lower() == json.dumps(row).lower()
+        return {key: value for key, value in row.items() if key not in HEAD | CALM}
+
+    return on_every_path
+
+
+@pytest.mark.parametrize("sent", ALARMS, ids=str)
+def test_a_detectors_alarm_is_an_alarm(read, sent):
+    assert read(sent) == {"device_alarm": 1}
+
+
+@pytest.mark.parametrize("sent", ALL_CLEAR, ids=str)
+def test_its_all_clear_is_none(read, sent):
+    assert read(sent) == {"device_alarm": 0}
+
+
+@pytest.mark.parametrize("sent", NO_FIRE, ids=str)
+def test_settings_and_other_hazards_say_nothing(read, sent):
+    assert read(sent) == {}
+
+
+@pytest.mark.parametrize(("sent", "kind"), FLAGS, ids=str)
+def test_what_is_no_level_and_no_alarm_is_flagged_by_its_key(read, sent, kind):
+    assert read(sent) == {"flags": dict.fromkeys(sent, kind)}
+
+
+@pytest.mark.parametrize(("sent", "values"), LEVELS, ids=str)
+def test_usual_names_are_read(read, sent, values):
+    assert read(sent, in_tables=len(sent) == 1) == values
+
+
+def test_a_mapping_can_ignore_a_key():
+    settings = 'mappings = [{topic = "emberwatch.readings", ignore = ["zone_alarm", "oven"]}]'
+    sent = HEAD | CALM | {"zone_alarm": True, "oven": {"temp": 200}}
+    assert decode(sent, settings=settings) == ([HEAD | CALM], {})
+
+
+def test_an_export_with_one_value_a_row_keeps_each_entitys_bits(tmp_path):
+    states = {
+        "sensor.living_room_temperature": 22,
+        "binary_sensor.living_room_gas_alarm": "on",
+        "binary_sensor.living_room_tamper": "on",
+        "binary_sensor.hall_smoke_alarm": "on",
+        "binary_sensor.hall_carbon_monoxide": "off",
+        "sensor.printer_status": "error",
+        "sensor.cpu_temperature": 70,
+    }
+    lines = [f"{entity},{state},{SAMPLE_S}\n" for entity, state in states.items()]
+    (tmp_path / "history.csv").write_text("".join(["entity_id,state,last_changed\n", *lines]))
+    assert load(tmp_path / "history.csv")[0] == [
+        HEAD | {"node": "living_room", "temperature_c": 22, "flags": {"gas_alarm": "doubt", "tamper": "fault"}},
+        HEAD | {"node": "hall", "device_alarm": 1},
+    ]
