@@ -9,7 +9,7 @@ RUN python -m venv --without-pip /opt/emberwatch \
 FROM python:3.11-slim
 COPY --from=build /opt/emberwatch /opt/emberwatch
 ENV PATH=/opt/emberwatch/bin:$PATH NUMBA_CACHE_DIR=/var/cache/emberwatch HOME=/tmp
-RUN useradd --uid 10001 --no-create-home emberwatch && install -d -o emberwatch "$NUMBA_CACHE_DIR"
+RUN useradd --uid 10001 --no-create-home emberwatch && install -d -o emberwatch "$NUMBA_CACHE_DIR" /var/lib/emberwatch
 USER 10001
 WORKDIR /tmp
 # Compile the kernels now, so that a worker does not start by doing it. Another kind of CPU compiles them again, once.

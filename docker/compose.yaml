@@ -18,8 +18,8 @@ x-emberwatch: &emberwatch
   tmpfs: [/tmp]
   stop_grace_period: 30s
   volumes:
-    - ./emberwatch.toml:/etc/emberwatch.toml:ro
-    - kernels:/var/cache/emberwatch
+    - &settings ./emberwatch.toml:/etc/emberwatch.toml:ro
+    - &kernels kernels:/var/cache/emberwatch
   depends_on:
     kafka:
       condition: service_healthy
@@ -76,8 +76,10 @@ services:
     <<: *emberwatch
     command: [console, --host, 0.0.0.0, --port, "8080"]
     ports: ["127.0.0.1:8080:8080"]
+    volumes: [*settings, *kernels, "accounts:/var/lib/emberwatch"]
     environment:
       <<: *config
+      EMBERWATCH_ACCOUNTS: /var/lib/emberwatch/accounts.json
       EMBERWATCH_CONSOLE_TOKEN: ${EMBERWATCH_CONSOLE_TOKEN:?set it in docker/.env}
     healthcheck:
       <<: *probe
@@ -85,10 +87,13 @@ services:
 
   influx-sink:
     <<: *emberwatch
+    entrypoint: [sh, -c, 'EMBERWATCH_INFLUX_TOKEN=$$(cat /run/influx/token) exec emberwatch "$$@"', sh]
     command: [sink, influx]
-    environment:
-      <<: *config
-      EMBERWATCH_INFLUX_TOKEN: ${EMBERWATCH_INFLUX_TOKEN:?set it in docker/.env}
+    environment: *config
+    volumes: [*settings, *kernels, "influx-write-token:/run/influx:ro"]
+    depends_on: &tokens
+      influx-tokens:
+        condition: service_completed_successfully
     healthcheck:
       <<: *probe
       test: [CMD, python, -c, *get, "http://127.0.0.1:9102/health"]
@@ -98,12 +103,26 @@ services:
     profiles: [webhooks]
     command: [sink, webhook]
     environment: *config
+    depends_on: {}  # it tells of a Kafka that does not start
     env_file:
       - path: webhooks.env
         required: false
     healthcheck:
       <<: *probe
       test: [CMD, python, -c, *get, "http://127.0.0.1:9103/health"]
+
+  notify-sink:
+    <<: *emberwatch
+    profiles: [notify]
+    command: [sink, notify]
+    environment: *config
+    depends_on: {}
+    env_file:
+      - path: contacts.env
+        required: false
+    healthcheck:
+      <<: *probe
+      test: [CMD, python, -c, *get, "http://127.0.0.1:9104/health"]
 
   influxdb:
     <<: *service
@@ -116,7 +135,6 @@ services:
       DOCKER_INFLUXDB_INIT_MODE: setup
       DOCKER_INFLUXDB_INIT_USERNAME: admin
       DOCKER_INFLUXDB_INIT_PASSWORD: ${INFLUXDB_PASSWORD:?set it in docker/.env}
-      DOCKER_INFLUXDB_INIT_ADMIN_TOKEN: ${EMBERWATCH_INFLUX_TOKEN:?set it in docker/.env}
       DOCKER_INFLUXDB_INIT_ORG: emberwatch
       DOCKER_INFLUXDB_INIT_BUCKET: emberwatch
       DOCKER_INFLUXDB_INIT_RETENTION: 52w
@@ -124,6 +142,55 @@ services:
     healthcheck:
       <<: *probe
       test: [CMD, influx, ping]
+
+  influx-tokens:
+    <<: *service
+    image: influxdb:2.7
+    restart: "no"
+    entrypoint: [sh, /make-tokens.sh]
+    environment:
+      INFLUX_HOST: http://influxdb:8086
+      INFLUX_CONFIGS_PATH: /etc/influxdb2/influx-configs
+    volumes:
+      - ./influxdb/make-tokens.sh:/make-tokens.sh:ro
+      - influxdb-settings:/etc/influxdb2:ro
+      - influx-write-token:/tokens/write
+      - influx-read-token:/tokens/read
+    depends_on:
+      influxdb:
+        condition: service_healthy
+
+  grafana:
+    <<: *service
+    image: grafana/grafana:11.6.0
+    ports: ["127.0.0.1:3000:3000"]
+    volumes:
+      - ./grafana/provisioning:/etc/grafana/provisioning:ro
+      - influx-read-token:/run/influx:ro
+      - grafana:/var/lib/grafana
+    environment:
+      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?set it in docker/.env}
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/provisioning/dashboards/emberwatch.json
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+    depends_on: *tokens
+    healthcheck:
+      <<: *probe
+      test: [CMD, wget, -q, --spider, "http://127.0.0.1:3000/api/health"]
+
+  alertmanager:
+    <<: *service
+    image: prom/alertmanager:v0.28.1
+    command:
+      - --config.file=/etc/alertmanager/alertmanager.yml
+      - --storage.path=/alertmanager
+      - --cluster.listen-address=
+    ports: ["127.0.0.1:9093:9093"]
+    volumes:
+      - ./alertmanager:/etc/alertmanager:ro
+      - alertmanager:/alertmanager
+    healthcheck:
+      <<: *probe
+      test: [CMD, wget, -q, --spider, "http://127.0.0.1:9093/-/ready"]
 
   prometheus:
     <<: *service
@@ -143,6 +210,11 @@ services:
 volumes:
   kafka:
   kernels:
+  accounts:
   influxdb:
   influxdb-settings:
+  influx-write-token:
+  influx-read-token:
+  grafana:
+  alertmanager:
   prometheus:

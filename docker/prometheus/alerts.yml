@@ -46,9 +46,9 @@ groups:
       - alert: EmberwatchSeriousFault
         expr: |
           sum by (kind) (
-            increase(emberwatch_fault_events_total{change="raised", kind=~"dead-gateway|quiet-site|too-many-nodes|.*-failed"}[15m]) > 0
+            increase(emberwatch_fault_events_total{change="raised", kind=~"dead-gateway|quiet-site|too-many-.*|input-.*|.*-failed"}[15m]) > 0
             or (
-              emberwatch_fault_events_total{change="raised", kind=~"dead-gateway|quiet-site|too-many-nodes|.*-failed"} > 0
+              emberwatch_fault_events_total{change="raised", kind=~"dead-gateway|quiet-site|too-many-.*|input-.*|.*-failed"} > 0
               unless emberwatch_fault_events_total offset 15m
             )
           )
@@ -83,6 +83,17 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Events are not reaching a webhook receiver.
+      - alert: EmberwatchContactStalled
+        expr: max by (part) (emberwatch_progress_age_seconds{part=~"notify|contact-.*"}) > 30
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Messages are not reaching a contact.
+      - alert: EmberwatchWebhookStopped
+        expr: sum by (part) (emberwatch_sink_outcomes_total{outcome="gone"}) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: A receiver answered 410 Gone, and gets nothing more until the sink restarts.
       - alert: EmberwatchInfluxStalled
         expr: max by (part) (emberwatch_progress_age_seconds{part="influx"}) > 30
         for: 5m
@@ -97,6 +108,14 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No process is serving a webhook receiver that had one within the last day.
+      - alert: EmberwatchNotifyGone
+        expr: |
+          count(count_over_time(emberwatch_progress_age_seconds{part="notify"}[1d]))
+            unless count(emberwatch_progress_age_seconds{part="notify"})
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No process is telling the contacts, though one was within the last day.
       - alert: EmberwatchSinkLostData
         expr: |
           sum by (part, outcome) (

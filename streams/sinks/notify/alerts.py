@@ -1,14 +1,16 @@
-"""Events gathered into what a person is told about: one fire, however many rooms it has reached, or one fault."""
+"""Events gathered into what a person is told about: one fire, however many rooms it has reached, or like faults."""
 
 from dataclasses import dataclass, field
 
 from schemas.events import Fault, IncidentEvent
 from streams.sinks.filters import is_muted
 
+TOGETHER_S = 60  # a site's faults of one kind that follow each other so closely most likely have one cause
+
 
 @dataclass
 class Member:
-    """One incident of a fire, or the fault."""
+    """One incident of a fire, or one fault."""
 
     latest: IncidentEvent | Fault
     call: int = -1  # the position of the last event that called for attention
@@ -27,10 +29,10 @@ class Member:
 
 @dataclass(eq=False)
 class Alert:
-    """A fire or a fault. Its events are numbered, so that a message can record how many of them it covered."""
+    """A fire, or faults that came together. Its events are numbered, so that a message can record how many of them it covered."""
 
-    name: str  # the id of its first incident, or of the fault
-    origin: str  # the fire's `origin_incident`, which may itself page nobody
+    name: str  # the id of its first incident or fault
+    origin: str  # the fire's `origin_incident`, which may itself page nobody; or the faults' site and kind
     members: dict[str, Member] = field(default_factory=dict)  # in the order in which they began
     positions: dict[str, int] = field(default_factory=dict)  # by event id
     first_alarm: int | None = None  # a position
@@ -80,9 +82,10 @@ class Alerts:
         if name not in self._by_member:
             if not _pages(event):
                 return
-            origin = name if isinstance(event, Fault) else event.origin_incident or name
+            origin = f"{event.site} {event.kind}" if isinstance(event, Fault) else event.origin_incident or name
             alert = self._by_origin.get(origin)
-            if not (alert and alert.open_members):
+            is_apart = alert and isinstance(event, Fault) and time_s - alert.changed_s > TOGETHER_S
+            if not alert or not alert.open_members or is_apart:
                 alert = self.by_name[name] = self._by_origin[origin] = Alert(name, origin)
             self._by_member[name] = alert
         self._by_member[name].take(name, event, time_s)

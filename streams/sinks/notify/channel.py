@@ -4,6 +4,7 @@ import asyncio
 import logging
 import re
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 from urllib.parse import parse_qsl, quote, urlencode
 
 from apprise import Apprise, AppriseAsset, NotifyBase, NotifyFormat, NotifyType
@@ -66,7 +67,7 @@ def _top_priority(service: NotifyBase) -> dict[str, str]:
     if isinstance(service, NotifyEmail):
         return {"+X-Priority": "1", "+Importance": "high"}
     for option in "priority", "level":
-        values = service.template_args.get(option, {}).get("values", ())
+        values: Any = service.template_args.get(option, {}).get("values", ())
         names = list(values.values() if isinstance(values, dict) else values)
         if top := next((name for name in _TOP_PRIORITIES if name in names), None):
             return {option: top}

@@ -38,9 +38,11 @@ def write(alert: Alert, news: News, config: Config, now_s: float) -> Message:
     now = datetime.fromtimestamp(now_s, ZoneInfo(config.site(site).time_zone))
     urgency: Urgency
     if isinstance(lead, Fault):
-        what, urgency = ("FIRE WATCH DOWN", "alarm") if is_not_watching(lead) else ("Fire detection fault", "warning")
-        what = f"{what.capitalize()}, now over" if news == "ended" else what
+        what, urgency = ("NO FIRE DETECTION", "alarm") if is_not_watching(lead) else ("Fire detection fault", "warning")
+        what = "Fire detection fault cleared" if news == "ended" else what
         lines = [lead.reason, f"{'At' if news == 'ended' else 'Since'} {_clock(lead.time, now)}."]
+        if more := len(alert.open_members or alert.members) - 1:
+            lines.append(f"And {more} more of this kind.")
         link = f"{console}/"
     else:
         what, urgency = _what(lead, news), lead.level

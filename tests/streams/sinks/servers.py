@@ -1,4 +1,4 @@
-"""Debian's database servers on loopback, and an HTTP server that a test scripts."""
+"""Debian's database servers on loopback, an SMTP server, and an HTTP server that a test scripts."""
 
 import json
 import os
@@ -6,12 +6,14 @@ import shutil
 import subprocess
 import threading
 from contextlib import contextmanager
+from email import message_from_bytes, policy
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.error import HTTPError
 from urllib.parse import urlencode
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
+from aiosmtpd.controller import Controller
 
 from tests.kafka.cluster import free_port
 from tests.waiting import eventually
@@ -108,6 +110,24 @@ class InfluxDB:
         path = request.path.replace("/api/v2/write", "/write").replace("bucket=", "db=")
         status, body = fetch(self.url + path, request.body)
         return status or 502, {}, body
+
+
+class Mailbox(list):
+    """An SMTP server, and the mail that it has taken."""
+
+    def __enter__(self):
+        self.port = free_port()
+        self.url = f"mailto://127.0.0.1:{self.port}?from=ember@example.org&to=boss@example.org&mode=insecure"
+        self._server = Controller(self, "127.0.0.1", self.port, ready_timeout=60, server_hostname="localhost")
+        self._server.start()
+        return self
+
+    def __exit__(self, *_):
+        self._server.stop()
+
+    async def handle_DATA(self, server, session, envelope):
+        self.append(message_from_bytes(envelope.content, policy=policy.default))
+        return "250 OK"
 
 
 class Scripted(ThreadingHTTPServer):

@@ -176,6 +176,13 @@ def test_faults_go_to_those_who_take_them_and_not_watching_to_all():
     assert told == [(1, "engineer"), (2, "guard"), (2, "engineer"), (3, "guard"), (3, "engineer")]
 
 
+def test_gateways_that_die_together_are_two_messages_and_a_later_one_is_its_own():
+    messages = []
+    story = [(second, fault(str(second), kind="dead-gateway")) for second in (*range(30), 200)]
+    assert [second for second, *_ in play(story, CHAIN[:1], messages=messages)] == [0, 60, 200]
+    assert "And 29 more" in messages[1].body and "more" not in messages[2].body
+
+
 @given(
     st.lists(
         st.tuples(st.integers(1, 40), st.sampled_from("ab"), st.sampled_from(["escalated", "acknowledged"])), max_size=5

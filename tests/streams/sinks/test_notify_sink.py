@@ -3,11 +3,9 @@
 import asyncio
 import json
 import time
-from email import message_from_bytes, policy
 
 import pytest
 from aiokafka import AIOKafkaConsumer
-from aiosmtpd.controller import Controller
 
 from schemas.config.contacts import Contact, duty_minutes
 from schemas.errors import InputError
@@ -15,23 +13,14 @@ from streams.sinks.notify.channel import Channel
 from streams.sinks.notify.messages import Message
 from tests.kafka.cluster import free_port
 from tests.streams.sinks.samples import incident
+from tests.streams.sinks.servers import Mailbox
 from tests.waiting import eventually
-
-
-class Mailbox(list):
-    async def handle_DATA(self, server, session, envelope):
-        self.append(message_from_bytes(envelope.content, policy=policy.default))
-        return "250 OK"
 
 
 @pytest.fixture
 def mailbox():
-    box = Mailbox()
-    server = Controller(box, "127.0.0.1", free_port(), ready_timeout=60, server_hostname="localhost")
-    server.start()
-    box.url = f"mailto://127.0.0.1:{server.port}?from=ember@example.org&to=boss@example.org&mode=insecure"
-    yield box
-    server.stop()
+    with Mailbox() as box:
+        yield box
 
 
 def ntfy(port):
@@ -109,7 +98,7 @@ def test_a_sink_that_starts_without_kafka_tells_of_the_outage(start_sink, script
         "notify", settings=contacts(0), servers=f"127.0.0.1:{free_port()}", outage_after_s=0.1, **addresses
     )
     eventually(lambda: mailbox and phone.accepted)
-    assert pushed(phone) == ["FIRE WATCH DOWN: every site"] and "broker is unreachable" in mailbox[0].get_content()
+    assert pushed(phone) == ["NO FIRE DETECTION: every site"] and "broker is unreachable" in mailbox[0].get_content()
     assert sink.health()[1]["notify"] == "starting"
     sink.stop()
 
