@@ -136,7 +136,7 @@ class Notice(msgspec.Struct, kw_only=True, tag_field="type", tag="notice"):
     """The result of a command, the end of maintenance, a step of a walk test, drift, or a message to a contact."""
 
     id: str
-    kind: Literal["command", "maintenance-ended", "walk-test-node", "walk-test-ended", "drift", "told"]
+    kind: Literal["command", "maintenance-ended", "walk-test-node", "walk-test-ended", "drift", "told", "site-wide"]
     site: str
     time: datetime
     reason: str

@@ -1,7 +1,7 @@
 """A room's own model: river's nearest neighbours over the incidents that people have judged.
 
-A lesson is the range of outlines that one incident went through. It speaks for a spell that has shown about as much
-as the incident did when it began, and no more than it did in the end. A fire outgrows any lesson.
+A lesson is the range of signatures that one incident went through. It speaks for an excursion that has shown about as
+much as the incident did when it began, and no more than it did in the end. A fire outgrows any lesson.
 """
 
 import math
@@ -18,7 +18,7 @@ from schemas.packing import Array
 
 SOURCE = "verdicts"  # its name among the evidence
 MOST_QUIETING, MOST_BORROWED_QUIETING, MOST_SHARPENING = 1000.0, 343.0, 1.5  # factors on the odds of fire
-LONGEST_QUIET_S, MOST_QUIET_HEAT_K, MOST_QUIET_CO_PPM = 1800.0, 15.0, 60.0  # a spell past one is never quieted
+LONGEST_QUIET_S, MOST_QUIET_HEAT_K, MOST_QUIET_CO_PPM = 1800.0, 15.0, 60.0  # an excursion past one is never quieted
 FLAME_HEAT_K = 3.0
 MOST_LESSONS = 40  # in one model
 _ANSWERS_KEPT = 100
@@ -26,7 +26,7 @@ _TINY = 1e-12
 
 _VOTES = 2.0  # of a lesson that fits in full, against 1 for "no evidence"
 _KNEES = np.array([6.0, 1.0, 4.0, 0.3, 15.0, 60.0])  # by measure: differences well below these do not matter
-_GRAIN = 0.04  # outlines are compared as logarithms, in steps of this size
+_GRAIN = 0.04  # signatures are compared as logarithms, in steps of this size
 _OVER_FREE, _OVER_FADES = 0.12, 0.10  # how far past its most a lesson holds in full, and how fast it fades from there
 _UNDER_FREE, _UNDER_FADES = 0.15, 0.2
 
@@ -49,8 +49,8 @@ class Lesson(msgspec.Struct, frozen=True, dict=True):
         return points(np.array([self.least, self.most]))
 
 
-def points(outlines: Array) -> list[Point]:
-    return list(map(tuple, np.rint(np.log1p(outlines / _KNEES) / _GRAIN).astype(int).tolist()))
+def points(signatures: Array) -> list[Point]:
+    return list(map(tuple, np.rint(np.log1p(signatures / _KNEES) / _GRAIN).astype(int).tolist()))
 
 
 class RoomModel:
@@ -95,12 +95,12 @@ class RoomModel:
         return self._answers[point]
 
 
-def may_be_quieted(outlines: Array, fused: Array) -> Array:
+def may_be_quieted(signatures: Array, fused: Array) -> Array:
     """Hot air and a flame begin alike, and a flame leaves no time to tell them apart."""
-    heat_k, flaming, smoldering = outlines[:, HEAT_K], fused[:, FLAMING], fused[:, SMOLDERING]
+    heat_k, flaming, smoldering = signatures[:, HEAT_K], fused[:, FLAMING], fused[:, SMOLDERING]
     sure = fire_mass(fused) * (1 - ALARM_BELIEF) >= fused[:, NO_FIRE] * ALARM_BELIEF
     flames = sure & (flaming > smoldering) & (heat_k >= FLAME_HEAT_K)
-    within = (outlines[:, LASTED_S] <= LONGEST_QUIET_S) & (outlines[:, CO_PPM] <= MOST_QUIET_CO_PPM)
+    within = (signatures[:, LASTED_S] <= LONGEST_QUIET_S) & (signatures[:, CO_PPM] <= MOST_QUIET_CO_PPM)
     return np.asarray(within & (heat_k <= MOST_QUIET_HEAT_K) & ~flames)
 
 
@@ -116,8 +116,8 @@ def masses(odds_factors: Array, fused: Array) -> Array:
     return evidence
 
 
-def described(outline: list[float]) -> dict[str, float]:
-    return {measure: round(value, 2) for measure, value in zip(MEASURES, outline, strict=True)}
+def described(signature: list[float]) -> dict[str, float]:
+    return {measure: round(value, 2) for measure, value in zip(MEASURES, signature, strict=True)}
 
 
 def _distance(asked: dict[str, Any], known: dict[str, Any]) -> float:

@@ -32,7 +32,7 @@ _SLACK, _MOST_STEPS, _THRESHOLD, _WEIGHT_OF_NORMAL = 0.5, 1.5, 2.0, 14  # so tha
 _SUMS = ("f4", (3, len(SIGNALS)))
 _TALLY = np.dtype(
     [
-        ("batch_s", "f8"),  # when the newest batch began; in the future after trouble
+        ("batch_s", "f8"),  # when the newest batch began; in the future after an excursion
         ("due_s", "f8"),  # the end of the room's day
         ("newest", *_SUMS),
         ("waiting", *_SUMS),
@@ -80,25 +80,25 @@ def take_in(
     values: Array,
     baselines: Array,
     ignored: Array,
-    stir: Array,
+    phase: Array,
 ) -> int:
-    """Add calm rows to their rooms' sums, and give the next free turn. Trouble voids the batches that still wait."""
+    """Add calm rows to their rooms' sums, and give the next free turn. An excursion voids the waiting batches."""
     for row in range(len(room)):
         if ignored[row]:
             continue
         tally, now_s = tallies[room[row]], arrival_s[row]
-        troubled = stir[row] != 0 or busy[room[row]]
-        if troubled or now_s >= tally["batch_s"] + BATCH_S:
+        disturbed = phase[row] != 0 or busy[room[row]]
+        if disturbed or now_s >= tally["batch_s"] + BATCH_S:
             waited = False
             for kind in range(3):
                 for signal in range(len(SIGNALS)):
-                    if not troubled:
+                    if not disturbed:
                         tally["day"][kind, signal] += tally["waiting"][kind, signal]
                         waited = waited or tally["waiting"][kind, signal] != 0
-                    tally["waiting"][kind, signal] = 0 if troubled else tally["newest"][kind, signal]
+                    tally["waiting"][kind, signal] = 0 if disturbed else tally["newest"][kind, signal]
                     tally["newest"][kind, signal] = 0
             tally["batches"] += waited
-            tally["batch_s"] = now_s + BATCH_S if troubled else now_s
+            tally["batch_s"] = now_s + BATCH_S if disturbed else now_s
         if tally["due_s"] == np.inf:
             tally["due_s"] = (now_s // TURN_S + (0 if tally["has_turn"] else turn)) * TURN_S + DAY_S
             turn, tally["has_turn"] = turn if tally["has_turn"] else (turn + 1) % TURNS, 1

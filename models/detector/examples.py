@@ -8,7 +8,7 @@ import numpy as np
 
 from models.detector import variants
 from models.detector.extraction import Extracted, in_any_weather, simulated
-from models.detector.features import CO_LEVEL, FEATURE_NAMES, HEAT_LEVEL, HEAT_RISE, SMOKE_LEVEL
+from models.detector.features import CO_LEVEL, FEATURE_NAMES, HEAT_LEVEL, HEAT_RISE, MODEL_FEATURES, SMOKE_LEVEL
 from models.detector.model import Inputs
 from models.detector.recordings import Recording, Series
 from models.evidence.dempster import FLAMING, NO_FIRE, SMOLDERING
@@ -17,8 +17,6 @@ from models.simulation.scenes import Dice, Scene
 from schemas.channels import CO, SMOKE, TEMPERATURE
 from schemas.packing import Array
 
-# No model sees humidity: steam must not be able to excuse a fire, and no recorded fire has it.
-MODEL_FEATURES = tuple(name for name in FEATURE_NAMES if not name.startswith("humidity"))
 _KNEES = {"heat": 4.0, "smoke": 1.0, "co": 5.0, "pm": 1.0}
 _CHUNK = 400  # series simulated at a time
 _NOTICEABLE_CHANGE = 0.3  # of compressed features: rows nearer than this to the last one kept are left out

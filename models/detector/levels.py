@@ -1,4 +1,4 @@
-"""From fused masses to each row's level and kind of fire, by the epsilon rule and the room's profile.
+"""From fused masses to each row's level and kind of fire, by the epsilon rule, its room's profile and its context.
 
 Belief is the mass of fire over that of fire and no fire together. A lead of fire over no fire is a share of the same
 total, so that it means the same for any choice of sources: a lead of 0.8 is a belief of 0.9.
@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
-from models.detector.features import CO_LEVEL, HEAT_LEVEL, HEAT_RISE, PM_SHARE, SMOKE_LEVEL
+from models.detector.features import CO_LEVEL, HEAT_LEVEL, HEAT_RISE, PM_SHARE, SMOKE_LEVEL, STEAM, VOC_RISE
+from models.detector.gases import GASES
 from models.evidence.decision import UNCERTAIN, decide
 from models.evidence.dempster import FLAMING, NO_FIRE, SMOLDERING, THETA
 from schemas.config.detection import Detection
@@ -54,6 +55,24 @@ STANDARD = PROFILES.index("standard")
 _AGREE_WITHIN_S = 60.0
 _KIND_SHARE = 0.55  # of the belief in fire: any closer, and the kind is unknown
 _HOT_K, _SMOKY_PCT_M = 12.0, 1.0
+_FIRST_DAY_GAS = np.array([gas.first_day_rise for gas in GASES])
+
+# The basis of a row's level, as bits. With none, it is what the models make of the node alone.
+LEARNED, STEAMY, GAS_ALONE, MANY_NODES = 1, 2, 4, 8
+_FIRST_DAY = np.array(
+    [(np.nan, _FIRST_DAY_GAS, CALM, False)],
+    [
+        ("lead", "f4"),  # that the room has learned, in place of its profile's
+        ("gas_limits", "f4", (len(GASES),)),
+        ("least_level", "i1"),  # that other nodes back
+        ("excused", "u1"),  # from a warning
+    ],
+)
+
+
+def new_context(count: int) -> Array:
+    """What the room's past and the other nodes say of each row: nothing yet."""
+    return _FIRST_DAY.repeat(count)
 
 
 def thresholds(settings: Detection) -> Array:
@@ -102,27 +121,48 @@ def judge(
     time_s: Array,
     fused: Array,
     features: Array,
-) -> tuple[Array, Array]:
-    """Each row's level, and the best guess at its kind of fire. Updates `nodes` and `rooms` in place."""
-    level, fire = np.empty(len(node), np.int8), np.empty(len(node), np.int8)
+    context: Array,
+) -> tuple[Array, Array, Array]:
+    """Each row's level, the best guess at its kind of fire, and the level's basis. Updates `nodes` and `rooms`."""
+    level, fire, basis = np.zeros(len(node), np.int8), np.empty(len(node), np.int8), np.zeros(len(node), np.int8)
     for row in range(len(node)):
-        own, shared, limits, masses = nodes[node[row]], rooms[room[row]], profiles[profile[row]], fused[row]
+        own, limits, masses, known = nodes[node[row]], profiles[profile[row]], fused[row], context[row]
         belief, unusual, hazy = _belief(masses), _is_unusual(limits, features[row]), _is_hazy(limits, features[row])
-        sure = False
-        if unusual and _is_fire(masses, limits.lead_together, limits.max_theta):
-            if shared.node != node[row]:
-                shared.node, shared.other_time_s = node[row], shared.time_s
-            shared.time_s = time_s[row]
-            agreed = abs(time_s[row] - shared.other_time_s) <= _AGREE_WITHIN_S
-            sure = agreed or _is_fire(masses, limits.lead, limits.max_theta)
+        # Steam excuses its heat, but no smoke or CO beside it.
+        steamy = features[row, STEAM] > 0 and not _has_fumes(limits, features[row])
+        sure = on_first_day = False
+        if unusual and not steamy:
+            sure = on_first_day = _is_sure(limits, rooms[room[row]], node[row], time_s[row], masses)
+            if not np.isnan(known.lead):
+                sure = _is_fire(masses, known.lead, limits.max_theta) or (sure and known.lead < limits.lead)
         own.sure_since_s = min(own.sure_since_s, steady_s[row]) if sure else np.inf
 
-        if steady_s[row] - own.sure_since_s >= limits.confirm_s:
-            level[row] = ALARM
-        else:
-            level[row] = WARNING if hazy or (unusual and belief >= limits.warning) else CALM
         fire[row] = _kind(masses, features[row], belief, hazy)
-    return level, fire
+        if steady_s[row] - own.sure_since_s >= limits.confirm_s:
+            level[row], basis[row] = ALARM, 0 if on_first_day else LEARNED
+        elif on_first_day or ((hazy or (unusual and belief >= limits.warning)) and not known.excused):
+            level[row], basis[row] = WARNING, LEARNED if on_first_day and not sure else STEAMY * steamy
+        elif unusual and 2 * belief - 1 > limits.lead:  # it would alarm but for steam or Theta: nothing excuses that
+            level[row], basis[row] = WARNING, STEAMY * steamy
+        else:
+            for gas in range(len(_FIRST_DAY_GAS)):
+                rise = features[row, VOC_RISE + gas]
+                if rise >= known.gas_limits[gas]:
+                    level[row], basis[row] = WARNING, GAS_ALONE | LEARNED * (rise < _FIRST_DAY_GAS[gas])
+        if known.least_level > level[row]:
+            level[row], basis[row], fire[row] = known.least_level, MANY_NODES, FLAMING_FIRE
+    return level, fire, basis
+
+
+@njit(cache=True)
+def _is_sure(limits: Any, room: Any, node: int, time_s: float, masses: Array) -> bool:
+    """Alone, or together with another node of the room."""
+    if not _is_fire(masses, limits.lead_together, limits.max_theta):
+        return False
+    if room.node != node:
+        room.node, room.other_time_s = node, room.time_s
+    room.time_s = time_s
+    return bool(abs(time_s - room.other_time_s) <= _AGREE_WITHIN_S or _is_fire(masses, limits.lead, limits.max_theta))
 
 
 @njit(cache=True, inline="always")
@@ -138,11 +178,12 @@ def _is_fire(masses: Array, lead: float, max_theta: float) -> bool:
 
 @njit(cache=True, inline="always")
 def _is_unusual(limits: Any, features: Array) -> bool:
-    return bool(
-        features[HEAT_RISE] >= limits.heat_k
-        or features[SMOKE_LEVEL] >= limits.smoke_pct_m
-        or features[CO_LEVEL] >= limits.co_ppm
-    )
+    return bool(features[HEAT_RISE] >= limits.heat_k or _has_fumes(limits, features))
+
+
+@njit(cache=True, inline="always")
+def _has_fumes(limits: Any, features: Array) -> bool:
+    return bool(features[SMOKE_LEVEL] >= limits.smoke_pct_m or features[CO_LEVEL] >= limits.co_ppm)
 
 
 @njit(cache=True, inline="always")

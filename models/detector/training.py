@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from models.detector import examples
 from models.detector.corpus import Corpus
 from models.detector.examples import Rows
-from models.detector.features import FEATURE_NAMES
+from models.detector.features import FEATURE_NAMES, MODEL_FEATURES
 from models.detector.levels import NUISANCES_REACHING
 from models.detector.model import Calibration, Detector, Expert, log_odds, source_set
 from models.evidence import dempster
@@ -35,7 +35,7 @@ class Learner(NamedTuple):
     """An estimator for a seed and an effort, and the features that it sees."""
 
     build: Callable[[int, float], Any]
-    features: tuple[str, ...] = examples.MODEL_FEATURES
+    features: tuple[str, ...] = MODEL_FEATURES
 
 
 def network(generations: int) -> Learner:

@@ -33,7 +33,7 @@ from streams.stages.decision.ledger import Ledger, new_ledger
 from streams.stages.roster import Roster
 
 _RECORDS = [module.new_nodes(1) for module in (clocks, health, features, floor, episodes, levels)]
-_CLOCK, _HEALTH, _FEATURES, _FLOOR, _EPISODE, _VERDICT = (record.dtype for record in _RECORDS)
+_CLOCK, _HEALTH, _FEATURES, _FLOOR, _EPISODE, _LEVEL = (record.dtype for record in _RECORDS)
 _ENDS = tuple(np.cumsum([record.nbytes for record in _RECORDS]).tolist())
 _NEW_NODE = b"".join(record.tobytes() for record in _RECORDS)
 
@@ -54,7 +54,7 @@ class Store(Protocol):
 
 
 class Room(msgspec.Struct):
-    verdict: Array
+    level: Array
     ledger: Ledger
     nodes: list[str]
 
@@ -103,13 +103,23 @@ class Rows:
         room = unpack(store.get_bytes(_ROOM_KEY, _NEW_ROOM), Room)
         room.nodes = list(dict.fromkeys([*room.nodes, reading.node]))
         episode = self._node[_ENDS[3] : _ENDS[4]].view(_EPISODE)
-        own = self._node[_ENDS[4] :].view(_VERDICT)
+        own = self._node[_ENDS[4] :].view(_LEVEL)
         fused = self._detector.believe(self._features, self._config.detection.evidence)
         time_s, steady_s = self._times[:1], self._times[1:]
 
         nodes, place = own.repeat(len(room.nodes)), np.array([room.nodes.index(reading.node)], np.int32)
-        level, fire = levels.judge(
-            self._thresholds, nodes, room.verdict, place, _FIRST, _STANDARD, steady_s, time_s, fused, self._features
+        level, fire, _ = levels.judge(
+            self._thresholds,
+            nodes,
+            room.level,
+            place,
+            _FIRST,
+            _STANDARD,
+            steady_s,
+            time_s,
+            fused,
+            self._features,
+            levels.new_context(1),
         )
         own[:], level[:] = nodes[place], ALARM if limit else level
         columns = _FIRST, time_s, steady_s, self._values, self._baselines, _NO_LIMIT, level, fire
@@ -157,7 +167,7 @@ def _sense(node: Array, message: Array, times: Array, values: Array, baselines: 
 
 @njit()
 def _stay_calm(node: Array, times: Array, values: Array, baselines: Array, row: Array) -> bool:
-    """Note a reading of faint belief, unless its node needs a full verdict."""
+    """Note a reading of faint belief, unless its node needs judging in full."""
     episode = node[_ENDS[3] : _ENDS[4]].view(_EPISODE)
     if episode[0]["level"] != CALM or row[0, _PM_SHARE] >= _FAINT:
         return False

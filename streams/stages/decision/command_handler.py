@@ -9,7 +9,7 @@ from schemas.config.settings import Config
 from schemas.events import Event, Notice, instant
 from schemas.frames import Observed
 from streams.bounded import remember
-from streams.stages.decision.adaptation.teaching import Teaching
+from streams.stages.decision.adaptation.stage import Adaptation
 from streams.stages.decision.areas import RefusalError, check_room
 from streams.stages.decision.incidents import REMEMBERED, Incidents
 from streams.stages.decision.maintenance import Maintenance
@@ -26,10 +26,10 @@ class CommandHandler:
     """Hands each command to the part that it concerns. A repeat gets the first answer again."""
 
     def __init__(
-        self, site: str, config: Config, state: DecisionState, incidents: Incidents, teaching: Teaching | None
+        self, site: str, config: Config, state: DecisionState, incidents: Incidents, adaptation: Adaptation | None
     ) -> None:
-        self._site, self._state, self._incidents, self._teaching = site, state, incidents, teaching
-        self._verdicts = Verdicts(config.site(site), state, incidents, teaching)
+        self._site, self._state, self._incidents, self._adaptation = site, state, incidents, adaptation
+        self._verdicts = Verdicts(config.site(site), state, incidents, adaptation.teaching if adaptation else None)
         self.maintenance = Maintenance(site, config, state, incidents)
         self.walk_tests = WalkTests(site, config, state, incidents)
 
@@ -79,7 +79,7 @@ class CommandHandler:
             case commands.Retire():
                 return self._retire(command, now_s, observed)
             case _:
-                return self._ask_room(command)
+                return self._ask_room(command, now_s)
 
     def _acknowledge(self, command: commands.Acknowledge, now_s: float) -> Outcome:
         incident = self._verdicts.open_incident(command.incident)
@@ -98,13 +98,13 @@ class CommandHandler:
         self._state.nodes.remove(backlog_of(node))
         return f"node {node} is retired", {}, events
 
-    def _ask_room(self, command: commands.Reset | commands.Inspect) -> Outcome:
-        if self._teaching is None:
+    def _ask_room(self, command: commands.Reset | commands.Inspect, now_s: float) -> Outcome:
+        if self._adaptation is None:
             raise RefusalError("rooms learn nothing while detection.adapt is off")
         check_room(command.room, self._state.rooms)
         if isinstance(command, commands.Reset):
-            return self._teaching.reset(command.room), {}, []
-        reason, details = self._teaching.inspect(command.room)
+            return self._adaptation.reset(command.room), {}, []
+        reason, details = self._adaptation.inspect(command.room, now_s)
         return reason, {"details": details}, []
 
 

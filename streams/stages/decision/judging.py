@@ -7,10 +7,11 @@ from models.detector import levels
 from models.detector.levels import STANDARD
 from models.detector.model import Detector
 from schemas.config.settings import Config
-from schemas.frames import ALARM, CALM, Beliefs, Observed
+from schemas.frames import ALARM, CALM, WARNING, Beliefs, Observed
 from schemas.packing import Array
 from streams.stages.decision import episodes
 from streams.stages.decision.adaptation.stage import Adaptation
+from streams.stages.decision.building import Building
 from streams.stages.decision.rows import Rows
 from streams.stages.decision.state import DecisionState
 from streams.stages.roster import backlog_of
@@ -19,14 +20,15 @@ NO_EVIDENCE = np.array([[0, 0, 0, 1]], np.float32)
 
 
 class Judge:
-    """Turns evidence into levels, under each room's profile and what the room has learned."""
+    """Turns evidence into levels, under each room's profile, its past and what the other nodes show."""
 
     def __init__(self, site: str, config: Config, detector: Detector, state: DecisionState) -> None:
         settings = config.site(site)
         self._state, self._detector, self._outdoor = state, detector, settings.outdoor_nodes
         self._profiles = {name: levels.PROFILES.index(room.profile) for name, room in settings.rooms.items()}
         self._thresholds = levels.thresholds(config.detection)
-        self.adaptation = Adaptation(site, state, self._profiles, self._thresholds) if config.detection.adapt else None
+        self.building = Building(site, settings, state.building, state.rooms)
+        self.adaptation = Adaptation(site, config, state, self._profiles) if config.detection.adapt else None
 
     def lay_out(self, observed: Observed, evidence: dict[str, Array]) -> Rows:
         nodes, rooms, count = self._state.nodes, self._state.rooms, len(observed)
@@ -52,32 +54,51 @@ class Judge:
             level=np.empty(count, np.int8),
             watermark_s=observed.watermark_s,
         )
-        (severity, fire, stir), outlines = np.empty((3, count), np.int8), np.empty((count, len(MEASURES)), np.float32)
-        ignored = outdoor | observed.backlog
-        return Rows(observed, beliefs, track, room, profile, outdoor, ignored, severity, fire, stir, outlines)
+        untaught = np.zeros(count, bool)
+        if until_s := self._state.ledger.maintenance_s:
+            untaught = observed.arrival_s < np.array([until_s.get(name, 0) for name in observed.rooms])[observed.node]
+        return Rows(
+            observed,
+            beliefs,
+            track,
+            room,
+            profile,
+            outdoor,
+            outdoor | observed.backlog,
+            untaught,
+            levels.new_context(count),
+            np.empty(count, np.float32),
+            np.empty((count, len(MEASURES)), np.float32),
+            *np.empty((4, count), np.int8),
+        )
 
     def judge(self, rows: Rows) -> None:
         """Give the next rows their levels, as far as the next moment at which a room may learn something."""
         observed, part = rows.observed, slice(rows.judged, len(rows.observed))
-        quieted = None
         if self.adaptation:
             self.adaptation.expect_rows(float(observed.arrival_s[part.start]))
             part = slice(part.start, reach(observed, part.start, part.stop, self.adaptation.next_due_s()))
-            quieted = self.adaptation.weigh(rows, part)
-        level, rows.fire[part] = levels.judge(
+        profile, fused, features = rows.profile[part], rows.beliefs.fused[part], observed.features[part]
+        rows.belief[part], warns = levels.screen(self._thresholds, profile, fused, features)
+        if self.adaptation:
+            self.adaptation.apply(rows, part, warns)
+        self.building.apply(rows, part, warns)
+        level, rows.fire[part], rows.basis[part] = levels.judge(
             self._thresholds,
-            self._state.nodes["verdict"],
-            self._state.rooms["verdict"],
+            self._state.nodes["level"],
+            self._state.rooms["level"],
             rows.track[part],
             rows.room[part],
-            rows.profile[part],
+            profile,
             observed.steady_s[part],
             observed.time_s[part],
-            rows.beliefs.fused[part],
-            observed.features[part],
+            fused,
+            features,
+            rows.context[part],
         )
-        if quieted is not None:
-            level[quieted] = CALM
+        if doubted := [row for row in observed.doubts if part.start <= row < part.stop]:
+            places = np.array(doubted) - part.start
+            level[places], rows.untaught[doubted] = np.maximum(level[places], WARNING), True
         level[rows.outdoor[part]] = CALM
         level[observed.floor[part] != 0] = episodes.AT_FLOOR
         rows.beliefs.level[part], rows.judged = np.minimum(level, ALARM), part.stop

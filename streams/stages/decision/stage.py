@@ -38,10 +38,9 @@ class DecisionStage:
         state.rooms.slots(list(self._settings.rooms))  # so that commands can name them before their first reading
         self._judge = Judge(site, config, detector, state)
         self._adaptation = self._judge.adaptation
-        self._teaching = self._adaptation.teaching if self._adaptation else None
-        self._commands = CommandHandler(site, config, state, self._incidents, self._teaching)
+        self._commands = CommandHandler(site, config, state, self._incidents, self._adaptation)
         self._maintenance, self._walk_tests = self._commands.maintenance, self._commands.walk_tests
-        self._timed: list[_Timed] = [self._maintenance, self._walk_tests, self._incidents]
+        self._timed: list[_Timed] = [self._maintenance, self._walk_tests, self._incidents, self._judge.building]
         self._timed += [self._adaptation] if self._adaptation else []
 
     def step(self, observed: Observed, evidence: dict[str, Array | None]) -> tuple[list[Event], Beliefs]:
@@ -78,10 +77,11 @@ class DecisionStage:
                 self._adaptation.learn(rows, slice(first, row))
             if change != episodes.NOTHING:
                 episode = records[rows.track[row - 1]]
-                events += self._heed(self._change(observed, rows.beliefs, row - 1, episode, change))
+                events += self._heed(self._change(rows, row - 1, episode, change))
         return events
 
-    def _change(self, observed: Observed, beliefs: Beliefs, row: int, episode: np.void, change: int) -> list[Event]:
+    def _change(self, rows: Rows, row: int, episode: np.void, change: int) -> list[Event]:
+        observed = rows.observed
         room, node = observed.rooms[observed.node[row]], observed.nodes[observed.node[row]]
         now_s = float(observed.arrival_s[row])
         if observed.backlog[row] and change != episodes.ROSE:
@@ -93,12 +93,12 @@ class DecisionStage:
         if change in (episodes.PEAKED, episodes.MOVED):
             self._incidents.publisher.refresh_soon(self._incidents.open[room], now_s, change == episodes.PEAKED)
             return []
-        seen = detections.detection(observed, beliefs, row, episode, self._detector.version, self._material)
+        seen = detections.detection(rows, row, episode, self._detector.version, self._material)
         return self._walk_tests.burn(seen._replace(surged=change == episodes.SURGED))
 
     def _heed(self, events: list[Event]) -> list[Event]:
-        if self._teaching:
-            self._teaching.follow(events)
+        if self._adaptation:
+            self._adaptation.follow(events)
         return events
 
     def _next_due_s(self) -> float:

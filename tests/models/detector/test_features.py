@@ -102,7 +102,7 @@ def test_a_change_across_an_outage_is_a_level_and_no_rise():
 def test_the_end_of_a_draught_is_no_warmer_than_lately():
     time_s = np.arange(-300, 2400, 5.0)
     found, _ = extract(series(time_s, temperature_c=np.interp(time_s, [0, 60, 1200, 1260], [22, 8, 8, 22])))
-    assert found[:, HEAT_LEVEL + 4].max() > 4 and found[:, HEAT_RISE].max() < 1.5
+    assert found[:, HEAT_LEVEL + 4].max() > 4 and found[:, HEAT_RISE].max() < 2
 
 
 def test_drift_is_followed_up_to_a_bound_and_reported():

@@ -22,7 +22,7 @@ def judge(fused, node=0, room=0, time_s=0.0, profile="standard", co_ppm=10, **ep
     rows = column(node, np.int32), column(room, np.int32), column(levels.PROFILES.index(profile), np.int8)
     times = column(time_s, float), column(time_s, float)
     records = levels.thresholds(Detection(**epsilons)), levels.new_nodes(2), levels.new_rooms(2)
-    level, fire = levels.judge(*records, *rows, *times, np.float32(fused), features)
+    level, fire, _ = levels.judge(*records, *rows, *times, np.float32(fused), features, levels.new_context(len(fused)))
     return level.tolist(), fire.tolist()
 
 

@@ -11,9 +11,8 @@ from msgspec.structs import replace
 
 from emberwatch.evaluation import outcomes
 from emberwatch.evaluation.first_day import fresh_nuisances
-from models.detector.examples import MODEL_FEATURES
 from models.detector.extraction import Extracted, simulated
-from models.detector.features import FEATURE_NAMES
+from models.detector.features import FEATURE_NAMES, MODEL_FEATURES
 from models.detector.levels import EAGER_WARNING_BELIEF, WARNING_BELIEF
 from models.detector.model import SHIPPED_MODEL, load_detector
 from models.detector.recordings import Series
@@ -42,8 +41,7 @@ def test_the_model_is_small():
 
 
 def test_a_model_finds_its_features_by_name(tmp_path):
-    used = [name for name in FEATURE_NAMES if name in MODEL_FEATURES]
-    save(load_detector().with_features((*reversed(used), "unused_k")), tmp_path / "old.model")
+    save(load_detector().with_features((*reversed(MODEL_FEATURES), "unused_k")), tmp_path / "old.model")
     features = Extracted.of([seen(fires.smoldering())]).features
     old, shipped = (load_detector(path).believe(features, DEFAULT_SOURCES) for path in (tmp_path / "old.model", None))
     assert np.array_equal(old, shipped)

@@ -17,11 +17,11 @@ LESSON_LASTS_S = 180 * DAY_S
 BORROWED_WEIGHT = 0.7
 UNKNOWN_FIT = 0.7  # of a room that has no normal yet
 LEAST_WEIGHT = 0.05
-MOST_SPELLS = 500  # more at once are no local nuisance, and asking a model about each would hold up alarms
-MODELS_KEPT = 2 * MOST_SPELLS
+MOST_EXCURSIONS = 500  # more at once are no local nuisance, and asking a model about each would hold up alarms
+MODELS_KEPT = 2 * MOST_EXCURSIONS
 
 
-class Trouble(msgspec.Struct):
+class SignatureRange(msgspec.Struct):
     """What an incident has shown."""
 
     least: list[float]
@@ -30,7 +30,7 @@ class Trouble(msgspec.Struct):
 
 
 class Pending(msgspec.Struct):
-    """A verdict given before the room was calm. It teaches only when the whole of the trouble has been seen."""
+    """A verdict given before the room was calm. It teaches only when the whole of the excursion has been seen."""
 
     lesson: Lesson
     nodes: list[str]
@@ -40,12 +40,14 @@ class Pending(msgspec.Struct):
 class Learned(msgspec.Struct):
     lessons: list[Lesson] = []  # the oldest first
     pending: dict[str, Pending] = {}  # by room
-    unjudged: dict[str, Trouble] = {}  # by incident: warnings that closed by themselves
+    unjudged: dict[str, SignatureRange] = {}  # by incident: warnings that closed by themselves
     days_due_s: float = math.inf  # no room's day ends before this
     turn: int = 0
 
 
-class Book:
+class LessonStore:
+    """Keeps the lessons within their limits, and says how much each counts for a room."""
+
     def __init__(self, lessons: list[Lesson], rooms: Roster, profiles: dict[str, int]) -> None:
         self.lessons, self._rooms, self._profiles = lessons, rooms, profiles
         self._models: dict[str, RoomModel | None] = {}
@@ -70,7 +72,7 @@ class Book:
     def next_expiry_s(self) -> float:
         return self.lessons[0].time_s + LESSON_LASTS_S if self.lessons else math.inf
 
-    def weighed(self, room: str) -> list[tuple[Lesson, float]]:
+    def weighted(self, room: str) -> list[tuple[Lesson, float]]:
         """The lessons of this room and its profile, each by how like the room is now to the room that it came from."""
         lessons, rooms, fires, normals = self._of_profile(self._profiles.get(room, STANDARD))
         if not lessons:
@@ -86,7 +88,7 @@ class Book:
             if len(self._models) >= MODELS_KEPT:
                 del self._models[next(iter(self._models))]
             self._models[room] = None
-            for lesson, weight in self.weighed(room):
+            for lesson, weight in self.weighted(room):
                 model = self._models[room] = self._models[room] or RoomModel(room)
                 model.learn(lesson, weight)
         return self._models[room]

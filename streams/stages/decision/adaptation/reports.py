@@ -49,22 +49,22 @@ def inspection(
     room: str,
     record: np.void,
     own: list[Lesson],
-    weighed: list[tuple[Lesson, float]],
+    weighted: list[tuple[Lesson, float]],
     pending: Lesson | None,
     quieted: int,
     paused: bool,
 ) -> Account:
     known = [(signal, *record["normal"][:, signal].tolist()) for signal in range(len(SIGNALS))]
     known = [(signal, level, noise) for signal, level, noise in known if not math.isnan(level)]
-    weights = {id(lesson): weight for lesson, weight in weighed}
-    borrowed = [lesson for lesson, _ in weighed if lesson.room != room]
+    weights = {id(lesson): weight for lesson, weight in weighted}
+    borrowed = [lesson for lesson, _ in weighted if lesson.room != room]
     levels = [f"{FIRE_SIGNALS[signal].described.label} {_amount(LEVEL, signal, level)}" for signal, level, _ in known]
     reason = sentence(
         f"the normal of room {room} is {listing(levels)}" if known else f"room {room} needs a day to learn its normal",
         f"it has learned from {_verdicts(own)}" if own else "it has learned from no verdict of its own",
         f"similar rooms lend it {_verdicts(borrowed)}" if borrowed else "",
         "a verdict waits for the room to be calm" if pending else "",
-        f"it has quieted {_count(quieted, 'spell')} at first or throughout" if quieted else "",
+        f"it has quieted {_count(quieted, 'excursion')} at first or throughout" if quieted else "",
         "learning is paused for an incident" if paused and not pending else "",
     )
     return reason, {

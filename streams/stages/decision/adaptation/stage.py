@@ -12,10 +12,13 @@ from models.adaptation import excursions, lessons, normal
 from models.detector import levels
 from models.detector.model import log_odds
 from models.evidence import dempster
-from schemas.events import Event, Notice, event_id, instant
+from schemas.config.settings import Config
+from schemas.events import Event, IncidentEvent, Notice, event_id, instant
 from schemas.packing import Array
 from streams.stages.decision.adaptation import reports
-from streams.stages.decision.adaptation.feedback import MOST_SPELLS, Book
+from streams.stages.decision.adaptation.explaining import explained
+from streams.stages.decision.adaptation.feedback import MOST_EXCURSIONS, LessonStore
+from streams.stages.decision.adaptation.sensitivity import Sensitivity
 from streams.stages.decision.adaptation.teaching import Teaching
 from streams.stages.decision.rows import Rows
 from streams.stages.decision.state import DecisionState
@@ -24,74 +27,102 @@ HAZE_QUIETED_BELOW = 0.2  # haze warns whatever the belief, so it takes this fac
 
 
 class Adaptation:
-    def __init__(self, site: str, state: DecisionState, profiles: dict[str, int], thresholds: Array) -> None:
+    """All that a site's rooms learn: their normals, their sensitivity, and lessons from verdicts."""
+
+    def __init__(self, site: str, config: Config, state: DecisionState, profiles: dict[str, int]) -> None:
         self._site, self._nodes, self._rooms, self._learned = site, state.nodes, state.rooms, state.learned
-        self._book = Book(state.learned.lessons, state.rooms, profiles)
-        self.teaching = Teaching(state, self._book)
-        self._thresholds = thresholds
+        self._profiles, self._thresholds = profiles, levels.thresholds(config.detection)
+        self._leads = self._thresholds["lead"].copy()
+        self._lessons = LessonStore(state.learned.lessons, state.rooms, profiles)
+        self.teaching = Teaching(state, self._lessons)
+        budget, time_zone = config.detection.false_alarms_per_100_node_years, config.site(site).time_zone
+        self._sensitivity = Sensitivity(state.past, state.nodes, state.rooms, state.ledger, time_zone, budget)
 
     def expect_rows(self, now_s: float) -> None:
         self._learned.days_due_s = min(self._learned.days_due_s, normal.earliest_end_s(now_s))
+        self._sensitivity.expect_rows(now_s)
 
-    def weigh(self, rows: Rows, part: slice) -> Array | None:
-        """Fuse the rooms' own evidence into these rows' beliefs, and give those that it makes calm, haze or not."""
-        observed, fused = rows.observed, rows.beliefs.fused[part]
-        features, steady_s, floor = observed.features[part], observed.steady_s[part], observed.floor[part]
-        _, warns = levels.screen(self._thresholds, rows.profile[part], fused, features)
-        stir, outlines = rows.stir[part], rows.outlines[part]
-        stir[:] = warns
-        stir[floor != 0], stir[rows.ignored[part]] = excursions.PAST_FLOOR, excursions.STILL
-        turns = excursions.outline(self._nodes["spell"], rows.track[part], steady_s, features, stir, outlines)
-        if not (self._book.lessons and stir.any()):
-            return None
+    def apply(self, rows: Rows, part: slice, warns: Array) -> None:
+        """Bring what the rooms have learned to these rows, of which some would warn on a first day."""
+        observed, phase = rows.observed, rows.phase[part]
+        phase[:] = warns
+        phase[observed.floor[part] != 0], phase[rows.ignored[part]] = excursions.PAST_FLOOR, excursions.OUTSIDE
+        readings = rows.track[part], observed.steady_s[part], observed.features[part]
+        edges = excursions.follow(self._nodes["excursion"], *readings, phase, rows.signatures[part])
+        self._sensitivity.apply(rows, part, self._leads)
+        if self._lessons.lessons and phase.any():
+            few = excursions.going_on(self._nodes["excursion"], edges) <= MOST_EXCURSIONS
+            self._apply_lessons(rows, part.start + np.flatnonzero((phase == excursions.INSIDE) & few))
 
-        asked = np.flatnonzero(
-            (stir == excursions.STIRRED) & (excursions.going_on(self._nodes["spell"], turns) <= MOST_SPELLS)
-        )
-        factors = self._odds_factors(rows.room[part][asked], outlines[asked], fused[asked])
-        asked, factors = asked[factors != 1], factors[factors != 1]
-        if not len(asked):
-            return None
-        evidence, masses = rows.beliefs.evidence, lessons.masses(factors, fused[asked])
-        if lessons.SOURCE not in evidence:
-            evidence[lessons.SOURCE] = lessons.masses(np.ones(len(observed)), rows.beliefs.fused)
-        evidence[lessons.SOURCE][part][asked] = masses
-        fused[asked] = dempster.combine(fused[asked], masses)
-        warns_at = self._thresholds["warning"][rows.profile[part][asked]]
-        doubted = log_odds(fused[asked]) < np.log(warns_at / (1 - warns_at))
-        return np.asarray(asked[doubted & (factors < HAZE_QUIETED_BELOW)])
+    def follow(self, events: list[Event]) -> None:
+        """Keep up with what the incidents have just said."""
+        for event in events:
+            if isinstance(event, IncidentEvent):
+                self.teaching.follow(event)
+                self._sensitivity.follow(event)
+
+    def reset(self, room: str) -> str:
+        self._sensitivity.reset(room)
+        return self.teaching.reset(room)
+
+    def inspect(self, room: str, now_s: float) -> reports.Account:
+        reason, details = self.teaching.inspect(room)
+        first_day_belief = float(1 + self._leads[self._profiles.get(room, levels.STANDARD)]) / 2
+        sensitivity = explained(self._sensitivity, room, first_day_belief, now_s)
+        return f"{reason}. {sensitivity['why']}", {**details, "sensitivity": sensitivity}
 
     def learn(self, rows: Rows, part: slice) -> None:
         observed, rooms, learned = rows.observed, self._rooms, self._learned
-        room, stir, ignored = rows.room[part], rows.stir[part], rows.ignored[part]
+        room, phase, ignored = rows.room[part], rows.phase[part], rows.ignored[part]
         readings = observed.arrival_s[part], observed.values[part], observed.baselines[part]
-        learned.turn = normal.take_in(rooms["tally"], rooms["busy"], learned.turn, room, *readings, ignored, stir)
-        if stir.any():
+        learned.turn = normal.take_in(rooms["sums"], rooms["busy"], learned.turn, room, *readings, ignored, phase)
+        self._sensitivity.learn(rows, part)
+        if phase.any():
             excursions.gather(
-                rooms["trouble"], rooms["busy"], room, stir, rows.outlines[part], rows.beliefs.level[part]
+                rooms["signatures"], rooms["busy"], room, phase, rows.signatures[part], rows.beliefs.level[part]
             )
 
     def next_due_s(self) -> float:
-        return min(self._learned.days_due_s, self.teaching.next_due_s())
+        return min(self._learned.days_due_s, self.teaching.next_due_s(), self._sensitivity.past.ends_s)
 
     def meet_due(self) -> list[Event]:
+        if self._sensitivity.past.ends_s == self.next_due_s():
+            self._sensitivity.end_site_day()
+            return []
         if self.teaching.next_due_s() < self._learned.days_due_s:
             self.teaching.meet_due()
             return []
-        now_s, tallies, notices = self._learned.days_due_s, self._rooms["tally"], []
-        for room, slot in sorted((self._rooms.names[slot], slot) for slot in np.flatnonzero(tallies["due_s"] <= now_s)):
+        now_s, tallies, notices = self._learned.days_due_s, self._rooms["sums"], []
+        slots = np.flatnonzero(tallies["due_s"] <= now_s)
+        self._sensitivity.end_room_days(slots, now_s)
+        for room, slot in sorted((self._rooms.names[slot], slot) for slot in slots):
             changes = normal.end_day(tallies[slot], self._rooms["normal"][slot])
-            self._book.forget_model(room)
+            self._lessons.forget_model(room)
             if changes:
                 notices.append(self._tell_drift(room, changes, now_s))
         self._learned.days_due_s = float(tallies["due_s"].min(initial=math.inf))
         return notices
 
-    def _odds_factors(self, room: Array, outlines: Array, fused: Array) -> Array:
-        models = (self._book.model(self._rooms.names[slot]) for slot in room.tolist())
-        asked = zip(models, lessons.points(outlines), strict=True)
+    def _apply_lessons(self, rows: Rows, asked: Array) -> None:
+        """Fuse them into these rows' masses as one more source."""
+        fused, evidence = rows.beliefs.fused, rows.beliefs.evidence
+        factors = self._odds_factors(rows.room[asked], rows.signatures[asked], fused[asked])
+        asked, factors = asked[factors != 1], factors[factors != 1]
+        if not len(asked):
+            return
+        masses = lessons.masses(factors, fused[asked])
+        if lessons.SOURCE not in evidence:
+            evidence[lessons.SOURCE] = lessons.masses(np.ones(len(fused)), fused)
+        evidence[lessons.SOURCE][asked], fused[asked] = masses, dempster.combine(fused[asked], masses)
+        warns_at = self._thresholds["warning"][rows.profile[asked]]
+        doubted = log_odds(fused[asked]) < np.log(warns_at / (1 - warns_at))
+        rows.context["excused"][asked[doubted & (factors < HAZE_QUIETED_BELOW)]] = True
+
+    def _odds_factors(self, room: Array, signatures: Array, fused: Array) -> Array:
+        models = (self._lessons.model(self._rooms.names[slot]) for slot in room.tolist())
+        asked = zip(models, lessons.points(signatures), strict=True)
         factors = np.array([model.odds_factor(point) if model else 1.0 for model, point in asked])
-        return np.where(lessons.may_be_quieted(outlines, fused), factors, np.maximum(factors, 1))
+        return np.where(lessons.may_be_quieted(signatures, fused), factors, np.maximum(factors, 1))
 
     def _tell_drift(self, room: str, changes: list[normal.Change], now_s: float) -> Event:
         reason, details = reports.drift(room, changes)

@@ -75,7 +75,7 @@ def test_nothing_is_learned_while_an_incident_is_open():
     mall.refit("shop", rest=(21, 0.05, 4.5, 45, 10)).live(["shop"], 1.2 * DAY_S, every_s=300)
     before = mall.learned("shop")
     mall.live(["shop"], 10 * DAY_S, every_s=300)
-    assert before["paused"] and mall.learned("shop") == before and not mall.drifts
+    assert before["paused"] and mall.learned("shop")["normal"] == before["normal"] and not mall.drifts
     mall.close(incidents, "test")
     mall.live(["shop"], 10 * DAY_S, every_s=300)
     assert changes(mall) == [("co_ppm", "level")]

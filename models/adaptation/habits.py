@@ -1,0 +1,262 @@
+"""What a room shows when there is no fire, and at which hours, learned from its readings alone.
+
+A room's activity runs from a first sign until five calm minutes. One that was brief and raised no alarm enters the
+peaks of the room's day. River fits the peaks of many days.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from models.adaptation import pool
+from models.adaptation.excursions import ENDS_AFTER_S, INSIDE, LASTED_S
+from models.adaptation.lessons import LONGEST_QUIET_S, MOST_QUIET_CO_PPM, MOST_QUIET_HEAT_K
+from models.detector.features import CO_LEVEL, HEAT_RISE, PM_SHARE, SMOKE_LEVEL, VOC_RISE
+from models.detector.gases import GASES
+from schemas.frames import ALARM, CALM
+from schemas.packing import Array
+from schemas.times import DAY_S
+
+MEASURES = ("heat_k", "smoke_pct_m", "co_ppm", "pm_share", "odds", "voc_ppb", "h2_ppm")  # the odds are of fire
+ODDS, FIRST_GAS = 4, 5
+_COLUMNS = np.array([HEAT_RISE, SMOKE_LEVEL, CO_LEVEL, PM_SHARE])  # as in an excursion's signature
+_FIRST_DAY_GAS = np.array([gas.first_day_rise for gas in GASES])
+_LEAST_GAS = np.array([gas.least_rise for gas in GASES])
+
+# By measure: below the first it is noise, and past the second no habit.
+SLIGHT = np.array([2.5, 1.0, 4.0, 0.3, 0.1, *_LEAST_GAS / 2])
+_MOST = np.array([MOST_QUIET_HEAT_K, 8.0, MOST_QUIET_CO_PPM, 2.0, 1000.0, *10 * _FIRST_DAY_GAS])
+# By measure: the least and the most that a habit reaches past its second highest day. One odd day teaches no habit.
+_MARGINS = np.array([*[(1.2, 1.6)] * ODDS, (3.0, 6.0), *[(1.5, 2.0)] * len(GASES)])
+_SEEN_MARGINS = np.array([*[1.2] * ODDS, 1.5, *[2.0] * len(GASES)])  # past its highest day
+_DEVIATIONS = 2.0
+_MOST_RAISED_ODDS = 3.5  # of an alarm, over the first day's
+_ACTIVE_BELIEF = 0.1
+_LONGEST_TROUBLE_S = 4 * 3600.0  # a day with a longer activity or warning teaches nothing
+DAYS_KEPT, NEW_DAYS, WARY_DAYS = 35, 7, 14
+_HABIT_LASTS_S, _SEEN_LASTS_S = 35 * DAY_S, 400 * DAY_S  # so the first cold day of a winter is not new
+_HOURS_AROUND, _EVERY_WEEKDAY = 2, 0x7F
+
+_DAY = [("peaks", "f4", (len(MEASURES),)), ("hours", "u4"), ("weekdays", "u1")]  # a bit for each, in local time
+DAY = np.dtype([("ended_s", "f8"), *_DAY])
+_ROOM = np.dtype(
+    [
+        ("began_s", "f8"),  # of the present activity
+        ("lasted_s", "f4"),
+        ("present", "f4", (FIRST_GAS,)),  # its peaks
+        ("tainted", "u1"),  # it must not teach
+        *_DAY,
+        ("watched", "u1"),  # today
+        ("spoiled", "u1"),  # today must not teach
+        ("seen", "f4", (FIRST_GAS,)),  # on any day: this much alarms no sooner than on the first day
+        ("habit", "f4", (FIRST_GAS,)),  # on several: this much does not warn at its usual times
+        ("gas_limits", "f4", (len(GASES),)),
+        ("habit_hours", "u4"),
+        ("habit_weekdays", "u1"),
+        ("age_days", "u1"),
+        ("wary_days", "u1"),
+        ("group", "u1"),
+    ]
+)
+
+
+def new_rooms(count: int) -> Array:
+    rooms = np.zeros(count, _ROOM)
+    rooms["began_s"], rooms["gas_limits"] = np.nan, _FIRST_DAY_GAS
+    return rooms
+
+
+def new_nodes(count: int) -> Array:
+    """The last hour in which each was counted."""
+    return np.zeros(count, np.int32)
+
+
+@njit(cache=True)
+def apply(
+    rooms: Array,
+    pooled_beliefs: Array,
+    utc_offset_s: float,
+    weekday: int,
+    first_day_leads: Array,
+    profile: Array,
+    room: Array,
+    arrival_s: Array,
+    features: Array,
+    belief: Array,
+    phase: Array,
+    signatures: Array,
+    context: Array,
+) -> None:
+    """Put into each row's context what its room's past says of it. `pooled_beliefs` is by group and today's hour."""
+    for row in range(len(room)):
+        for gas in range(len(_LEAST_GAS)):
+            if features[row, VOC_RISE + gas] > 0:
+                context[row].gas_limits[gas] = rooms[room[row]].gas_limits[gas]
+        if phase[row] != INSIDE:
+            continue
+        own, signature = rooms[room[row]], signatures[row]
+        hour = int((arrival_s[row] + utc_offset_s) // 3600) % 24
+        first_day = (1 + first_day_leads[profile[row]]) / 2
+        alarm = pooled_beliefs[own.group, hour]
+        if signature[LASTED_S] <= LONGEST_QUIET_S and _within(signature, own.seen):
+            alarm = max(alarm, _belief(own.seen[ODDS]))
+        alarm = min(alarm, first_day)
+        usual_time = own.habit_hours >> hour & own.habit_weekdays >> weekday & 1
+        if usual_time and signature[LASTED_S] <= LONGEST_QUIET_S and _within(signature, own.habit):
+            habit = _belief(min(own.habit[ODDS], _MOST_RAISED_ODDS * first_day / (1 - first_day)))
+            context[row].excused |= belief[row] < min(habit, first_day)
+            alarm = max(alarm, habit)
+        if alarm != first_day:
+            context[row].lead = 2 * alarm - 1
+
+
+@njit(cache=True)
+def record(
+    rooms: Array,
+    nodes: Array,
+    counts: Array,
+    utc_offset_s: float,
+    weekday: int,
+    node: Array,
+    room: Array,
+    arrival_s: Array,
+    features: Array,
+    belief: Array,
+    phase: Array,
+    level: Array,
+    ignored: Array,
+    untaught: Array,
+) -> None:
+    """Add rows to their rooms' days and to the site's `counts`. An untaught row taints the activity around it."""
+    for row in range(len(room)):
+        if ignored[row]:
+            continue
+        own, now_s = rooms[room[row]], arrival_s[row]
+        signs = belief[row] >= _ACTIVE_BELIEF or phase[row] != 0
+        if signs or level[row] != CALM:
+            _go_on(own, now_s, level[row])
+        elif now_s - own.began_s >= own.lasted_s + ENDS_AFTER_S:
+            _end(own, counts, int((own.began_s + utc_offset_s) // 3600) % 24, weekday)
+        if untaught[row]:
+            own.tainted = True
+            continue
+        if signs:
+            for measure in range(ODDS):
+                own.present[measure] = max(own.present[measure], features[row, _COLUMNS[measure]])
+            own.present[ODDS] = max(own.present[ODDS], belief[row] / (1.0001 - belief[row]), SLIGHT[ODDS])
+        for gas in range(len(_LEAST_GAS)):
+            if features[row, VOC_RISE + gas] >= SLIGHT[FIRST_GAS + gas]:
+                own.peaks[FIRST_GAS + gas] = max(own.peaks[FIRST_GAS + gas], features[row, VOC_RISE + gas])
+        hour = int((now_s + utc_offset_s) // 3600)
+        if nodes[node[row]] != hour:
+            nodes[node[row]], own.watched = hour, True
+            counts[pool.NODE_HOURS, own.group, hour % 24] += 1
+
+
+def end_days(rooms: Array, slots: Array, now_s: float) -> Array:
+    """Close these rooms' days, and give a DAY for each. One that must not teach has no peaks."""
+    ended, days = rooms[slots], np.zeros(len(slots), DAY)
+    days["ended_s"], teaches = now_s, ended["spoiled"] == 0
+    for field, *_ in _DAY:
+        days[field][teaches] = ended[field][teaches]
+        ended[field] = 0
+    ended["age_days"] = np.minimum(ended["age_days"] + (ended["watched"] & teaches), DAYS_KEPT)
+    ended["wary_days"] -= ended["wary_days"] > 0
+    ended["watched"] = ended["spoiled"] = 0
+    ended["gas_limits"][ended["age_days"] >= NEW_DAYS] = _LEAST_GAS  # until `fit` knows better
+    _regroup(ended)
+    rooms[slots] = ended
+    return days
+
+
+def kept(days: Array, now_s: float) -> Array:
+    return np.asarray(days[days["peaks"].any(axis=1) & (now_s - days["ended_s"] < _SEEN_LASTS_S)][-DAYS_KEPT:])
+
+
+def fit(room: Array, days: Array, now_s: float) -> None:
+    """Set the limits of one room, given as an array of one. A day counts only when another has passed after it."""
+    days = days[days["ended_s"] <= now_s - DAY_S / 2]
+    recent = days[now_s - days["ended_s"] < _HABIT_LASTS_S]
+    active = recent[recent["hours"] != 0]
+    seen = np.minimum(days["peaks"].max(axis=0, initial=0) * _SEEN_MARGINS, _MOST)
+    habit = np.array([_reach(m, (active if m < FIRST_GAS else recent)["peaks"][:, m]) for m in range(len(MEASURES))])
+    room["habit"] = habit[:FIRST_GAS]
+    room["seen"] = [*np.maximum(seen[:ODDS], habit[:ODDS]), seen[ODDS]]
+    hours = int(np.bitwise_or.reduce(active["hours"])) if len(active) > 1 else 0
+    around = {(hour + by) % 24 for hour in bits(hours) for by in range(-_HOURS_AROUND, _HOURS_AROUND + 1)}
+    room["habit_hours"] = sum(1 << hour for hour in around)
+    # A weekday has no habits only once it has twice gone by without them.
+    twice = len(active) and now_s - active["ended_s"][0] > 2 * 7 * DAY_S
+    room["habit_weekdays"] = np.bitwise_or.reduce(active["weekdays"]) if twice else _EVERY_WEEKDAY
+    _regroup(room)
+    least_gas = _LEAST_GAS if room["age_days"][0] >= NEW_DAYS else _FIRST_DAY_GAS
+    room["gas_limits"] = np.maximum(seen[FIRST_GAS:].clip(least_gas, _FIRST_DAY_GAS), habit[FIRST_GAS:])
+
+
+def make_wary(room: Array) -> None:
+    room["wary_days"] = WARY_DAYS
+    _regroup(room)
+
+
+def bits(mask: int) -> list[int]:
+    """
+    >>> bits(0b1010)
+    [1, 3]
+    """
+    return [place for place in range(mask.bit_length()) if mask >> place & 1]
+
+
+def _regroup(rooms: Array) -> None:
+    new = rooms["age_days"] < NEW_DAYS
+    has_habits = rooms["habit_hours"] != 0
+    rooms["group"] = np.select([rooms["wary_days"] > 0, new, has_habits], [pool.WARY, pool.NEW, pool.BUSY], pool.STILL)
+
+
+def _reach(measure: int, peaks: Array) -> float:
+    """How far a habit goes: the upper end of a log-normal fit to its days' peaks. 0 with fewer than two days."""
+    if np.count_nonzero(peaks) < 2:
+        return 0.0
+    from river.stats import Var  # not before a room has a habit
+
+    logs, (least, most) = Var(), _MARGINS[measure] * np.sort(peaks)[-2]
+    for peak in peaks[peaks > 0].tolist():
+        logs.update(math.log(peak))
+    reach = math.exp(logs.mean.get() + _DEVIATIONS * math.sqrt(logs.get()))
+    return float(min(max(reach, least), most, _MOST[measure]))
+
+
+@njit(cache=True, inline="always")
+def _belief(odds: float) -> float:
+    return odds / (1 + odds)
+
+
+@njit(cache=True)
+def _within(peaks: Array, limits: Array) -> bool:
+    for measure in range(ODDS):
+        if peaks[measure] > max(limits[measure], SLIGHT[measure]):
+            return False
+    return bool(limits[ODDS] > 0)
+
+
+@njit(cache=True)
+def _go_on(room: Any, now_s: float, level: int) -> None:
+    if np.isnan(room.began_s):
+        room.began_s, room.tainted = now_s, False
+    room.lasted_s = now_s - room.began_s
+    room.tainted |= level >= ALARM or room.lasted_s > LONGEST_QUIET_S
+    room.spoiled |= level >= ALARM or room.lasted_s > _LONGEST_TROUBLE_S
+
+
+@njit(cache=True)
+def _end(room: Any, counts: Array, hour: int, weekday: int) -> None:
+    if room.present[ODDS] and not room.tainted:
+        known = _within(room.present, room.seen) and room.present[ODDS] <= room.seen[ODDS]
+        counts[pool.SURPRISES, room.group, hour] += _belief(room.present[ODDS]) >= pool.SURPRISING_BELIEF and not known
+        counts[pool.ACTIVE_HOURS, room.group, hour] += not room.hours >> hour & 1
+        room.hours, room.weekdays = room.hours | 1 << hour, room.weekdays | 1 << weekday
+        for measure in range(FIRST_GAS):
+            room.peaks[measure] = max(room.peaks[measure], room.present[measure])
+    room.began_s = np.nan
+    room.present[:] = 0

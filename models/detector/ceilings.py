@@ -1,0 +1,85 @@
+"""Under a high ceiling a fire is a small, fast rise at many nodes: its plume cools as it climbs, and then spreads.
+
+Heating and sun are slower, and a jet of warm air reaches fewer nodes.
+"""
+
+import math
+
+import msgspec
+import numpy as np
+
+from models.detector.features import HEAT_SURGE, STEAM
+from schemas.channels import TEMPERATURE
+from schemas.config.sites import Site
+from schemas.frames import ALARM, CALM, WARNING
+from schemas.packing import Array
+
+HIGH_M, NODES = 5.0, 3
+_CEILINGS_M, _SURGES_K = (HIGH_M, 15.0), (1.8, 1.4)
+_TOGETHER_S = 60.0
+_REACH_M, _REACH_PER_M = 15.0, 1.5  # two usual spacings of nodes, and more for each metre of ceiling
+_HELD_S = 2 * 3600.0
+
+
+class Surges(msgspec.Struct):
+    """By room and node."""
+
+    rising_s: dict[str, dict[str, float]] = {}  # when its newest reading came, if that surged
+    held: dict[str, dict[str, tuple[float, float]]] = {}  # the temperature at which it alarmed, and when
+
+
+class HighCeilings:
+    """Alarms where enough nearby nodes surge together, in one high room or in high rooms that adjoin."""
+
+    def __init__(self, site: Site, state: Surges) -> None:
+        self._site, self._rising_s, self._held = site, state.rising_s, state.held
+        self.surges_k = {
+            name: float(np.interp(room.ceiling_m, _CEILINGS_M, _SURGES_K))
+            for name, room in site.rooms.items()
+            if room.ceiling_m and room.ceiling_m >= HIGH_M and room.profile != "kitchen"
+        }
+        self.least_surge_k = min(self.surges_k.values(), default=math.inf)
+        adjoining = site.neighbours()
+        self._spaces = {room: [room, *adjoining.get(room, set()) & self.surges_k.keys()] for room in self.surges_k}
+
+    @property
+    def watched_rooms(self) -> set[str]:
+        """Those in which a reading matters even if it does not surge."""
+        return self._rising_s.keys() | self._held.keys()
+
+    def level(self, room: str, node: str, now_s: float, values: Array, features: Array) -> int:
+        """Take in a reading that has a temperature. After its alarm, a node is not calm until it has cooled again."""
+        rising_s, held = self._rising_s.pop(room, {}), self._held.pop(room, {})
+        temperature_c, level = float(values[TEMPERATURE]), CALM
+        rising_s = {other: at_s for other, at_s in rising_s.items() if other != node and now_s - at_s <= _TOGETHER_S}
+        held = {other: since for other, since in held.items() if now_s - since[1] <= _HELD_S}
+        if features[HEAT_SURGE] >= self.surges_k.get(room, math.inf) and not features[STEAM]:
+            rising_s[node] = now_s
+        if rising_s:
+            self._rising_s[room] = rising_s
+        if node in rising_s and self._count_near(room, node, now_s) >= NODES:
+            held.setdefault(node, (temperature_c, now_s))
+            level = ALARM
+        elif node in held and temperature_c >= held[node][0]:
+            level = WARNING
+        else:
+            held.pop(node, None)
+        if held:
+            self._held[room] = held
+        return level
+
+    def _count_near(self, room: str, node: str, now_s: float) -> int:
+        reach_m = _REACH_M + _REACH_PER_M * (self._site.room(room).ceiling_m or 0)
+        return sum(
+            now_s - at_s <= _TOGETHER_S and self._distance_m(room, node, space, other) <= reach_m
+            for space in self._spaces[room]
+            for other, at_s in self._rising_s.get(space, {}).items()
+        )
+
+    def _distance_m(self, room: str, node: str, other_room: str, other: str) -> float:
+        """0 where it is not known: a position is missing, or they are on different plans."""
+        here, there = self._site.node(node), self._site.node(other)
+        if here.x_m is None or here.y_m is None or there.x_m is None or there.y_m is None:
+            return 0.0
+        same_plan = self._site.room(room).storey == self._site.room(other_room).storey
+        return math.hypot(here.x_m - there.x_m, here.y_m - there.y_m) if same_plan else 0.0
