@@ -2,6 +2,7 @@
 
 const MARGIN_PX = 14;
 const MOST_ZOOM = 60;
+export const CLOSE_ZOOM = 1.4; // a closer view needs a locator; one less close is not worth the loss of the whole
 const KEY_STEP_PX = 80;
 const DRAG_PX = 5; // a press that moves less is a click
 const LEGIBLE_PX = 60; // a room in alarm is shown about this wide at the least, if the others in alarm still fit
@@ -61,7 +62,8 @@ export class Camera {
       ...rooms.map(({ box, path }) => (path ? Math.sqrt((box[2] - box[0]) * (box[3] - box[1])) : usual)),
     );
     const fitting = 0.8 * Math.min(this.stage[0] / (right - left), this.stage[1] / (bottom - top));
-    this.zoom = Math.min(LEGIBLE_PX / smallest, fitting) / this.scale;
+    const zoom = Math.min(LEGIBLE_PX / smallest, fitting) / this.scale;
+    this.zoom = zoom > CLOSE_ZOOM ? zoom : 1;
     this.centre = [(left + right) / 2 / this.plan.width, (top + bottom) / 2 / this.plan.height];
   }
 

@@ -5,25 +5,13 @@
 
 import { link } from "./api.js";
 import { h } from "./dom.js";
-import { STATES, mark, measure, number } from "./words.js";
+import { calloutSigns, overlap, placeCallouts, placedMark, short } from "./plan-callouts.js";
+import { CLOSE_ZOOM } from "./plan-camera.js";
+import { STATES, measure, number } from "./words.js";
 
 const LETTER_PX = 6.3; // the mean width of a letter of a name
 const LINE_PX = 13;
-const MOST_CALLOUTS = 24;
-const LONGEST_NAME = 26;
-const SHIFTS = [0, -1, 1, -2, 2, -3, 3];
-const BUTTONS_PX = [200, 56]; // the corner of the stage that its buttons take
 
-const ruler = document.createElement("canvas").getContext("2d");
-
-function textWidth(text, font) {
-  ruler.font = `${font} ${getComputedStyle(document.body).fontFamily}`;
-  return ruler.measureText(text).width;
-}
-
-const short = (name) => (name.length > LONGEST_NAME ? `${name.slice(0, LONGEST_NAME - 1)}…` : name);
-const overlap = (a, b) =>
-  Math.abs(a.x - b.x) < (a.width + b.width) / 2 && Math.abs(a.y - b.y) < (a.height + b.height) / 2;
 const shade = ({ from, to }, value) =>
   Math.round(100 * Math.min(Math.max((value - from) / (to - from), 0), 1) ** 0.6) / 100;
 const dots = (nodes) => nodes.map(({ x, y }) => `M${x} ${y}h0`).join("");
@@ -69,21 +57,16 @@ export function signs(scene, camera) {
   const rooms = scene.plan.rooms.filter((room) => !callouts.has(room.room) && inSight(onStage(room)));
   return [
     hatches(scale),
-    h("path.leader", { d: taken.map(({ x, y, spot }) => `M${x} ${y}L${spot.x} ${spot.y}`).join("") }),
-    h(
-      "g",
-      taken.map((callout) => callouts.has(callout.from) && arrow(callouts.get(callout.from), callout)),
-    ),
     h("g", rooms.map((room) => roomSign(scene, room, onStage(room), scale, taken)).filter(Boolean)),
     h(
       "g",
       scene.plan.rooms
         .flatMap(({ nodes }) => nodes.filter(({ node }) => alarming.has(node)))
-        .map((node) => h("circle.alarming", { cx: onStage(node).x, cy: onStage(node).y, r: 5 })),
+        .map((node) => h("circle.alarming", { cx: onStage(node).x, cy: onStage(node).y, r: 3.5 })),
     ),
-    h("g", [...callouts.values()].map(calloutSign)),
+    calloutSigns(callouts),
     scene.plan.metres_per_unit && scaleBar(scale / scene.plan.metres_per_unit, stage),
-    camera.zoom > 1.8 && locator(scene, camera),
+    camera.zoom > CLOSE_ZOOM && locator(scene, camera),
   ];
 }
 
@@ -93,7 +76,7 @@ function locator({ plan, picture, callouts }, { corner, scale, stage }) {
   const whole = { width: plan.width * small, height: plan.height * small };
   const [x, y] = corner.map((at) => (-at / scale) * small);
   const [width, height] = stage.map((size) => (size / scale) * small);
-  const burning = callouts.filter(({ room }) => plan.byName.has(room)).slice(0, MOST_CALLOUTS);
+  const burning = callouts.filter(({ room }) => plan.byName.has(room));
   const dot = ({ room, state }) =>
     h("circle", {
       class: `is-${state}`,
@@ -106,6 +89,7 @@ function locator({ plan, picture, callouts }, { corner, scale, stage }) {
     { x: 8, y: 8, ...whole, "aria-hidden": "true" },
     h("rect.whole", whole),
     picture && h("g.picture", h("rect", whole), h("image", { href: picture, ...whole, preserveAspectRatio: "none" })),
+    h("rect.frame", whole),
     h("rect.sight", { x, y, width, height }),
     burning.toReversed().map(dot),
   );
@@ -131,27 +115,18 @@ const hatches = (scale) =>
     ),
   );
 
-function placedMark(state, x, y, size) {
-  const { attributes, ...rest } = mark(state);
-  return h(
-    "g",
-    { transform: `translate(${x - size / 2} ${y - size / 2}) scale(${size / 16})`, class: attributes.class },
-    rest.children,
-  );
-}
-
 /** A room's mark, name and value: as much of them as fits. */
 function roomSign({ site, states, values, layer, found, names }, room, { x, y }, scale, taken) {
   const state = states.get(room.room);
-  const [width, height] = room.path ? [0, 1].map((axis) => (room.box[axis + 2] - room.box[axis]) * scale) : [150, 60];
+  const [width, height] = room.path ? [0, 1].map((axis) => (room.box[axis + 2] - room.box[axis]) * scale) : [70, 70];
   const pressing = state === "alarm" || state === "warning" || found.has(room.room);
   const marked = state && state !== "normal" && (pressing || Math.min(width, height) > 12);
   const value = values.has(room.room) && measure(layer.channel, values.get(room.room));
   let lines = [...(names || pressing ? wrapped(short(room.room), width - 4) : []), value].filter(Boolean);
   const box = () => ({
     x,
-    y: y + (room.path ? 0 : 20),
-    width: LETTER_PX * Math.max(...lines.map((line) => line.length)),
+    y: y + (room.path ? 0 : 24),
+    width: 4 + LETTER_PX * Math.max(...lines.map((line) => line.length)),
     height: LINE_PX * lines.length + (marked ? 16 : 0),
   });
   const fits = () => box().width < width && box().height < height && !taken.some((other) => overlap(box(), other));
@@ -180,69 +155,6 @@ function wrapped(name, widthPx) {
   if (name.length * LETTER_PX < widthPx || !gaps.length) return [name];
   const [gap] = gaps.sort((a, b) => Math.abs(a - name.length / 2) - Math.abs(b - name.length / 2));
   return [name.slice(0, gap), name.slice(gap + 1)];
-}
-
-/** Each at its room, moved clear of the more urgent ones. One whose room is out of sight stays at the stage's edge. */
-function placeCallouts({ plan, callouts, values, layer }, onStage, { stage, scale }) {
-  const placed = new Map();
-  const size = Math.min(Math.max(stage[0] / 1000, 0.82), 1.8); // small on a phone, large on a wall
-  const buttons = { x: stage[0], y: stage[1], width: 2 * BUTTONS_PX[0], height: 2 * BUTTONS_PX[1] };
-  const within = (at, length, axis) => Math.min(Math.max(at, length / 2 + 7), stage[axis] - length / 2 - 7);
-  for (const callout of callouts) {
-    const room = plan.byName.get(callout.room);
-    if (!room || placed.has(callout.room) || placed.size === MOST_CALLOUTS) continue;
-    const spot = onStage((!room.path && room.nodes.find(({ node }) => callout.nodes.includes(node))) || room);
-    const value = values.has(room.room) && measure(layer.channel, values.get(room.room));
-    const note = value || callout.note;
-    const width = size * (40 + Math.max(textWidth(short(room.room), "700 14px"), textWidth(note, "11.5px")));
-    const height = size * 38;
-    const [across, down] = [0, 1].map((axis) => (room.box[axis + 2] - room.box[axis]) * scale);
-    const covers = !room.path || across * down < 0.7 * width * height;
-    const aside = covers ? (room.path ? down / 2 : 14) + 4 - height / 2 : 0;
-    const places = SHIFTS.slice(covers ? 1 : 0).map((shift) => ({
-      x: within(spot.x, width, 0),
-      y: within(spot.y + Math.sign(shift) * aside + shift * (height + 8), height, 1),
-      width: width + 4,
-      height: height + 4,
-    }));
-    const free = places.find((place) => ![buttons, ...placed.values()].some((other) => overlap(place, other)));
-    if (free) placed.set(room.room, { ...callout, ...free, note, width, height, size, spot });
-  }
-  return placed;
-}
-
-function calloutSign({ room, state, note, href, unseen, isOrigin, x, y, size, ...extent }) {
-  const [width, height] = [extent.width / size, extent.height / size];
-  const [left, top] = [-width / 2, -height / 2];
-  const classes = [`is-${state}`, unseen && "unseen", isOrigin && "origin"].filter(Boolean).join(" ");
-  return h(
-    "a.callout",
-    {
-      key: room,
-      class: classes,
-      href,
-      transform: `translate(${x} ${y}) scale(${size})`,
-      "aria-label": `${STATES[state]} in ${room}. ${note}`,
-    },
-    isOrigin && h("rect.ring", { x: left - 4, y: top - 4, width: width + 8, height: height + 8, rx: 9 }),
-    h("rect.plate", { x: left, y: top, width, height, rx: 6 }),
-    placedMark(state, left + 17, 0, 19),
-    h("text.name", { x: left + 32, y: -2 }, short(room)),
-    h("text", { x: left + 32, y: 12 }, note),
-  );
-}
-
-function arrow(from, to) {
-  const [across, down] = [to.x - from.x, to.y - from.y];
-  const length = Math.hypot(across, down);
-  const clear = ({ width, height }) =>
-    length * Math.min((width / 2 + 5) / Math.abs(across), (height / 2 + 5) / Math.abs(down));
-  const [start, end] = [clear(from), length - clear(to)];
-  const turn = `translate(${from.x} ${from.y}) rotate(${(Math.atan2(down, across) * 180) / Math.PI})`;
-  return (
-    end - start > 11 &&
-    h("path.arrow", { transform: turn, d: `M${start} -1.7H${end - 11}V-7L${end} 0L${end - 11} 7V1.7H${start}Z` })
-  );
 }
 
 function scaleBar(pixelsPerMetre, [, height]) {

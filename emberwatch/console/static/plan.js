@@ -32,6 +32,8 @@ let watched = null;
 const layerOf = (values) => LAYERS.find(({ channel }) => channel === values.layer) ?? LAYERS[0];
 export const chosenChannel = (values) => layerOf(values).channel;
 
+const storeyName = (storey) => (/^[-+]?\d+$/.test(storey) ? `Storey ${storey}` : (storey ?? "Other rooms"));
+
 const incidentsAt = (site) => state.overview.incidents.filter((incident) => incident.site === site && !incident.test);
 
 /** The site's plans by storey, or nothing while they are fetched. */
@@ -60,6 +62,12 @@ function bringUpIncidents(storey) {
   bringUp(storey, () => incidentsAt(site).map(({ room }) => room));
 }
 
+/** A room's whole name means that room, although "Shop 1" also finds "Shop 10". */
+function roomsFound({ rooms, text }) {
+  const exact = rooms.filter(({ room }) => room.toLowerCase() === text.trim().toLowerCase());
+  return exact.length ? exact : rooms;
+}
+
 /** A new alarm brings up its storey, and so does a new warning while there is no alarm. A search finds its room. */
 function chooseStorey(view, text) {
   const storeys = view.building.storeys.map(({ storey }) => storey);
@@ -70,8 +78,9 @@ function chooseStorey(view, text) {
 
   if (view.text === text && text !== shown.text) {
     shown.text = text;
-    const first = view.rooms.find(({ storey }) => storey === shown.storey) ?? view.rooms[0];
-    if (text && first) bringUp(storeyOf(first), () => view.rooms.slice(0, 50).map(({ room }) => room));
+    const found = roomsFound(view);
+    const first = found.find(({ storey }) => storey === shown.storey) ?? found[0];
+    if (text && first) bringUp(storeyOf(first), () => found.slice(0, 50).map(({ room }) => room));
     else bringUpIncidents(shown.storey);
   }
   const open = incidentsAt(view.site).filter(({ muted }) => !muted);
@@ -80,6 +89,7 @@ function chooseStorey(view, text) {
     (each) => each.level === open[0].level && each.status === "unacknowledged" && !shown.announced.has(keyOf(each)),
   );
   shown.announced = new Set(open.map(keyOf));
+  if (opening && text) return false;
   if (opening && open.length) bringUpIncidents(storeyOf(firstOf(open[0])));
   else if (news) bringUpIncidents(storeyOf(news));
   else if (opening) bringUpIncidents(shown.storey);
@@ -98,7 +108,7 @@ function calloutOf(incident, plan) {
   const neighbours = plan.byName.get(incident.room)?.neighbours ?? [];
   const from = place > 0 && (fire.slice(0, place).find(({ room }) => neighbours.includes(room)) ?? fire[0]);
   const since = from && `+${delay(seconds(incident.raised) - seconds(fire[0].raised))}`;
-  const elsewhere = from && from.storey && !plan.byName.has(from.room) ? ` from ${from.storey}` : "";
+  const elsewhere = from && from.storey && !plan.byName.has(from.room) ? ` from ${storeyName(from.storey)}` : "";
   const what = place === 0 ? "First seen" : STATES[incident.level];
   return {
     room: incident.room,
@@ -137,7 +147,7 @@ function sceneOf(view, values, plan) {
       ...callouts,
       ...ended.map((each) => ({ ...calloutOf(each, plan), state: states.get(each.room) ?? "unknown" })),
     ],
-    found: new Set(values.text && view.text ? view.rooms.map(({ room }) => room) : []),
+    found: new Set(values.text && view.text ? roomsFound(view).map(({ room }) => room) : []),
     names: !localStorage.getItem(HIDE_NAMES),
   };
 }
@@ -202,6 +212,7 @@ function whereToGo(site) {
   const line = (fire) => {
     const first = firstOf(fire[0]);
     const others = fire.filter(({ room }) => room !== first.room).length;
+    const storeys = new Set(fire.map(({ storey }) => storey).filter((storey) => storey && storey !== first.storey));
     return h(
       "button.go",
       {
@@ -215,6 +226,7 @@ function whereToGo(site) {
       h(
         "span",
         [STATES[fire[0].level], others && `, spread to ${count(others, "room")}`].filter(Boolean),
+        storeys.size > 0 && [", also on ", named([...storeys].map(storeyName).join(", "))],
         first.directions && [". ", named(first.directions)],
       ),
     );
@@ -233,7 +245,7 @@ function storeyButton({ storey, rooms }) {
     counts.set(believed(name), (counts.get(believed(name)) ?? 0) + amount);
   const troubles = [...counts].filter(([name]) => name !== "normal");
   const said = troubles.map(([name, amount]) => `${number(amount)} ${STATES[name].toLowerCase()}`);
-  const name = /^[-+]?\d+$/.test(storey) ? `Storey ${storey}` : (storey ?? "Other rooms");
+  const name = storeyName(storey);
   return h(
     "button",
     {

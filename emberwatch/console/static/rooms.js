@@ -37,8 +37,18 @@ export function roomsPanel(site, view, values) {
     "rooms",
     [count(total(site.rooms), "room"), " at ", named(site.site)],
     [h("span.counts", roomCounts(site)), filter],
-    view.building.version ? planView(view, values, listing) : listing(view.rooms),
+    (view.building.version && planOrNothing(view, values, listing)) || h("div.beside", listing(view.rooms)),
   );
+}
+
+/** A plan that fails to draw must not take the incidents beside it along. */
+function planOrNothing(...parts) {
+  try {
+    return planView(...parts);
+  } catch (error) {
+    reportError(error);
+    return null;
+  }
 }
 
 /** Whether a command for one room's storey and zone would also reach the other room. */

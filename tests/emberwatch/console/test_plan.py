@@ -63,7 +63,7 @@ async def test_an_alarm_brings_up_its_storey_and_the_plan_shows_how_the_fire_spr
         feed(console.board, incident("cafe", at_s=95, raised_s=95, storey="U", **origin))
         await expect(page.locator(".callout")).to_have_text(["cafe+1 min 35 s from G"])
         await expect(storey(page, "G")).to_have_accessible_name("G, 2 alarm")
-        await page.locator(".go").click()
+        await page.get_by_text("spread to 2 rooms, also on U").click()
         await page.locator(".callout.origin").click()
         await expect(page).to_have_url(re.compile(first.incident))
 
