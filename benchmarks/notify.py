@@ -42,9 +42,7 @@ async def measure(broker: Broker, inboxes: dict[str, list]) -> None:
             await asyncio.gather(*(arrival(name, number, sent_s) for name in inboxes))
             await asyncio.sleep(0.37)  # out of step with the sink's timers
     for name, (start_s, *rest_s) in delays_s.items():
-        print(
-            f"{name}: median {statistics.median(rest_s):.2f} s, most {max(rest_s):.2f} s; from a cold start {start_s:.1f} s"
-        )
+        print(f"{name}: median {statistics.median(rest_s):.2f} s, most {max(rest_s):.2f} s, first {start_s:.1f} s")
 
 
 def main(servers: str) -> None:

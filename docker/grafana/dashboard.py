@@ -90,7 +90,7 @@ def onsets(level: str) -> str:
 
 def build() -> str:
     heard = f'SELECT last("level") FROM "belief" WHERE {" AND ".join(MATCHES)} AND time > now() - 15m'
-    grades = f'SELECT "grade" FROM "risk_grade" WHERE "graded" = true AND {MATCHES[0]} AND time > now() - 30d GROUP BY "site"'
+    grades = f'SELECT "grade" FROM "risk_grade" WHERE "graded" = true AND {MATCHES[0]} AND $timeFilter'
     counted = "New ones in the chosen time, without walk tests and maintenance."
     board = (
         dashboard.Dashboard("Emberwatch")
@@ -131,7 +131,7 @@ def build() -> str:
             f"\"change\" != 'updated' AND \"change\" != 'reminded' AND {PLACE}",
         ),
         listing("Faults", "site storey zone room node kind change reason", "fault", SITE),
-        chart("Daily risk grade", "none", InfluxQL(grades, alias="$tag_site"))
+        chart("Daily risk grade", "none", InfluxQL(f'{grades} GROUP BY "site"', alias="$tag_site"))
         .time_from("30d")
         .draw_style(GraphDrawStyle.POINTS)
         .show_points(VisibilityMode.ALWAYS)

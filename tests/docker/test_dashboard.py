@@ -47,7 +47,7 @@ def ask(tmp_path_factory):
 
     def run(title, **chosen):
         """Fills in the macros and variables as Grafana does."""
-        values = {"timeFilter": "time >= now() - 6h and time <= now()", "__interval": "10s"} | chosen
+        values = {"timeFilter": "time >= now() - 2d and time <= now()", "__interval": "10s"} | chosen
         return server.query("emberwatch", re.sub(r"\$(\w+)", lambda found: values.get(found[1], ".*"), QUERIES[title]))
 
     with server.running():

@@ -32,7 +32,7 @@ class Alert:
     """A fire, or faults that came together. Its events are numbered, so that a message can record how many of them it covered."""
 
     name: str  # the id of its first incident or fault
-    origin: str  # the fire's `origin_incident`, which may itself page nobody; or the faults' site and kind
+    origin: str  # the fire's `origin_incident`, or the faults' site and kind
     members: dict[str, Member] = field(default_factory=dict)  # in the order in which they began
     positions: dict[str, int] = field(default_factory=dict)  # by event id
     first_alarm: int | None = None  # a position
