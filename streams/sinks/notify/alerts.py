@@ -29,7 +29,7 @@ class Member:
 
 @dataclass(eq=False)
 class Alert:
-    """A fire, or faults that came together. Its events are numbered, so that a message can record how many of them it covered."""
+    """A fire, or faults that came together. Events are numbered, so that a message can record which it covered."""
 
     name: str  # the id of its first incident or fault
     origin: str  # the fire's `origin_incident`, or the faults' site and kind
