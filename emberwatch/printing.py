@@ -1,5 +1,6 @@
 """Events as lines for a terminal."""
 
+import re
 from collections.abc import Sequence
 
 import msgspec
@@ -9,9 +10,15 @@ from schemas.events import Event, Fault, IncidentEvent, Notice, Reject
 from schemas.names import printable
 from schemas.risk import RiskGrade
 
+_CONTROLS = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")  # JSON allows them, but terminals obey them
+
 
 def json_line(record: object) -> str:
-    return msgspec.json.encode(record).decode()
+    r"""
+    >>> print(json_line("é\x1b[2J\x9b2J"))
+    "é\u001b[2J\u009b2J"
+    """
+    return _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", msgspec.json.encode(record).decode())
 
 
 def show(event: Event, as_json: bool) -> None:

@@ -46,6 +46,8 @@ class Operations(msgspec.Struct):
     warnings: int
     alarms: int
     most_warned_rooms: list[RoomWarnings]
+    unwatched_rooms: int = 0  # as the day ended: all of their nodes were silent
+    overdue_tests: int = 0  # nodes
 
 
 class Concern(msgspec.Struct):

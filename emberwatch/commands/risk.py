@@ -33,9 +33,9 @@ def grade(
 ) -> None:
     """Give each day in a table its fire-risk grade, from 1 to 5, with the reasons."""
     from emberwatch.printing import json_line
-    from emberwatch.reports.risk import describe_grade, draw_calendar
+    from emberwatch.reports.risk import describe_grade, describe_unused, draw_calendar
     from models.risk.model import load_risk_model
-    from models.risk.reading import grade_tables
+    from models.risk.reading import grade_tables, unused_columns
     from schemas.files.tables import read_table
     from schemas.names import printable
 
@@ -44,6 +44,8 @@ def grade(
         check_plot(calendar, files)
     loaded, tables = load_risk_model(model or configured.risk.model), [read_table(file) for file in files]
     grades = grade_tables(tables, loaded, configured)
+    if unused := unused_columns(tables, loaded):
+        typer.echo(printable(describe_unused(unused, loaded)), err=True)
     if calendar:
         draw_calendar(grades, calendar)
     for event in grades:

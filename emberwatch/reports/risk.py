@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from emberwatch.reports.output import aligned
+from models.risk.days import accepted
 from models.risk.history import History
 from models.risk.model import RiskModel
+from models.risk.rules import MEASURES
 from schemas.errors import InputError
 from schemas.names import printable
 from schemas.risk import GRADE_NAMES, RiskGrade
@@ -25,6 +27,11 @@ _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct",
 
 def describe_grade(event: RiskGrade) -> str:
     return f"{event.site}  {event.date}  {event.grade or '-'}  {'' if event.final else 'Provisional. '}{event.reason}"
+
+
+def describe_unused(columns: list[str], model: RiskModel) -> str:
+    known = ", ".join([*accepted(model.factors), *MEASURES])
+    return f"These columns do not count: {', '.join(columns)}. The model and the rules read only {known}."
 
 
 def describe_training(model: RiskModel, history: History, explained: float) -> Iterator[str]:

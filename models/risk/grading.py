@@ -11,7 +11,7 @@ from models.risk.days import CALENDAR, YEAR_DAYS, Days, completed
 from models.risk.model import RiskModel
 from schemas.events import event_id
 from schemas.packing import Array
-from schemas.risk import GRADE_NAMES, Driver, Operations, RiskGrade
+from schemas.risk import GRADE_NAMES, Concern, Driver, RiskGrade
 
 _LEAST_COVERAGE = 0.25  # of the importance of the factors that are not of the calendar
 _LEAST_EFFECT, _MOST_DRIVERS = 0.05, 3
@@ -57,21 +57,24 @@ class Grading:
         self,
         row: int,
         time: dt.datetime,
+        ruled: tuple[int | None, list[Concern]],
         *,
         final: bool,
         revision: int = 1,
         ignored: Sequence[str] = (),
-        operations: Operations | None = None,
     ) -> RiskGrade:
+        """The worse of the model's grade and that of the rules, with the reasons for both."""
         date, score, factors = self.days.dates[row].item(), self.score(row), self.model.factors
         values, scaled = self.values[row].tolist(), self._scaled[row].tolist()
+        model_grade, (rules_grade, concerns) = None if score is None else grade_of(score), ruled
+        grade = max(model_grade or 0, rules_grade or 0) or None
         event = RiskGrade(
             id=event_id(self.site, date, revision),
             site=self.site,
             date=date,
             time=time,
-            grade=None if score is None else grade_of(score),
-            score=score,
+            grade=grade,
+            score=float(grade) if grade and grade != model_grade else score,
             final=final,
             revision=revision,
             reason="",
@@ -79,8 +82,10 @@ class Grading:
             missing=[f.name for f, value in zip(factors, values, strict=True) if math.isnan(value)],
             out_of_range=[f.name for f, share in zip(factors, scaled, strict=True) if share < 0 or share > 1],
             ignored=list(ignored),
-            operations=operations,
             model=self._version,
+            model_grade=model_grade,
+            rules_grade=rules_grade,
+            concerns=concerns,
         )
         if score is not None:
             event.drivers = self._drivers(row, event.factors)
@@ -137,11 +142,23 @@ class Grading:
             "Raised by": [phrase(driver) for driver in event.drivers if driver.effect > 0],
             "Lowered by": [phrase(driver) for driver in event.drivers if driver.effect < 0],
             "Beyond the training data:": [labels[name] for name in event.out_of_range],
-            "Missing:": [labels[name] for name in event.missing],
+            "Missing:": [labels[name] for name in event.missing if event.model_grade or not event.grade],
             "Ignored as unknown or impossible:": event.ignored,
         }
         verdict = f"{GRADE_NAMES[event.grade].capitalize()} risk." if event.grade else "Too little data for a grade."
-        return " ".join([verdict, *(f"{lead} {', '.join(items)}." for lead, items in parts.items() if items)])
+        reasons = [f"{lead} {', '.join(items)}." for lead, items in parts.items() if items]
+        return " ".join([verdict, *_both_parts(event), *reasons])
+
+
+def _both_parts(event: RiskGrade) -> list[str]:
+    if not event.rules_grade:
+        return []
+    causes = ", ".join(f"{concern.rule.replace('_', ' ')} ({concern.value:g})" for concern in event.concerns)
+    return [
+        *(f"First: {concern.action[0].lower()}{concern.action[1:]}." for concern in event.concerns[:1]),
+        f"By the site's rules, which are judgement: {event.rules_grade}{f', for {causes}' if causes else ''}.",
+        f"By the learned model: {event.model_grade or 'too little data'}.",
+    ]
 
 
 def grade_of(score: float) -> int:

@@ -99,9 +99,11 @@ class RiskModel(Versioned):
         usable = numbers(known, values)
         for name, value in values.items():
             if name not in known:
-                raise InputError(f"site {site} fixes the factor {name}, but the risk model has only {', '.join(known)}")
+                raise InputError(
+                    f"site {site!r} fixes the factor {name!r}, but the risk model has only {', '.join(known)}"
+                )
             if name not in usable:
-                raise InputError(f"site {site} fixes the factor {name} at {value!r}, which is not a possible value")
+                raise InputError(f"site {site!r} fixes the factor {name} at {value!r}, which is not a possible value")
 
 
 @cache

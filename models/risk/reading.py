@@ -11,6 +11,7 @@ from models.risk.days import Days, accepted
 from models.risk.factors import Factor, numbers
 from models.risk.grading import Grading, end_of
 from models.risk.model import RiskModel
+from models.risk.rules import MEASURES, apply_rules
 from schemas.config.settings import Config
 from schemas.errors import InputError
 from schemas.files.tables import Table
@@ -24,18 +25,27 @@ _FORECAST_WORDS = {"": 0.0, "0": 0.0, "false": 0.0, "no": 0.0, "1": 1.0, "true":
 
 def grade_tables(tables: Sequence[Table], model: RiskModel, config: Config) -> list[RiskGrade]:
     """Each site's grades in order of date, as the stream would give them."""
-    known, grades = accepted(model.factors), []
-    for site, days in read_days(tables, list(known.values())).items():
+    known, unused, grades = accepted(model.factors), unused_columns(tables, model), []
+    for site, days in read_days(tables, list((MEASURES | known).values())).items():
         settings = config.site(site)
         model.check_fixed(site, settings.factors)
         grading = Grading(model, site, without_impossible(days), numbers(known, settings.factors))
         zone, names = ZoneInfo(settings.time_zone), sorted(days.columns)
         impossible = np.isinf([days.columns[name] for name in names]).T.tolist()
         forecasts = days.columns["forecast"].tolist()
+        measures = {name: days.columns[name].tolist() for name in MEASURES if name in days.columns}
         for row, date in enumerate(days.dates.tolist()):
+            ruled = apply_rules(config.risk.rules, numbers(MEASURES, {name: it[row] for name, it in measures.items()}))
             ignored = list(compress(names, impossible[row]))
-            grades.append(grading.event(row, end_of(date, zone), final=not forecasts[row], ignored=ignored))
+            grades.append(grading.event(row, end_of(date, zone), ruled, final=not forecasts[row], ignored=ignored))
+            grades[-1].ignored += unused  # not in the reason, which would repeat them on every line
     return grades
+
+
+def unused_columns(tables: Sequence[Table], model: RiskModel) -> list[str]:
+    """Those that neither the model nor the rules read."""
+    read = ["site", "date", "forecast", *accepted(model.factors), *MEASURES]
+    return sorted({name for table in tables for name in set(table.columns) - set(map(table.name_of, read))})
 
 
 def read_days(tables: Sequence[Table], factors: Sequence[Factor]) -> dict[str, Days]:

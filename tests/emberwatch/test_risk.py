@@ -41,7 +41,8 @@ def test_an_experts_grades_on_the_users_own_factors(emberwatch, tmp_path):
     factors.write_text(FACTORS)
 
     assert "never changing: floors" in emberwatch("train", "risk", days, "--factors", factors, "--out", model).stdout
-    lines = emberwatch("grade", days, "--model", model).stdout.splitlines()
+    (tmp_path / "settings.toml").write_text("risk.rules.watched_share = []")
+    lines = emberwatch("grade", days, "--model", model, "--config", tmp_path / "settings.toml").stdout.splitlines()
     assert np.mean([int(line.split()[2]) for line in lines] == grades) > 0.9
     assert "Raised by trade (sale)" in lines[np.flatnonzero((trade == 2) & (watched > 0.4))[0]]
 
@@ -66,3 +67,12 @@ def test_a_wrong_table_gets_a_sentence(emberwatch, tmp_path, content, complaint)
 def test_training_never_overwrites_its_input(emberwatch, tmp_path):
     days = write(tmp_path / "days.csv", 9, fires=1)
     assert "one of the inputs" in emberwatch("train", "risk", days, "--out", days, status=2).stderr
+
+
+@pytest.mark.parametrize("form", [[], ["--json"]])
+def test_grade_names_the_columns_that_do_not_count_and_prints_no_control_codes(emberwatch, tmp_path, form):
+    table = "site,date,Open faults,Hot-work permits,footfall\nnorth\x1b[2J\x9b2J,2027-01-04,40,5,9000\n"
+    (tmp_path / "days.csv").write_text(table, encoding="utf-8")
+    done = emberwatch("grade", tmp_path / "days.csv", *form)
+    assert "Very high risk. First: repair" in done.stdout and "do not count: footfall." in done.stderr
+    assert done.stdout.rstrip().isprintable()

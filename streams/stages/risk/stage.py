@@ -3,9 +3,9 @@
 import datetime as dt
 import math
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from operator import itemgetter
-from typing import ClassVar
+from typing import Any, ClassVar
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -18,10 +18,11 @@ from schemas.commands import Retire
 from schemas.config.settings import Config
 from schemas.events import Event, Fault, IncidentEvent, Notice, event_id, instant, onset_of
 from schemas.frames import Observed
-from schemas.packing import Versioned
+from schemas.packing import Migration, Versioned
 from schemas.risk import SiteFactors
-from streams.stages.risk.daily_records import Book, Bookkeeper
-from streams.stages.risk.operations import Overseer, Tally, as_factors
+from schemas.times import DAY_S
+from streams.stages.risk.daily_records import DailyGrader, DailyRecords
+from streams.stages.risk.operations import OperationsCounter, Tally, as_factors
 from streams.stages.risk.outdoors import Outdoors
 
 _DAY = dt.timedelta(days=1)
@@ -29,29 +30,41 @@ _MOST_DAYS_AT_ONCE = 366  # the rest of a longer leap in time gets no grades
 _Happening = tuple[float, Callable[[], list[Event] | None]]  # when it arrived, and how to take it in
 
 
+def _from_version_1(state: dict[str, Any]) -> None:
+    state["records"], tally = state.pop("book"), state["tally"]
+    state["records"]["days"] = state["records"].pop("pages")
+    tally["tested_s"] = dict.fromkeys(sorted(tally.pop("nodes")), tally["counted_to_s"])
+
+
 class RiskState(Versioned):
+    """All that the risk stage remembers of a site."""
+
     FORMAT: ClassVar[str] = "daily state"
-    VERSION: ClassVar[int] = 1
+    VERSION: ClassVar[int] = 2
+    MIGRATIONS: ClassVar[dict[int, Migration]] = {1: _from_version_1}
 
     today: dt.date | None = None
-    book: Book = msgspec.field(default_factory=Book)
+    records: DailyRecords = msgspec.field(default_factory=DailyRecords)
     tally: Tally = msgspec.field(default_factory=Tally)
     outdoors: Outdoors = msgspec.field(default_factory=Outdoors)
 
 
 class RiskStage:
+    """Gives each of a site's local days its fire-risk grade, from its factors and from how the site was run."""
+
     def __init__(self, site: str, config: Config, state: RiskState | None = None) -> None:
         self.state = state = state or RiskState()
         settings = config.site(site)
         self._site, self._zone = site, ZoneInfo(settings.time_zone)
         self._outdoor = settings.outdoor_nodes
-        self._overseer = Overseer(state.tally, self._outdoor)
-        self._bookkeeper = Bookkeeper(state.book, site, load_risk_model(config.risk.model), settings.factors)
+        self._counter = OperationsCounter(state.tally, settings, config.risk.walk_test_every_days * DAY_S)
+        model = load_risk_model(config.risk.model)
+        self._grader = DailyGrader(state.records, site, model, config.risk.rules, settings.factors)
         self._midnight_s = end_of(state.today, self._zone).timestamp() if state.today else math.inf
 
     def step(self, observed: Observed, events: list[Event]) -> list[Event]:
         happenings: list[_Happening] = []
-        if not self.state.tally.nodes.issuperset(observed.nodes):
+        if not all(map(self.state.tally.room_of.__contains__, observed.nodes)):
             happenings += self._strangers(observed)
         if events or observed.requests:
             happenings += self._news(observed, events)
@@ -68,12 +81,13 @@ class RiskStage:
 
     def _strangers(self, observed: Observed) -> Iterator[_Happening]:
         """The first reading of each new indoor node, and every reading of an outdoor one."""
-        names, strangers = observed.nodes, set(observed.nodes) - self.state.tally.nodes
+        names, strangers = observed.nodes, {node for node in observed.nodes if node not in self.state.tally.room_of}
         if new := strangers - self._outdoor:
             places, rows = np.unique(observed.node, return_index=True)
             for place, arrival_s in zip(places.tolist(), observed.arrival_s[rows].tolist(), strict=True):
                 if names[place] in new:
-                    yield arrival_s, partial(self._overseer.join, min(arrival_s, observed.watermark_s), names[place])
+                    now_s = min(arrival_s, observed.watermark_s)
+                    yield arrival_s, partial(self._counter.join, now_s, names[place], observed.rooms[place])
         if strangers & self._outdoor:
             rows = np.flatnonzero(np.array([name in self._outdoor for name in names])[observed.node])
             arrivals_s, values = observed.arrival_s[rows], observed.values[rows]
@@ -82,7 +96,7 @@ class RiskStage:
                 yield reading[0], partial(self.state.outdoors.add, *reading)
 
     def _news(self, observed: Observed, events: list[Event]) -> Iterator[_Happening]:
-        overseer, found_s = self._overseer, {finding.fault.id: finding.arrival_s for finding in observed.faults}
+        counter, found_s = self._counter, {finding.fault.id: finding.arrival_s for finding in observed.faults}
         arrivals_s = _arrivals_s(observed, events) if events else {}
 
         def arrival_of(event: Fault | IncidentEvent) -> float:
@@ -92,23 +106,27 @@ class RiskStage:
             match event:
                 case Fault():
                     arrival_s = found_s.get(event.id) or arrival_of(event)
-                    yield arrival_s, partial(overseer.fault, min(arrival_s, observed.watermark_s), event)
+                    yield arrival_s, partial(counter.fault, min(arrival_s, observed.watermark_s), event)
                 case IncidentEvent(maintenance=False) if onset_of(event):
-                    yield arrival_of(event), partial(overseer.incident, event)
+                    yield arrival_of(event), partial(counter.incident, event)
                 case Notice(command="maintenance", applied=True, until=dt.datetime() as until):
-                    yield event.time.timestamp(), partial(overseer.maintain, event.rooms, until.timestamp())
+                    yield event.time.timestamp(), partial(counter.maintain, event.rooms, until.timestamp())
+                case Notice(kind="walk-test-node", node=str(node)):
+                    yield event.time.timestamp(), partial(counter.pass_test, event.time.timestamp(), node)
+        so_far = cache(counter.measures)  # a message may bring hundreds of days
         for request in observed.requests:
             match request.body:
                 case SiteFactors() as factors:
-                    yield request.arrival_s, partial(self._enter, factors, request.arrival_s)
+                    measures = partial(so_far, request.arrival_s)
+                    yield request.arrival_s, partial(self._enter, factors, request.arrival_s, measures)
                 case Retire(node=node) if node in observed.retired:
                     now_s = min(request.arrival_s, observed.watermark_s)
-                    yield request.arrival_s, partial(overseer.retire, now_s, node)
+                    yield request.arrival_s, partial(counter.retire, now_s, node)
 
-    def _enter(self, factors: SiteFactors, arrival_s: float) -> list[Event]:
+    def _enter(self, factors: SiteFactors, arrival_s: float, so_far: Callable[[], dict[str, float]]) -> list[Event]:
         assert self.state.today
         time = instant(arrival_s)
-        if refusal := self._bookkeeper.refusal(factors.date, self.state.today):
+        if refusal := self._grader.refusal(factors.date, self.state.today):
             reason = f"The factors of {factors.date} are not used: {refusal}"
             return [
                 Notice(
@@ -121,8 +139,8 @@ class RiskStage:
                     applied=False,
                 )
             ]
-        self._bookkeeper.enter(factors)
-        return [*self._bookkeeper.publish(factors.date, self.state.today, time)]
+        self._grader.enter(factors)
+        return [*self._grader.publish(factors.date, self.state.today, time, so_far)]
 
     def _pass_time(self, now_s: float) -> list[Event]:
         if now_s < self._midnight_s:
@@ -133,17 +151,19 @@ class RiskStage:
             if now_s < self._midnight_s:
                 return grades
         self._begin(self._date_at(now_s) - _DAY)
-        self._overseer.end_day(0, self._midnight_s - _DAY.total_seconds())
+        self._counter.end_day(0, self._midnight_s - _DAY.total_seconds())
         return grades + self._end_day()
 
     def _end_day(self) -> list[Event]:
         date = self.state.today
         assert date
         span_s = end_of(date - _DAY, self._zone).timestamp(), self._midnight_s
-        operations = self._overseer.end_day(*span_s)
-        self._bookkeeper.end_day(date, self.state.outdoors.end_day(*span_s) | as_factors(operations), operations)
+        operations, measures = self._counter.end_day(*span_s)
+        self._grader.end_day(date, self.state.outdoors.end_day(*span_s) | as_factors(operations), operations, measures)
         self._begin(date + _DAY)
-        return [*self._bookkeeper.publish(date, date + _DAY, instant(span_s[1]))]
+        return [
+            *self._grader.publish(date, date + _DAY, instant(span_s[1]), partial(self._counter.measures, span_s[1]))
+        ]
 
     def _begin(self, date: dt.date) -> None:
         self.state.today, self._midnight_s = date, end_of(date, self._zone).timestamp()

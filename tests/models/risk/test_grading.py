@@ -10,6 +10,7 @@ from models.risk.factors import Factor, load_factors
 from models.risk.grading import Grading
 from models.risk.model import load_risk_model
 from models.risk.reading import grade_tables
+from schemas.config.risk import Rules
 from schemas.config.settings import Config
 from schemas.errors import InputError
 from schemas.files.tables import read_table
@@ -68,6 +69,27 @@ def test_too_little_data_gives_no_grade(grade, columns):
     (event,) = grade(**columns)
     assert (event.grade, event.score, event.drivers) == (None, None, [])
     assert event.reason.startswith("Too little data") and "humidity_mean_pct" in event.missing
+
+
+def test_the_day_gets_the_worse_of_the_two_parts_and_what_to_do_first(grade):
+    (weather_only,) = grade(**ORDINARY | {"humidity_mean_pct": 95})
+    (busy,) = grade(**ORDINARY | {"humidity_mean_pct": 95}, open_faults=40, hot_work_permits=5)
+    (dry,) = grade(**ORDINARY | {"humidity_mean_pct": 42}, open_faults=1)
+    assert (weather_only.grade, weather_only.rules_grade, weather_only.concerns) == (1, None, [])
+    assert (busy.grade, busy.score, busy.model_grade, busy.rules_grade) == (5, 5, 1, 5)
+    assert [(concern.rule, concern.grade) for concern in busy.concerns] == [("open_faults", 5), ("hot_work_permits", 4)]
+    assert (dry.grade, dry.rules_grade) == (5, 2) and "judgement" in dry.reason
+
+
+def test_the_rules_grade_a_day_with_no_weather_and_name_what_they_cannot_use(grade):
+    (event,) = grade(open_faults=0, watched_share=95, visitors=3)
+    assert (event.grade, event.model_grade, event.ignored) == (1, None, ["watched_share", "visitors"])
+
+
+@pytest.mark.parametrize("rule", [{"alarms": (3, 1)}, {"alarms": (1, 2, 3, 4, 5)}, {"watched_share": (99, 90)}])
+def test_steps_that_make_no_sense_are_refused(rule):
+    with pytest.raises(InputError, match="up to four"):
+        Rules(**rule)
 
 
 def test_later_days_never_change_an_earlier_grade(grade):

@@ -129,7 +129,7 @@ def test_outdoor_nodes_give_the_weather_of_days_that_they_cover():
     days.tell(1, temperature_max_c=30)
     days.hear(roof(0, 40), series(0, 240, "indoors", 600)).wait_until(MIDNIGHT + DAY)
     partial, whole = [event for event in days.grades if event.final]
-    assert partial.grade is None and whole.grade
+    assert partial.model_grade is None and whole.model_grade
     expected = {"temperature_max_c": 30, "temperature_mean_c": 16.5, "humidity_mean_pct": 68.5, "humidity_min_pct": 57}
     assert whole.factors.items() >= (expected | {"wind_mean_m_s": 3}).items()
 
@@ -148,6 +148,32 @@ def test_operations_tell_of_blindness_faults_maintenance_and_alarms():
     assert (second.alarms, second.rooms_in_maintenance) == (1, ["b"])
     assert (third.watched_share, third.alarms, third.rooms_in_maintenance) == (0.5, 0, ["b"])
     assert days.grades[3].operations.rooms_in_maintenance == []
+
+
+def test_with_no_weather_the_rules_grade_the_site_as_it_was_run():
+    days = Days(risk={"rules": {"open_faults": [1, 1, 1]}})
+    off = {"device_alarm": False}
+    days.hear(series(0, 500, "a", 300, off), series(0, 250, "b", 300, off), series(0, 250, "c", 300, off, room="a"))
+    sound, blind = days.grades
+    assert (sound.grade, sound.model_grade, sound.concerns) == (1, None, [])
+    assert blind.operations.unwatched_rooms == 1
+    assert {it.rule: it.grade for it in blind.concerns} == {"watched_share": 5, "open_faults": 4, "unwatched_rooms": 3}
+    (provisional,) = days.tell(2, **DAMP, hot_work_permits=9, open_faults=0)
+    assert [it.rule for it in provisional.concerns] == ["hot_work_permits", "open_faults", "unwatched_rooms"]
+    assert not provisional.ignored and provisional.model_grade < provisional.grade == 5
+
+
+def test_a_node_is_overdue_until_it_passes_a_walk_test():
+    def day(first_s):
+        return [series(first_s, 288, node, 300, {"device_alarm": False}) for node in "ab"]
+
+    days = Days(risk={"walk_test_every_days": 1.5}).hear(*day(0))
+    days.command("walk-test-start", room="a", until=iso(DAY + HOUR))
+    days.hear(series(DAY - 100, 2, "a", 60, {}, device_alarm=[True, False])).restart().hear(*day(DAY))
+    assert [(it.operations.overdue_tests, it.operations.alarms, it.grade) for it in days.grades] == [
+        (0, 0, 1),
+        (1, 0, 2),
+    ]
 
 
 def test_the_rooms_with_the_most_warnings_come_first():
@@ -181,7 +207,7 @@ def test_a_model_can_grade_by_operations(tmp_path):
     days = Days().hear(series(MIDNIGHT, 1, every_s=300))
     days.config = replace(days.config, risk=replace(days.config.risk, model=tmp_path / "own.model"))
     days.restart().hear(series(MIDNIGHT + 300, 288, every_s=300)).wait_until(MIDNIGHT + 2 * DAY)
-    assert [event.grade for event in days.grades] == [1, 5]
+    assert [event.model_grade for event in days.grades] == [1, 5]
 
 
 def test_the_stream_grades_as_the_command_does_in_bounded_state(tmp_path):
