@@ -15,7 +15,7 @@ from msgspec.structs import asdict, replace
 from emberwatch.console.board import Board
 from emberwatch.console.incidents import NODES_LISTED, Incident, Summary
 from emberwatch.console.search import PLACES, Search, folded
-from emberwatch.console.signals import BEFORE_S, rounded, thin
+from emberwatch.console.signals import BEFORE_S, NODES_TRACED, rounded, thin
 from emberwatch.console.sites import ROOM_STATES, RoomState, SiteView, natural_order, nodes_of
 from schemas.channels import CHANNELS
 from schemas.events import BLINDING, Fault, Notice
@@ -116,7 +116,7 @@ def incident(board: Board, found: Incident, node: str | None) -> View:
     node = node if node in summary.nodes else events[0].node
     return {
         "summary": _row(board, summary),
-        "events": [replace(event, nodes=event.nodes[:NODES_LISTED]) for event in events],
+        "events": [replace(event, nodes=event.nodes[:NODES_TRACED]) for event in events],
         "fire": _fires(board, [summary]).get(summary.origin_incident),
         "withdrawal": found.withdrawal,
         "told": list(board.incidents.told.get(summary.incident, {}).values()),

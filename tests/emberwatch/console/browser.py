@@ -6,11 +6,15 @@ import shutil
 import sys
 from asyncio.subprocess import PIPE, STDOUT
 from contextlib import asynccontextmanager
+from types import SimpleNamespace
 
 import pytest
 import pytest_asyncio
 from playwright.async_api import async_playwright, expect
 
+from emberwatch.console.access import Access
+from emberwatch.console.server import Console
+from tests.emberwatch.console.samples import RecordingFeed, feed, live_board, notice
 from tests.waiting import PATIENCE_S, until
 
 in_browser = pytest.mark.asyncio(loop_scope="module")
@@ -47,6 +51,27 @@ async def page(chromium):
     yield page
     await page.close()
     assert not troubles
+
+
+@pytest_asyncio.fixture(loop_scope="module")
+async def room(page):
+    """A control room whose page is open, and calm."""
+    (board, clock), sent = live_board(), RecordingFeed()
+    async with Console(board, sent, Access()).listening(0) as address:
+        await page.goto(address)
+        await expect(page.get_by_text("Every room is being watched")).to_be_visible()
+        yield SimpleNamespace(board=board, clock=clock, sent=sent, address=address)
+
+
+async def press(page, name):
+    await page.get_by_role("button", name=name).first.click()
+
+
+async def answer(room, /, **fields):
+    """Take the page's command as a worker would."""
+    command = (await until(lambda: room.sent.commands)).pop(0)
+    feed(room.board, notice(command.__struct_config__.tag, command_id=command.id, **fields))
+    return command
 
 
 async def hears(page, tunes):

@@ -1,1 +1,1 @@
-from tests.emberwatch.console.browser import chromium, page  # noqa: F401
+from tests.emberwatch.console.browser import chromium, page, room  # noqa: F401

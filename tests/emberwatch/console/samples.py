@@ -68,12 +68,17 @@ def incident(room="stock", change="raised", at_s=0, raised_s=0, **fields):
     )
 
 
-def fault(kind, rooms=(), change="raised", **fields):
+def fault(kind, rooms=(), change="raised", at_s=0, **fields):
     name = event_id(kind, rooms)
     usual = {"site": "north", "reason": "Nothing has come", "nodes": [f"{room}-node" for room in rooms]}
-    return Fault(
-        id=name + change, fault=name, change=change, kind=kind, time=instant(START), rooms=list(rooms), **usual | fields
-    )
+    time = instant(START + at_s)
+    return Fault(id=name + change, fault=name, change=change, kind=kind, time=time, rooms=list(rooms), **usual | fields)
+
+
+def spread(*rooms, apart_s=80, **fields):
+    """The incidents of one fire, which begins in the first room."""
+    origin = {"origin_room": rooms[0], "origin_incident": incident(rooms[0]).incident}
+    return [incident(room, at_s=k * apart_s, raised_s=k * apart_s, **origin, **fields) for k, room in enumerate(rooms)]
 
 
 def notice(command, at_s=0, **fields):

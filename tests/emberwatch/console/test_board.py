@@ -1,3 +1,4 @@
+import csv
 import datetime as dt
 
 import msgspec
@@ -8,13 +9,15 @@ from hypothesis import strategies as st
 
 from emberwatch.console import incidents, views
 from emberwatch.console.board import Board
+from emberwatch.console.export import as_csv
+from emberwatch.console.search import Search
 from emberwatch.console.signals import Signals, thin
 from schemas.channels import CO, SMOKE, TEMPERATURE
 from schemas.config.settings import Config
-from schemas.events import instant
+from schemas.events import Measurement, instant
 from schemas.risk import RiskGrade
 from streams.monitoring.liveness import Liveness
-from tests.emberwatch.console.samples import START, Clock, beliefs, fault, feed, incident, live_board, notice
+from tests.emberwatch.console.samples import START, Clock, beliefs, fault, feed, incident, live_board, notice, spread
 
 LIFE = [
     incident(level="warning"),
@@ -116,6 +119,120 @@ def test_a_retired_node_stays_away_until_it_reports_again_and_a_moved_one_leaves
     assert states(board) == {"stock": "normal"}
     board.take_beliefs([beliefs(["shop", "cellar"], [20], nodes=["shop-node", "stock-node"])])
     assert states(board) == {"cellar": "normal", "shop": "normal"}
+
+
+@pytest.mark.parametrize("kind", ["quiet-site", "dead-gateway"])
+@pytest.mark.parametrize("cleared", [False, True])
+def test_hearing_one_node_of_many_says_nothing_of_the_others(kind, cleared):
+    board, _ = live_board(rooms := ["a", "b", "c"])
+    feed(board, fault(kind, rooms, at_s=100), *[fault(kind, rooms, "cleared", 200)] * cleared)
+    board.take_past(beliefs(rooms, [-30]))
+    board.take_beliefs([beliefs(["a"], [200])])
+    feed(board, notice("retire", 210, node="b-node"))
+    assert states(board)["a"] == ("normal" if cleared else "fault")
+    assert states(board)["c"] == "blind"
+    assert views.room(board, "north", "c", None)["nodes"][0]["silent"]
+
+
+def test_a_room_with_no_working_node_is_never_normal():
+    board, _ = live_board(["retired", "flapping", "humid"])
+    feed(board, incident("retired", "closed"), notice("retire", 10, details={"nodes": ["retired-node"]}))
+    assert views.room(board, "north", "retired", None)["state"] == "blind"
+    feed(board, fault("unwatched-room", ["retired"], nodes=[]), fault("no-fire-channel", ["humid"]))
+    feed(board, fault("unreliable-link", ["flapping"], at_s=5))
+    board.take_beliefs([beliefs(["flapping", "humid"], [20])])
+    assert states(board) == {"retired": "blind", "humid": "blind", "flapping": "fault"}
+    board.take_beliefs([msgspec.structs.replace(beliefs([], [200]), silent=["flapping-node"])])
+    assert states(board)["flapping"] == "blind"
+
+
+def test_forgotten_nodes_give_their_memory_back_and_their_incidents_keep_their_charts():
+    board, _ = live_board(["stock"], ring_rows=100)
+    board.take_beliefs([beliefs(["stock"], [10, 20], smoke=9)])
+    feed(board, incident())
+    gone = ["stock-node"]
+    for at_s in range(30, 60):
+        frame = beliefs(["shop"], [at_s], nodes=[f"name {at_s}"])
+        board.take_beliefs([msgspec.structs.replace(frame, forgotten=gone)])
+        gone = frame.nodes
+    assert board.signals.slots == 2 and board.sites["north"].room_of == {"name 59": "shop"}
+    assert chart_of(board, incident()).channels["smoke_pct_m"] == [0.1, 9, 9]
+
+
+def test_present_values_and_peaks_follow_the_readings_and_the_peaks_are_exported():
+    board, _ = live_board()
+    board.take_beliefs([beliefs(["stock"], [5], smoke=50)])
+    feed(board, incident(at_s=10, raised_s=10, peaks={"co_ppm": Measurement(80, instant(START + 10), "stock-node")}))
+    board.take_past(beliefs(["stock"], [-100], smoke=60))
+    board.take_beliefs([beliefs(["stock", "shop"], [20, 30, 40], smoke=[9, 30, 12])])
+    board.take_beliefs([beliefs(["stock"], [200], smoke=3, nodes=["second"])])
+    (row,) = views.overview(board)["incidents"]
+    assert row["present"]["smoke_pct_m"] == Measurement(3, instant(START + 200), "second")
+    assert row["peaks"]["smoke_pct_m"] == Measurement(30, instant(START + 30), "stock-node")
+    feed(board, incident(change="closed", at_s=210, raised_s=10))
+    board.take_beliefs([beliefs(["stock"], [220], smoke=70)])
+    (saved,) = csv.DictReader(as_csv(board.incidents.summaries()).decode("utf-8-sig").splitlines())
+    assert (saved["peak_smoke_pct_m"], saved["peak_co_ppm"]) == ("30.0", "80")
+    assert saved["peak_smoke_pct_m_time"] == "2027-01-01T08:00:30+00:00"
+
+
+@pytest.mark.parametrize(
+    ("search", "rooms"),
+    [
+        ({"text": "stock room 1"}, ["Stock room 1"]),
+        ({"text": "car park a"}, ["Car park A"]),
+        ({"text": "CAFE soren"}, ["Café Søren"]),
+        ({"text": "Cafe\u0301"}, ["Café Søren"]),
+        ({"text": "12"}, ["Stock room 12"]),
+        ({"text": "(.*"}, []),
+        ({"text": incident("Car park B").incident[:8]}, ["Car park B"]),
+        ({"room": "Stock room 1"}, ["Stock room 1"]),
+        ({"room": "Stock room 1", "site": "south"}, []),
+        ({"storey": "L2", "zone": "east"}, ["Café Søren"]),
+    ],
+    ids=str,
+)
+def test_a_search_finds_what_was_meant(search, rooms):
+    board, _ = live_board(ring_rows=10)
+    others = ["Stock room 1", "Stock room 2", "Stock room 12", "Car park A", "Car park B"]
+    feed(board, *(incident(room, reason="Smoke at 1 %/m, a rise", zone="east") for room in others))
+    feed(board, incident("Café Søren", storey="L2", zone="east"))
+    assert [row.room for row in Search(**search).among(board.incidents.summaries())] == rooms
+
+
+def test_a_verdict_is_withdrawn_and_given_again():
+    board, _ = live_board()
+    feed(board, *LIFE, incident(change="closed", at_s=40, by="Cy"))
+    feed(board, notice("withdraw", 40, details={"incident": LIFE[0].incident}))
+    assert [(row.withdrawn, row.verdict) for row in board.incidents.summaries()] == [(True, None)]
+    feed(board, incident(change="closed", at_s=50, by="Di", verdict="fire", verified=True))
+    (row,) = board.incidents.summaries()
+    assert (row.withdrawn, row.verdict, row.closed_by, row.closed_verified) == (False, "fire", "Di", True)
+    assert row.closed == LIFE[-1].time
+
+
+def test_a_fire_keeps_its_closed_rooms_and_unrelated_fires_stay_apart():
+    board, _ = live_board()
+    first, second, third = spread("a", "b", "c")
+    feed(board, third, first, second, incident("far"), msgspec.structs.replace(first, id="end", change="closed"))
+    (rooms,) = views.overview(board)["fires"].values()
+    assert [(row["room"], row["status"] == "closed") for row in rooms] == [("a", True), ("b", False), ("c", False)]
+
+
+def test_thousands_of_nodes_and_faults_make_no_view_large_and_hide_no_other_fault():
+    nodes = [f"node {number}" for number in range(13_000)]
+    board, _ = live_board()
+    board.take_beliefs([beliefs(["stock"] * len(nodes), nodes=nodes)])
+    feed(board, *(incident(change="updated", at_s=at_s, nodes=nodes) for at_s in range(150)))
+    feed(board, fault("low-battery", ["shop"]), *(fault("silent-node", [node], at_s=9) for node in nodes[:5000]))
+    (found,) = board.incidents.open.values()
+    assert sum(len(event.nodes) for event in found.events.values()) < 3 * len(nodes)
+    assert views.overview(board)["incidents"][0]["node_count"] == len(nodes)
+    shown = views.overview(board), views.incident(board, found, None), views.room(board, "north", "stock", None)
+    assert max(len(msgspec.json.encode(view)) for view in shown) < 100_000
+    site = views.site(board, "north")
+    assert site["fault_counts"] == {"low-battery": 1, "silent-node": 5000}
+    assert site["faults"][-1]["kind"] == "low-battery"
 
 
 def test_old_frames_do_not_replace_the_latest_values():

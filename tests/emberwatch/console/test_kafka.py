@@ -11,33 +11,34 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.errors import OutOfOrderSequenceNumber
 from playwright.async_api import expect
 
-from emberwatch.console import views
+from emberwatch.console import kafka, views
 from emberwatch.console.board import Board
 from emberwatch.console.kafka import KafkaFeed
 from schemas.config.broker import Broker
 from schemas.config.settings import Config
 from schemas.packing import serialize
 from streams.kafka.bundles import BeliefBundle
-from streams.kafka.clients import safe_producer
-from streams.kafka.topics import ensure_topics
+from streams.kafka.clients import admin_client, safe_producer
+from streams.kafka.topics import ensure_topics, partition_counts
 from tests.emberwatch.console.browser import in_browser, serving
-from tests.emberwatch.console.samples import START, beliefs, incident, live_board
+from tests.emberwatch.console.samples import START, beliefs, fault, incident, live_board, notice
 from tests.kafka.cluster import free_port
+from tests.kafka.fixtures import delete_topics
 from tests.waiting import until
 
 pytestmark = in_browser
-
-
-@pytest.fixture
-def broker(cluster):
-    """Always the run's own, since it is frozen here."""
-    return cluster.servers
 
 
 async def send(broker, topic, *messages):
     async with AIOKafkaProducer(bootstrap_servers=broker) as producer:
         for message in messages:
             await producer.send(topic, json.dumps(message).encode(), b"north")
+
+
+@pytest.fixture
+def broker(request, broker):
+    """A test that freezes the broker has the run's own."""
+    return request.getfixturevalue("cluster").servers if "cluster" in request.fixturenames else broker
 
 
 async def test_an_alarm_outlives_the_console_and_every_outage_is_shown(page, cluster, broker, prefix, start_worker):
@@ -71,6 +72,56 @@ async def test_an_alarm_outlives_the_console_and_every_outage_is_shown(page, clu
         finally:
             cluster.processes[0].send_signal(signal.SIGCONT)
         await expect(page.locator(".problem")).to_contain_text("The workers have stopped")
+
+
+async def test_a_console_that_starts_without_kafka_tells_of_it_and_waits(page, broker, prefix):
+    async def carry(reader, writer):
+        while chunk := await reader.read(1 << 16):
+            writer.write(chunk)
+        writer.close()
+
+    async def forward(reader, writer):
+        answers, requests = await asyncio.open_connection(*broker.split(",")[0].split(":"))
+        await asyncio.gather(carry(reader, requests), carry(answers, writer), return_exceptions=True)
+
+    port = free_port()
+    async with serving("console", "--broker", f"127.0.0.1:{port}", "--prefix", prefix, "--port", "0") as (address, _):
+        await page.goto(address)
+        await expect(page.locator(".problem")).to_contain_text(f"cannot connect to Kafka at 127.0.0.1:{port}")
+        assert (await page.request.get(f"{address}health")).status == 503
+        returned = await asyncio.start_server(forward, "127.0.0.1", port)
+        await expect(page.locator(".problem")).not_to_contain_text("broker")
+        await send(broker, f"{prefix}alarms", msgspec.to_builtins(incident()))
+        await expect(page.locator("li.incident")).to_contain_text("stock")
+        returned.close()
+
+
+async def test_topics_that_are_lost_are_not_created_and_new_ones_are_noticed(broker, prefix, monkeypatch):
+    monkeypatch.setattr(kafka, "TOPICS_CHECKED_S", 0.3)
+    monkeypatch.setattr(kafka, "RETRY_S", 0.3)
+    config = Config(broker=Broker(servers=broker, prefix=prefix, partitions=1))
+    board = Board(config)
+    feeding = asyncio.create_task(KafkaFeed(board, config).run())
+    await until(lambda: board.liveness.loaded)
+    await send(broker, f"{prefix}alarms", msgspec.to_builtins(incident()))
+    await send(broker, f"{prefix}faults", msgspec.to_builtins(fault("low-battery", ["shop"])))
+    await until(lambda: board.incidents.open and board.sites["north"].faults)
+    await asyncio.sleep(1.5)  # until its next look at the topics
+
+    await delete_topics(broker, prefix)
+    await until(lambda: board.outage and board.outage.title == "Topics are missing")
+    async with admin_client(config.broker) as admin:
+        assert not [topic for topic in await partition_counts(admin) if topic.startswith(prefix)]
+    await ensure_topics(config)
+    await send(broker, f"{prefix}alarms", *(msgspec.to_builtins(incident(room)) for room in ("new", "newer")))
+    await until(lambda: len(board.incidents.open) == 3 and board.liveness.loaded)
+    assert "made anew" in views.overview(board)["service_faults"][0]["reason"] and not board.sites["north"].faults
+
+    refusal = notice("acknowledge", applied=False, details={"incident": incident().incident})
+    await send(broker, f"{prefix}notices", msgspec.to_builtins(refusal))
+    await until(lambda: len(board.incidents.open) == 2)
+    feeding.cancel()
+    await asyncio.wait([feeding])
 
 
 async def test_one_failed_command_does_not_fail_those_after_it(broker, prefix, monkeypatch):

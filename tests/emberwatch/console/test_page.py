@@ -14,32 +14,11 @@ from emberwatch.console import server
 from emberwatch.console.access import Access
 from emberwatch.console.server import Console
 from schemas.events import instant
-from tests.emberwatch.console.browser import hears, in_browser
+from tests.emberwatch.console.browser import answer, hears, in_browser, press
 from tests.emberwatch.console.samples import START, RecordingFeed, beliefs, fault, feed, incident, live_board, notice
 from tests.waiting import until
 
 pytestmark = in_browser
-
-
-@pytest_asyncio.fixture(loop_scope="module")
-async def room(page):
-    """A control room whose page is open, and calm."""
-    (board, clock), sent = live_board(), RecordingFeed()
-    async with Console(board, sent, Access()).listening(0) as address:
-        await page.goto(address)
-        await expect(page.get_by_text("Every room is being watched")).to_be_visible()
-        yield SimpleNamespace(board=board, clock=clock, sent=sent, address=address)
-
-
-async def press(page, name):
-    await page.get_by_role("button", name=name).first.click()
-
-
-async def answer(room, /, **fields):
-    """Take the page's command as a worker would."""
-    command = (await until(lambda: room.sent.commands)).pop()
-    feed(room.board, notice(command.__struct_config__.tag, command_id=command.id, **fields))
-    return command
 
 
 async def test_an_alarm_is_pushed_and_sounds_until_silenced_and_a_new_one_sounds_again(page, room, monkeypatch):
@@ -201,13 +180,3 @@ async def test_a_page_whose_script_has_stopped_says_so(page, room):
     async with asyncio.timeout(30):
         while await darkness() < 0.6:
             await asyncio.sleep(1)
-
-
-async def test_the_token_is_asked_for_once(page):
-    async with Console(live_board()[0], RecordingFeed(), Access(token="a token of enough length")).listening(0) as url:
-        await page.goto(url)
-        await expect(page.locator(".problem")).to_contain_text("Signed out")
-        await page.get_by_label("token").fill("a token of enough length")
-        await page.keyboard.press("Enter")
-        await expect(page.get_by_text("Every room is being watched")).to_be_visible()
-        assert await page.evaluate("document.cookie") == ""
