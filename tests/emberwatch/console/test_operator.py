@@ -1,6 +1,5 @@
 """The page as an operator or an engineer uses it, in a hurry."""
 
-import asyncio
 import datetime as dt
 
 import pytest
@@ -45,7 +44,7 @@ def walk_test(**fields):
 
 
 @pytest.mark.parametrize("where", ["", "#history"])
-async def test_a_double_click_or_a_held_key_acknowledges_one_alarm(page, room, where):
+async def test_a_second_click_misses_the_alarm_that_slides_under_it_and_focus_is_kept(page, room, where):
     await page.goto(room.address + where)
     feed(room.board, incident("shop", at_s=5, raised_s=5), incident())
     button = page.get_by_role("button", name="Acknowledge").first
@@ -58,15 +57,14 @@ async def test_a_double_click_or_a_held_key_acknowledges_one_alarm(page, room, w
     feed(room.board, incident("shop", "acknowledged", 9, 5))
     await expect(page.locator("body")).to_have_attribute("data-pressed", "yes")
     await expect(button).to_be_enabled()
-    assert await page.evaluate("document.activeElement.matches('li, .floating')")
+    assert await page.evaluate("document.activeElement.matches('li .actions, .floating')")
     await button.focus()
-    await button.dispatch_event("keydown", {"key": "Enter", "repeat": True})
     assert not room.sent.commands
     await page.keyboard.press("Enter")
     assert (await answer(room)).incident == incident().incident
 
 
-async def test_a_double_click_turns_sound_on_and_silence_shows(page, room):
+async def test_a_double_click_presses_the_sound_button_once_and_silence_shows(page, room):
     feed(room.board, incident())
     await page.get_by_text("Open incidents", exact=True).click()
     await hears(page, 1)

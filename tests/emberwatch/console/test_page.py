@@ -3,10 +3,8 @@
 import asyncio
 import io
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
-import pytest_asyncio
 from PIL import Image
 from playwright.async_api import expect
 
@@ -15,8 +13,7 @@ from emberwatch.console.access import Access
 from emberwatch.console.server import Console
 from schemas.events import instant
 from tests.emberwatch.console.browser import answer, hears, in_browser, press
-from tests.emberwatch.console.samples import START, RecordingFeed, beliefs, fault, feed, incident, live_board, notice
-from tests.waiting import until
+from tests.emberwatch.console.samples import START, RecordingFeed, beliefs, fault, feed, incident, live_board
 
 pytestmark = in_browser
 
