@@ -1,7 +1,8 @@
-"""How soon `emberwatch console` shows an alarm under load, and what that load costs it. Linux only.
+"""What its start costs `emberwatch console`, how soon it shows an alarm under load, and what that costs.
 
-    python -m benchmarks.console [--broker HOST:PORT]
+    python -m benchmarks.console [--broker HOST:PORT] [--start-only]
 
+Linux only. It starts on 200,000 past events, four to an incident.
 Beliefs of 10,000 nodes in 2,000 rooms come through Kafka at 10,000 readings a second, with the page open in Chromium.
 The delay runs from handing an alarm to Kafka's producer until the page has painted it.
 """
@@ -19,6 +20,7 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
+import aiohttp
 import msgspec
 from aiokafka import AIOKafkaProducer
 from playwright.async_api import async_playwright
@@ -34,6 +36,7 @@ from tests.kafka.cluster import Cluster
 from tests.kafka.fixtures import delete_topics
 
 NODES, ROOMS, FRAME_ROWS, ALARMS = 10_000, 2000, 500, 20
+PAST_EVENTS = 200_000
 PAINTED = """text => new Promise((done) => {
   const watch = new MutationObserver(() => {
     if (!document.querySelector(".incidents").textContent.includes(text)) return;
@@ -47,24 +50,32 @@ PAINTED = """text => new Promise((done) => {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--broker", help="a running Kafka; one is started unless given")
+    parser.add_argument("--start-only", action="store_true")
+    arguments = parser.parse_args()
     with ExitStack() as stack:
-        servers = parser.parse_args().broker
-        servers = servers or stack.enter_context(Cluster(stack.enter_context(TemporaryDirectory()))).servers
+        servers = arguments.broker or stack.enter_context(Cluster(stack.enter_context(TemporaryDirectory()))).servers
         broker = Broker(servers=servers, prefix=f"bench-{uuid.uuid4().hex[:8]}.", partitions=1)
         try:
-            asyncio.run(measure(broker))
+            asyncio.run(measure(broker, arguments.start_only))
         finally:
             asyncio.run(delete_topics(servers, broker.prefix))
 
 
-async def measure(broker: Broker) -> None:
+async def measure(broker: Broker, start_only: bool) -> None:
     await ensure_topics(Config(broker=broker))
+    await send_past(broker)
     options = ("--broker", broker.servers, "--prefix", broker.prefix, "--port", "0")
     command = (sys.executable, "-m", "emberwatch", "console", *options)
     console = await asyncio.create_subprocess_exec(*command, stdout=asyncio.subprocess.PIPE)
     assert console.stdout
     try:
         address = (await console.stdout.readline()).split()[-1].decode()
+        async with aiohttp.ClientSession(address) as http:
+            while not (await http.get("/health")).ok:
+                await asyncio.sleep(0.1)
+        print(f"start on {PAST_EVENTS:,} past events: {cpu_s(console.pid):.1f} CPU s")
+        if start_only:
+            return
         async with safe_producer(broker) as producer, async_playwright() as playwright:
             load = asyncio.create_task(send_beliefs(producer, broker))
             page = await (await playwright.chromium.launch(executable_path=shutil.which("chromium"))).new_page()
@@ -86,6 +97,16 @@ async def measure(broker: Broker) -> None:
     finally:
         console.terminate()
         await console.wait()
+
+
+async def send_past(broker: Broker) -> None:
+    """One event to a batch, as a worker writes them, would take minutes to send: these go some twenty to a batch."""
+    async with safe_producer(broker) as producer:
+        for number in range(PAST_EVENTS // 4):
+            room, raised_s = f"room {number % ROOMS}", 600 * (number - PAST_EVENTS // 4)
+            for step, change in enumerate(("raised", "updated", "acknowledged", "closed")):
+                event = incident(room, change, raised_s + step, raised_s)
+                await producer.send(broker.topic("alarms"), msgspec.json.encode(event))
 
 
 async def send_beliefs(producer: AIOKafkaProducer, broker: Broker) -> None:

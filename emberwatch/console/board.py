@@ -122,6 +122,11 @@ class Board:
             self._keep_traces()  # a node that a fire has destroyed is soon retired
         self.site(beliefs.site).take_beliefs(beliefs)
         self._raise_peaks(beliefs)
+        if beliefs.site_dropped and beliefs.site not in self._config.sites:
+            site = self.sites[beliefs.site]
+            site.retire(list(site.slot_of), beliefs.watermark_s)
+            if not site.faults and not self.incidents.open_in.get(beliefs.site):
+                del self.sites[beliefs.site]
         if self.signals.laps - self._traced_at_lap > 1 / 3:
             self._keep_traces()
 

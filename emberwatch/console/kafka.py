@@ -164,7 +164,7 @@ class KafkaFeed:
 
     async def _follow_events(self, consumer: AIOKafkaConsumer) -> None:
         while True:
-            for record in await _poll(consumer, 500):
+            for record in await _poll(consumer, 2000):
                 try:
                     event = _EVENTS.decode(record.value or b"")
                 except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

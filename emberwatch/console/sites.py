@@ -63,7 +63,7 @@ class SiteView:
         if beliefs.silent:
             self.await_nodes(beliefs.silent, beliefs.watermark_s)
         if beliefs.forgotten:
-            self._retire(beliefs.forgotten, beliefs.watermark_s)
+            self.retire(beliefs.forgotten, beliefs.watermark_s)
 
     def take_fault(self, fault: Fault) -> None:
         """A fault that clears makes no node heard: only a reading does."""
@@ -98,7 +98,7 @@ class SiteView:
                 else:
                     self.maintenance.pop(room, None)
         elif notice.applied and notice.command == "retire":
-            self._retire([notice.node] if notice.node else notice.details.get("nodes", []), notice.time.timestamp())
+            self.retire([notice.node] if notice.node else notice.details.get("nodes", []), notice.time.timestamp())
         elif notice.applied and notice.command == "reset":
             self.inspections.pop(notice.room or "", None)
         elif notice.applied and notice.command == "inspect" and notice.room:
@@ -194,7 +194,7 @@ class SiteView:
             }
         return self._faulty
 
-    def _retire(self, nodes: list[str], time_s: float) -> None:
+    def retire(self, nodes: list[str], time_s: float) -> None:
         freed = []
         for node in nodes:
             remember(self._retired_s, node, time_s, RETIRED_KEPT)

@@ -124,9 +124,9 @@ function headline(summary, maintenance) {
           h("span", fireName(summary)),
           h("span.site", named(site)),
         ),
-        summary.label && h("p", "At ", named(summary.label)),
+        summary.label && h("p", "Detector: ", named(summary.label)),
         directions(summary),
-        figures(summary, 6),
+        figures(summary, 6, true),
         findings(summary),
         h(
           "p.facts",

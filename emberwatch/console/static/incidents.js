@@ -64,7 +64,7 @@ export function outcome(incident) {
 }
 
 /** The room's values now and at their highest, each with its time. The reason's figures are those of its moment. */
-export function figures({ present, peaks }, most) {
+export function figures({ present, peaks }, most, everyPeak = false) {
   const channels = Object.keys(CHANNELS).filter((channel) => channel in peaks || channel in present);
   const shown = channels.filter((channel) => !["battery_pct", "device_alarm"].includes(channel)).slice(0, most);
   const at = ({ time }) => h("time", when(time, now()));
@@ -83,7 +83,9 @@ export function figures({ present, peaks }, most) {
           " ",
           at(latest),
         ),
-      peak && h("dd.peak", `peak ${measure(channel, peak.value)} `, at(peak)),
+      peak &&
+        (everyPeak || !latest || measure(channel, peak.value) !== measure(channel, latest.value)) &&
+        h("dd.peak", `peak ${measure(channel, peak.value)} `, at(peak)),
     );
   };
   return shown.length > 0 && h("dl.values", shown.map(figure));
@@ -122,7 +124,7 @@ export function fireActions(rooms, place) {
   const steady = settled(place, unseen.map(({ incident }) => incident).join());
   return (
     may("operator") && [
-      unseen.length > 1 && acknowledgeButton(`Acknowledge all ${unseen.length}`, unseen, steady),
+      unseen.length > 1 && acknowledgeButton(`Acknowledge ${count(unseen.length, "room")}`, unseen, steady),
       open.length > 1 && button("Close together…", () => close(...open)),
     ]
   );

@@ -31,6 +31,7 @@ function form(action, ...fields) {
     const { target } = event;
     try {
       await post("session", Object.fromEntries(new FormData(target)));
+      state.signInError = null;
       resume();
     } catch (error) {
       state.signInError = [action, error.message];

@@ -51,6 +51,13 @@ def test_a_site_that_only_a_mistyped_command_named_is_not_listed():
     assert [site["site"] for site in views.overview(board)["sites"]] == ["north", "south", "west"]
 
 
+def test_a_site_that_the_workers_drop_leaves_the_board():
+    board, _ = live_board()
+    board.take_beliefs([beliefs(["shop"], site="junk")])
+    board.take_beliefs([msgspec.structs.replace(beliefs([], [60]), site="junk", site_dropped=True)])
+    assert list(board.sites) == ["north"] and board.problem() is None
+
+
 def test_the_most_urgent_incident_comes_first():
     board, _ = live_board()
     feed(board, incident("old"), incident("seen", "acknowledged", 60, 50), incident("new", at_s=9, raised_s=9))
