@@ -102,7 +102,7 @@ class Board:
                 remember(self.notices, event.id, event, NOTICES_KEPT)
                 if event.command == "retire" and self.liveness.loaded:
                     self._keep_traces()
-                if event.applied is not False:
+                if event.applied is not False or (event.command == "inspect" and event.site in self.sites):
                     self.site(event.site).take_notice(event)
                 self.incidents.take_notice(event)
         if self.liveness.loaded:

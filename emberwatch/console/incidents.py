@@ -13,7 +13,7 @@ from schemas.events import Fire, IncidentEvent, Level, Measurement, Notice
 from streams.bounded import remember
 
 CLOSED_KEPT = 10_000
-EVENTS_KEPT = 100  # of one incident: its first and its last fifty
+EVENTS_KEPT = 100  # of one incident: after its first fifty, the oldest updates and reminders give way
 NODES_LISTED = 200
 ANNOUNCING = ("raised", "escalated", "reminded")
 FINDING = ("raised", "escalated", "updated")
@@ -100,7 +100,8 @@ class Incident:
             self.events[self.last.id] = msgspec.structs.replace(self.last, nodes=self.last.nodes[:NODES_LISTED])
         self.events[event.id] = self.last = event
         if len(self.events) > EVENTS_KEPT:
-            del self.events[next(islice(self.events, EVENTS_KEPT // 2, None))]
+            later = list(islice(self.events.values(), EVENTS_KEPT // 2, EVENTS_KEPT))
+            del self.events[min(later, key=lambda each: (each.change != "updated", each.change != "reminded")).id]
         if event.peaks:
             for channel, peak in event.peaks.items():
                 if self.is_peak(channel, peak.value):

@@ -110,7 +110,7 @@ class KafkaFeed:
 
     async def _ends(self, events: AIOKafkaConsumer) -> dict[TopicPartition, int]:
         """A topic that was made anew is shorter than it was, or begins with another record."""
-        ends = await events.end_offsets(self._event_partitions)
+        ends: dict[TopicPartition, int] = await events.end_offsets(self._event_partitions)
         firsts = await events.offsets_for_times(dict.fromkeys(self._event_partitions, 0))
         before, self._extents = self._extents, {each: (firsts[each], end) for each, end in ends.items()}
         for partition, (old_first, old_end) in before.items():

@@ -101,7 +101,7 @@ class SiteView:
             self.retire([notice.node] if notice.node else notice.details.get("nodes", []), notice.time.timestamp())
         elif notice.applied and notice.command == "reset":
             self.inspections.pop(notice.room or "", None)
-        elif notice.applied and notice.command == "inspect" and notice.room:
+        elif notice.command == "inspect" and notice.room:
             self.inspections[notice.room] = notice
         elif notice.kind == "site-wide":
             self.site_wide[str(notice.details.get("signal"))] = notice
@@ -188,10 +188,11 @@ class SiteView:
             rooms = {room for fault in self.faults.values() for room in self.rooms_of(fault)}
             rooms.update(self.room_of[node] for node in unseeing if node in self.room_of)
             nothing = any(fault.kind == "quiet-site" and not fault.nodes for fault in self.faults.values())
-            self._faulty = {
+            faulty: dict[str, RoomState] = {
                 room: "blind" if nothing or unseeing.issuperset(self.nodes_in.get(room, ())) else "fault"
                 for room in rooms
             }
+            self._faulty = faulty
         return self._faulty
 
     def retire(self, nodes: list[str], time_s: float) -> None:

@@ -83,6 +83,13 @@ def test_history_and_reminders_are_bounded_but_no_open_incident_is_dropped(monke
     assert kept.summary.announcement == incident(change="reminded", at_s=300 * 299).id
 
 
+def test_hours_of_updates_do_not_push_out_who_acknowledged():
+    board, _ = live_board(ring_rows=10)
+    updates = [incident(change="updated", at_s=30 * k, acknowledged=k > 70) for k in range(1, 300)]
+    feed(board, incident(), *updates[:70], incident(change="acknowledged", at_s=2110, by="Ada"), *updates[70:])
+    assert board.incidents.summaries()[0].acknowledged_by == "Ada"
+
+
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_withdrawal_is_shown_whichever_topic_is_read_first(order):
     board, _ = live_board()
