@@ -16,7 +16,17 @@ import {
   outcome,
   tags,
 } from "./incidents.js";
-import { button, empty, maintenanceButton, maintenanceNote, nodeChoice, now, panel, person } from "./parts.js";
+import {
+  button,
+  empty,
+  maintenanceButton,
+  maintenanceNote,
+  nodeChoice,
+  now,
+  panel,
+  person,
+  whereLink,
+} from "./parts.js";
 import {
   STATES,
   fireName,
@@ -138,6 +148,7 @@ function headline(summary, maintenance) {
       h(
         "div.actions",
         incidentActions(summary),
+        whereLink(summary),
         may("operator") &&
           summary.verdict &&
           !summary.withdrawn &&

@@ -1,6 +1,6 @@
 // Pieces that several pages share.
 
-import { may, refine, state } from "./api.js";
+import { link, may, refine, state } from "./api.js";
 import { endMaintenance, maintain } from "./commands.js";
 import { h } from "./dom.js";
 import { localised, mark, named, sentence, when } from "./words.js";
@@ -36,6 +36,9 @@ export const table = (headings, rows) =>
 
 /** Where there are accounts, a name that was only typed must not pass for one of them. */
 export const person = (name, verified) => [named(name), state.overview.accounts && !verified && " (not verified)"];
+
+export const whereLink = ({ site, room, storey }) =>
+  storey && h("a.button", { href: link("", { site, text: room }) }, "Show where");
 
 export const maintenanceButton = (place, maintenance) =>
   may("operator") &&

@@ -16,6 +16,7 @@ import {
   noticeList,
   now,
   panel,
+  whereLink,
 } from "./parts.js";
 import { badge, count, named, number, percent, readings, sentence, span, when, whereabouts } from "./words.js";
 
@@ -50,7 +51,7 @@ export const roomPage = {
             directions(view),
             maintenanceNote(view.maintenance),
           ),
-          h("div.actions", maintenanceButton(view, view.maintenance)),
+          h("div.actions", whereLink(view), maintenanceButton(view, view.maintenance)),
         ),
       ),
       h(
