@@ -9,7 +9,7 @@ import { signInLink } from "./session.js";
 import { send, toast } from "./toasts.js";
 import { area, badge, count, mark, named, number, seconds, sentence, span, when } from "./words.js";
 
-const LONGEST_HOURS = 4;
+const LONGEST_HOURS = 12;
 const NODES_SHOWN = 500;
 
 const siteOf = (values) => values.site ?? state.overview.sites[0]?.site;
