@@ -6,6 +6,7 @@ from emberwatch.checking.building import describe_building
 from schemas.config.section import secret
 from schemas.config.settings import Config
 from schemas.errors import InputError
+from schemas.messages.topics import Router
 
 
 def check_models(config: Config) -> None:
@@ -36,6 +37,8 @@ def describe_settings(config: Config) -> Iterator[str]:
     for mapping in config.mappings:
         sources = [f"topic {mapping.topic}"] * bool(mapping.topic) + [f"files {mapping.files}"] * bool(mapping.files)
         yield f"Mapping for {' and '.join(sources) or 'files only'}: {mapping.preset or 'own paths'}"
+    for mqtt in config.mqtt:
+        yield f"MQTT {mqtt.label}{', TLS' * mqtt.uses_tls}: subscribes to {', '.join(Router(mqtt.patterns).filters)}"
     for owner, variable in _secrets(config):
         try:
             secret(variable)
@@ -46,6 +49,7 @@ def describe_settings(config: Config) -> Iterator[str]:
 def _secrets(config: Config) -> Iterator[tuple[str, str]]:
     if config.broker.username:
         yield "the broker", config.broker.password_env
+    yield from ((f"MQTT {mqtt.label}", mqtt.password_env) for mqtt in config.mqtt if mqtt.username)
     if config.influx:
         yield "InfluxDB", config.influx.token_env
     for contact in config.contacts:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
+from msgspec.structs import asdict, replace
 
 from schemas.channels import CHANNELS
 from schemas.config.section import Section, check_time_zone, suggestion
@@ -55,6 +56,10 @@ class Places(Section, frozen=True):
     values: Paths | None = None  # the object that holds the channels
     history: Paths | None = None  # among the values, a list of older values with times of their own
     payload: Paths | None = None  # a node's message that has none of these is some other event
+
+    def under(self, own: "Places") -> "Places":
+        """These paths, where `own` leaves one out."""
+        return replace(self, **{name: given for name, given in asdict(own).items() if given is not None})
 
 
 class Mapping(Section, frozen=True):

@@ -67,6 +67,7 @@ class Monitoring(Section, frozen=True):
     influx_sink_port: Port | None = None
     webhook_sink_port: Port | None = None
     notify_sink_port: Port | None = None
+    mqtt_source_port: Port | None = None
     stalled_after_s: Positive = 30
     outage_after_s: Positive = 45  # how long a sink sees trouble before it tells; a restart takes less
     log_format: Literal["text", "json"] = "text"

@@ -4,12 +4,14 @@ from schemas.config.broker import Broker
 from schemas.config.contacts import Contact, Notify
 from schemas.config.detection import Detection, IncidentTiming
 from schemas.config.inputs import Limits, Mapping
+from schemas.config.mqtt import Mqtt
 from schemas.config.outputs import Influx, Monitoring, Webhook, check_unique_names
 from schemas.config.risk import Risk
 from schemas.config.section import Section, check_time_zone
 from schemas.config.sites import Site
 from schemas.errors import InputError
 from schemas.events import TOPIC_OF
+from schemas.names import DEFAULT_SITE
 
 
 class Config(Section, frozen=True):
@@ -18,6 +20,7 @@ class Config(Section, frozen=True):
     incidents: IncidentTiming = IncidentTiming()
     limits: Limits = Limits()
     mappings: tuple[Mapping, ...] = ()
+    mqtt: tuple[Mqtt, ...] = ()
     sites: dict[str, Site] = {}
     risk: Risk = Risk()
     influx: Influx | None = None
@@ -29,6 +32,7 @@ class Config(Section, frozen=True):
     def __post_init__(self) -> None:
         check_unique_names("webhooks", [webhook.name for webhook in self.webhooks])
         check_unique_names("contacts", [contact.name for contact in self.contacts])
+        check_unique_names("mqtt tables", [f"{each.label} at site {each.site or DEFAULT_SITE}" for each in self.mqtt])
         for name, site in self.sites.items():
             try:
                 check_time_zone(site.time_zone)

@@ -68,11 +68,12 @@ class FieldReader:
         self._ignored = set(map(squash, (*mapping.ignore, *each(mapping.paths.history))))
         self._plan = lru_cache(maxsize=1024)(self._plan_for)
 
+    def is_left_to_vocabulary(self, key: str) -> bool:
+        return squash(key) not in self._taken and self._ignored.isdisjoint(map(squash, (key, *key.split(INSIDE))))
+
     def meaning(self, key: str) -> Meaning:
         """What the vocabulary makes of a key, as far as the mapping leaves that to it."""
-        key = key[-MAX_NAME_LENGTH:]
-        names = {squash(key), *map(squash, key.split(INSIDE))}
-        if squash(key) in self._taken or names & self._ignored:
+        if not self.is_left_to_vocabulary(key := key[-MAX_NAME_LENGTH:]):
             return Meaning()
         found, channels = meaning(key), self._mapping.channels
         if found.channel in channels and not (key == found.channel and channels[key]):

@@ -1,7 +1,7 @@
 """Mappings, completed from the presets in presets.toml."""
 
 import msgspec
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from schemas.config.inputs import PRESETS, Mapping, Places
 
@@ -15,7 +15,7 @@ def completed(mapping: Mapping) -> Mapping:
     base = msgspec.convert(PRESETS["mappings"][mapping.preset], Mapping) if mapping.preset else Mapping(paths=_PLAIN)
     return replace(
         mapping,
-        paths=_laid_over(base.paths, mapping.paths),
+        paths=base.paths.under(mapping.paths),
         headers=base.headers | mapping.headers,
         refuse=base.refuse | mapping.refuse,
     )
@@ -29,9 +29,5 @@ def companions(mapping: Mapping) -> list[Mapping]:
     if other.channels.keys() & mapping.channels or other.headers.keys() & mapping.headers:
         return []
     headers, only = mapping.headers | other.headers, other.only | mapping.only
-    paths = _laid_over(mapping.paths, other.paths)
+    paths = mapping.paths.under(other.paths)
     return [replace(mapping, headers=headers, only=only, paths=paths, channels=other.channels)]
-
-
-def _laid_over(base: Places, paths: Places) -> Places:
-    return replace(base, **{name: given for name, given in asdict(paths).items() if given is not None})

@@ -6,6 +6,7 @@ import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import aiokafka.admin.client
@@ -30,7 +31,8 @@ def client_options(broker: Broker) -> dict[str, Any]:
     """Keyword arguments for a consumer, a producer or an admin client."""
     options: dict[str, Any] = {"bootstrap_servers": broker.addresses, "security_protocol": "PLAINTEXT"}
     if broker.uses_tls:
-        options |= {"security_protocol": "SSL", "ssl_context": _tls_context(broker)}
+        context = tls_context(broker.ca_file, broker.cert_file, broker.key_file)
+        options |= {"security_protocol": "SSL", "ssl_context": context}
     if broker.username:
         options |= {
             "security_protocol": f"SASL_{options['security_protocol']}",
@@ -57,15 +59,15 @@ def safe_producer(broker: Broker, **options: Any) -> AIOKafkaProducer:
     return AIOKafkaProducer(**client_options(broker), enable_idempotence=True, **options)
 
 
-def _tls_context(broker: Broker) -> ssl.SSLContext:
+def tls_context(ca_file: Path | None, cert_file: Path | None, key_file: Path | None) -> ssl.SSLContext:
     try:
-        context = ssl.create_default_context(cafile=broker.ca_file)
+        context = ssl.create_default_context(cafile=ca_file)
         # Python 3.13 turns this on, and it refuses ordinary private authorities. Chain and name are still checked.
         context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-        if broker.cert_file:
-            context.load_cert_chain(broker.cert_file, broker.key_file, password="")
+        if cert_file:
+            context.load_cert_chain(cert_file, key_file, password="")
     except OSError as error:
-        files = ", ".join(str(file) for file in (broker.ca_file, broker.cert_file, broker.key_file) if file)
+        files = ", ".join(str(file) for file in (ca_file, cert_file, key_file) if file)
         raise InputError(f"cannot read the broker's certificates ({files}): {error}") from error
     return context
 

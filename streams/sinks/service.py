@@ -1,32 +1,16 @@
 """Running a sink's tasks side by side, with metrics and health, until the process is told to stop."""
 
-import asyncio
-import signal
 from collections.abc import Callable, Coroutine
-from contextlib import suppress
-
-from msgspec.structs import replace
+from functools import partial
 
 from schemas.config.settings import Config
-from streams.kafka.clients import client_options
-from streams.monitoring.logs import configure_logs
-from streams.monitoring.server import serve
 from streams.monitoring.sinks import SinkMetrics
+from streams.service import run_service
 
 Work = Callable[[SinkMetrics], Coroutine[None, None, None]]
 
 
 async def run_sink(config: Config, parts: list[str], metrics_port: int | None, work: Work) -> None:
     """`parts` are those whose health is reported. A Kafka that is down is waited for."""
-    client_options(config.broker)  # a missing password or certificate is not worth waiting for
-    configure_logs(config.monitoring)
     metrics = SinkMetrics(parts)
-    task = asyncio.create_task(work(metrics))
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(stop, task.cancel)
-    server = await serve(replace(config.monitoring, port=metrics_port), metrics)
-    try:
-        with suppress(asyncio.CancelledError):
-            await task
-    finally:
-        await server.cleanup()
+    await run_service(config, metrics, metrics_port, partial(work, metrics))

@@ -117,7 +117,9 @@ def _with_own_alarm(flags: FlagSet, sent: float) -> FlagSet:
 
 
 def _updated(before: list[SetFlag], flags: FlagSet, values: Array, now_s: float) -> list[SetFlag]:
-    keys, known = {flag.key for flag in flags}, {(old.flag.key, old.flag.kind): old for old in before}
+    known = {(old.flag.key, old.flag.kind): old for old in before}
+    flags = tuple(flag for flag in flags if flag.kind != "doubt" or (flag.key, "alarm") not in known)  # no all-clear
+    keys = {flag.key for flag in flags}
     standing = [old for old in before if old.flag.key not in keys and now_s - old.said_s <= _lasts_s(old.flag)]
     for flag in flags:
         if flag.kind in _SET_KINDS:

@@ -1,0 +1,1 @@
+"""Carrying other systems' messages to the input topics."""
