@@ -114,7 +114,8 @@ class _Member(ConsumerRebalanceListener):  # type: ignore[misc]
             async with asyncio.timeout(JOIN_TIMEOUT_S):
                 async with admin_client(self._broker) as admin:  # the consumer gives offsets without their metadata
                     committed = await admin.list_consumer_group_offsets(self._group)
-                await offsets.open(committed, self._first_s, destination.recall_s)
+                fingerprints = {partition: each.metadata for partition, each in committed.items()}
+                await offsets.open(self._first_s, destination.recall_s, fingerprints)
             log.info("%s: reading %d partitions", destination.part, len(self._consumer.assignment()))
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(offsets.keep_committing())

@@ -104,7 +104,7 @@ class DeadManSwitch:
         topic = self._broker.topic(BELIEFS)
         count = (await ensure_topics(self._config))[topic]
         if count < len(self._partitions):  # made anew: no worker will speak on the partitions that are gone
-            self._liveness = Liveness()
+            self._liveness.start_over(range(count))
         self._partitions = [TopicPartition(topic, number) for number in range(count)]
         consumer = AIOKafkaConsumer(**client_options(self._broker), group_id=self._group, enable_auto_commit=False)
         try:
@@ -127,6 +127,8 @@ class DeadManSwitch:
     async def _resume(self) -> None:
         async with admin_client(self._broker) as admin:
             offsets = await admin.list_consumer_group_offsets(self._group, partitions=self._partitions[:1])
+        if self._partitions[0] not in offsets:  # the admin client passes over the error of a group that is loading
+            raise InputError(f"the group {self._group} is not ready")
         self._has_resumed = True
         if note := offsets[self._partitions[0]].metadata:
             self._note = note

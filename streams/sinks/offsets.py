@@ -38,12 +38,10 @@ class OffsetTracker:
     def is_standby(self) -> bool:
         return not self._next
 
-    async def open(
-        self, committed: dict[TopicPartition, tuple[int, str]], first_s: float | None, recall_s: float
-    ) -> None:
-        """Go on from the committed offsets and fingerprints. Without any, start at that time, or at the oldest message.
+    async def open(self, first_s: float | None, recall_s: float, fingerprints: dict[TopicPartition, str]) -> None:
+        """Go on from the committed offsets. Without any, start at that time, or at the oldest message.
 
-        The `recall_s` before now are read again, although they were delivered.
+        The `recall_s` before now are read again, although they were delivered. `fingerprints` are as committed.
         """
         partitions = list(self._consumer.assignment())
         self._consumer.pause(*partitions)  # until `read`, or each request here would wait behind an idle fetch
@@ -56,8 +54,8 @@ class OffsetTracker:
         self._fingerprints = await self._read_fingerprints(partitions)
         ends = self._ends_at_open = await self._consumer.end_offsets(partitions)
         for partition in partitions:
-            start, fingerprint = committed.get(partition, (-1, ""))
-            if start < 0:
+            start, fingerprint = await self._consumer.committed(partition), fingerprints.get(partition, "")
+            if start is None:
                 start = first[partition]
             elif start > ends[partition] or _differ(fingerprint, self._fingerprints[partition]):
                 start = oldest[partition]
