@@ -17,10 +17,11 @@ from schemas.errors import InputError
 
 View = dict[str, Any]
 
-# The page shows a picture only as an image, in which no script runs. These hold if its address is opened directly.
+# The page shows a picture only as an image, in which no script runs. The first two hold at its own address.
 _PICTURE_HEADERS = {
     "Content-Security-Policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:",
     "Content-Disposition": "attachment",
+    "Cache-Control": "private, max-age=86400",  # the page asks for it by version
 }
 
 

@@ -91,9 +91,9 @@ def _lay_outlines(plan: Plan, storey: Storey, outlines: Outlines) -> None:
     elif picture:
         left, top = picture.left, picture.top
         right, bottom = left + picture.width, top + picture.height
-    elif in_degrees or most_y <= 0:
+    elif in_degrees or most_y <= 0 or not storey.plan:  # y is up, as on a map
         left, bottom, right, top = least_x, least_y, most_x, most_y
-    else:
+    else:  # in the units of a picture that could not be read
         left, bottom, right, top = least_x, most_y, most_x, least_y
 
     metres = (_METRES_PER_DEGREE * cos(radians(top)), _METRES_PER_DEGREE) if in_degrees else (1, 1)

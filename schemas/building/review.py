@@ -16,16 +16,14 @@ def review(config: Config) -> Iterator[Flaw]:
     yield from _near_duplicates("sites", sites)
     for name, site in config.sites.items():
         yield from (Flaw(f"at {name}, {flaw.text}", flaw.certain) for flaw in _review_site(site))
-    for webhook in config.webhooks:
-        yield from _review_filters(f"the webhook {webhook.name}", webhook, config, sites)
-    for contact in config.contacts:
-        yield from _review_filters(f"the contact {contact.name}", contact, config, sites)
+    for who, receiver in _receivers(config).items():
+        yield from _review_filters(who, receiver, config, sites)
 
 
 def review_sample(config: Config, seen: Collection[tuple[str, str, str]]) -> Iterator[Flaw]:
     """Names that the settings spell in one way, and the (site, room, node) of readings in another."""
     sites = dict.fromkeys(site for site, _, _ in seen)
-    filtered = [site for receiver in (*config.webhooks, *config.contacts) for site in receiver.sites]
+    filtered = [site for receiver in _receivers(config).values() for site in receiver.sites]
     yield from _misspelt("site", sites, [*config.sites, *filtered])
     for name in sites:
         site = config.site(name)
@@ -48,6 +46,11 @@ def _misspelt(noun: str, sent: Collection[str], configured: Collection[str]) -> 
             certain = folded(other) == folded(name)
             if certain or noun != "node":  # serial numbers are often one letter apart
                 yield Flaw(f"the settings have the {noun} {name!r}, but the sample has {other!r}", certain)
+
+
+def _receivers(config: Config) -> dict[str, Webhook | Contact]:
+    webhooks = {f"the webhook {webhook.name}": webhook for webhook in config.webhooks}
+    return {**webhooks, **{f"the contact {contact.name}": contact for contact in config.contacts}}
 
 
 def _named_sites(config: Config) -> list[str]:

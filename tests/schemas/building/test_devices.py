@@ -1,4 +1,5 @@
 import pytest
+import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -174,6 +175,17 @@ def test_any_one_slip_in_a_word_is_found_but_not_another_number(word, data):
 def test_a_filter_that_no_room_passes_is_a_mistake(tmp_path, kind, keys, message):
     _, errors, _ = load(tmp_path, top=f'{kind} = [{{name = "w", url_env = "U", {keys}}}]', devices_csv=CLEAN)
     assert message in errors and bool(errors) == bool(message)
+
+
+def test_a_workbook_gives_its_numbers_as_names(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "devices.xlsx") as book:
+        sheet = book.add_worksheet()
+        rows = ["Devices"], [], ["Sensor", "Room", "Level", "Ceiling (ft)", "Neighbors"], [10001, 101, 0, 10, 102]
+        for line, row in enumerate([*rows, [10002, 102, -1]]):
+            sheet.write_row(line, 0, row)
+    site, errors, _ = load(tmp_path, 'devices = "devices.xlsx"')
+    assert site.nodes == {"10001": Node("101"), "10002": Node("102")} and not errors
+    assert site.rooms == {"101": Room(storey="0", ceiling_m=3.048, neighbours=("102",)), "102": Room(storey="-1")}
 
 
 def test_storeys_are_numbers_however_they_were_typed(tmp_path):

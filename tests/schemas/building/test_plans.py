@@ -1,7 +1,10 @@
 from io import BytesIO
+from math import isfinite
 
 import pytest
 import shapely
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from PIL import ExifTags, Image
 
 from schemas.building.plans import load_plan
@@ -58,8 +61,8 @@ def test_outlines_alone_make_a_plan_and_give_rooms_their_storey(tmp_path):
 
 def test_a_room_drawn_on_two_storeys_joins_them(tmp_path):
     upper = geojson({"B": box(0, 0, 100, 100), "Up": box(100, 0, 200, 100)})
-    settings = 'storeys.G.outlines = "g.json"\nstoreys.U.outlines = "u.json"'
-    site, _, _ = load(tmp_path, settings, g_json=outlines(), u_json=upper)
+    written = 'storeys.G.outlines = "g.json"\nstoreys.U.outlines = "u.json"'
+    site, _, _ = load(tmp_path, written, g_json=outlines(), u_json=upper)
     assert site.neighbours()["B"] == {"A", "Up"} and site.room("Up").storey == "U"
 
 
@@ -103,3 +106,23 @@ def test_sizes_are_those_that_a_browser_shows(tmp_path):
 def test_a_flawed_plan_is_named_and_stops_nothing(tmp_path, files, message):
     site, errors, _ = load(tmp_path, STOREY, **{"devices_csv": SHEET, "g_svg": SVG, "g_json": outlines()} | files)
     assert message in errors and site.node("a").room == "A"
+
+
+def test_outlines_with_no_picture_have_north_up(tmp_path):
+    plan = load_plan(load(tmp_path, 'storeys.G.outlines = "g.json"', g_json=outlines())[0], "G")
+    assert plan.centre("D") == (750, 100)
+
+
+NUMBERS = st.sampled_from([0, 1, 50, 500, -3, 1e-9, 1e11, 1e300, float("nan")])
+RINGS = st.lists(st.lists(st.lists(NUMBERS, min_size=2, max_size=3), max_size=6), max_size=2)
+JUNK = st.recursive(NUMBERS | st.none() | st.just("A"), st.lists, max_leaves=5)
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(st.dictionaries(st.sampled_from("ABC"), RINGS | JUNK), st.sampled_from([SVG, "none"]))
+def test_no_geometry_keeps_the_settings_from_loading(tmp_path_factory, shapes, drawn):
+    files = {"devices_csv": SHEET, "g_svg": drawn, "g_json": geojson(shapes)}
+    site, errors, _ = load(tmp_path_factory.mktemp("site"), STOREY, **files)
+    plan = load_plan(site, "G")
+    assert plan.outlines or errors
+    assert all(plan.path(room) and isfinite(sum(plan.centre(room))) for room in plan.outlines)
