@@ -124,6 +124,19 @@ services:
       <<: *probe
       test: [CMD, python, -c, *get, "http://127.0.0.1:9104/health"]
 
+  mqtt-source:
+    <<: *emberwatch
+    profiles: [mqtt]
+    command: [source, mqtt]
+    environment: *config
+    depends_on: {}  # it holds messages while Kafka starts
+    env_file:
+      - path: mqtt.env
+        required: false
+    healthcheck:
+      <<: *probe
+      test: [CMD, python, -c, *get, "http://127.0.0.1:9105/health"]
+
   influxdb:
     <<: *service
     image: influxdb:2.7

@@ -20,6 +20,15 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No reading has been scored for 6 minutes.
+      - alert: EmberwatchSourceStalled
+        expr: |
+          max by (part) (emberwatch_progress_age_seconds{part=~"mqtt-.*"}) > 30
+            or count by (part) (count_over_time(emberwatch_progress_age_seconds{part=~"mqtt-.*"}[1d]))
+              unless count by (part) (emberwatch_progress_age_seconds)
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: An MQTT broker's messages are not reaching Kafka, or no process carries them any more.
       - alert: EmberwatchAlarmsLate
         expr: |
           sum(increase(emberwatch_alarm_delay_seconds_bucket{le="+Inf"}[10m]))

@@ -16,3 +16,4 @@ scrape_configs:
     dns_sd_configs:  # these containers are optional, so they are scraped only while their names exist
       - {names: [webhook-sink], type: A, port: 9103}
       - {names: [notify-sink], type: A, port: 9104}
+      - {names: [mqtt-source], type: A, port: 9105}

@@ -19,6 +19,7 @@ UP = 'up{job="emberwatch"}'
 WORKER, OTHER_WORKER = (f'emberwatch_progress_age_seconds{{part="worker",instance="{name}"}}' for name in "ab")
 INFLUX, PAGER = (f'emberwatch_progress_age_seconds{{part="{part}"}}' for part in ("influx", "webhook-pager"))
 NOTIFY, GUARD = (f'emberwatch_progress_age_seconds{{part="{part}"}}' for part in ("notify", "contact-guard"))
+MQTT = 'emberwatch_progress_age_seconds{part="mqtt-north"}'
 PROMPT, ANY_DELAY = (f'emberwatch_alarm_delay_seconds_bucket{{le="{limit}"}}' for limit in ("10.0", "+Inf"))
 GATEWAY, DRIFT, SILENT = (
     f'emberwatch_fault_events_total{{change="raised",kind="{kind}"}}'
@@ -29,7 +30,7 @@ EXPIRED = 'emberwatch_sink_outcomes_total{part="influx",outcome="expired"}'
 
 # A sample a minute. The alerts are looked at after 30 minutes.
 WELL = {
-    **dict.fromkeys([UP, WORKER, OTHER_WORKER, INFLUX, PAGER, NOTIFY, GUARD], "1x30"),
+    **dict.fromkeys([UP, WORKER, OTHER_WORKER, INFLUX, PAGER, NOTIFY, GUARD, MQTT], "1x30"),
     **dict.fromkeys([GATEWAY, DRIFT, EXPIRED], "0x30"),
     **dict.fromkeys([PROMPT, ANY_DELAY, SILENT, "emberwatch_rejects_total"], "0+1x30"),
     **dict.fromkeys(["emberwatch_readings_total", "emberwatch_scored_readings_total"], "0+600x30"),
@@ -60,6 +61,8 @@ CASES = {
     "dead webhook sink": ({PAGER: GONE}, "WebhookGone"),
     "unreachable contact": ({GUARD: STUCK}, "ContactStalled"),
     "dead notify sink": ({NOTIFY: GONE, GUARD: GONE}, "NotifyGone"),
+    "stuck source": ({MQTT: STUCK}, "SourceStalled"),
+    "dead source": ({MQTT: GONE}, "SourceStalled"),
     "410": ({'emberwatch_sink_outcomes_total{part="webhook-pager",outcome="gone"}': "1x30"}, "WebhookStopped"),
     "lost input": ({GATEWAY.replace("dead-gateway", "input-lost"): ONCE}, "SeriousFault"),
     "expired messages": ({EXPIRED: "_x27 9x3"}, "SinkLostData"),

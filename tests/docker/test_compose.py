@@ -16,6 +16,7 @@ from standardwebhooks.webhooks import Webhook as Verifier
 from tests.kafka.cluster import free_port
 from tests.streams.sinks.samples import SECRET
 from tests.streams.sinks.servers import Scripted, VictoriaMetrics, fetch, program, running
+from tests.streams.sources.mosquitto import Mosquitto
 from tests.waiting import eventually
 
 FOLDER = Path(__file__).parents[2] / "docker"
@@ -42,7 +43,9 @@ def test_only_the_script_that_makes_their_tokens_sees_influxdbs_admin_token():
 
 def test_a_fire_reaches_a_phone_the_receiver_the_database_and_prometheus(broker, prefix, tmp_path, emberwatch):
     database, prometheus = VictoriaMetrics(tmp_path), f"127.0.0.1:{free_port()}"
-    moves = {port: str(free_port()) for port in ("8080", "9101", "9102", "9103", "9104")}
+    moves = {port: str(free_port()) for port in ("8080", "9101", "9102", "9103", "9104", "9105")}
+    mosquitto = Mosquitto(tmp_path)
+    moves |= {"mqtt://mqtt.example:1883": mosquitto.url}
     moves |= {"alertmanager:9093": f"127.0.0.1:{free_port()}", "/var/lib/emberwatch": str(tmp_path)}
     moves |= {"worker:": "127.0.0.1:", "influx-sink:": "127.0.0.1:", "0.0.0.0": "127.0.0.1"}
     moves |= {"/etc/prometheus": str(tmp_path), "=/prometheus": f"={tmp_path}/series", "/etc": str(tmp_path)}
@@ -64,6 +67,7 @@ def test_a_fire_reaches_a_phone_the_receiver_the_database_and_prometheus(broker,
 
     with ExitStack() as stack:
         stack.enter_context(database.running())
+        stack.enter_context(mosquitto)
         receiver = stack.enter_context(Scripted(lambda _: 204))
         phone = stack.enter_context(Scripted(lambda _: 200))
         command = [program("prometheus", "prometheus"), *map(local, SERVICES["prometheus"]["command"])]
@@ -96,5 +100,5 @@ def test_a_fire_reaches_a_phone_the_receiver_the_database_and_prometheus(broker,
         assert ask('sum(emberwatch_incident_events_total{level="alarm"})')[0] >= 1
         assert ask("emberwatch_alarm_delay_seconds_count")[0] >= 1
         assert b"EmberwatchNoWorkerProgress" in fetch(f"http://{prometheus}/api/v1/rules")[1]
-    for name in "worker", "influx-sink", "webhook-sink", "notify-sink":
+    for name in "worker", "influx-sink", "webhook-sink", "notify-sink", "mqtt-source":
         assert all(json.loads(line)["message"] for line in (tmp_path / f"{name}.log").read_text().splitlines())
