@@ -33,13 +33,16 @@ def past_limits(payload: bytes, most_bytes: int) -> str | None:
 
 def within_limits(payloads: Sequence[bytes | None], most_bytes: int) -> Sequence[bytes | None]:
     """The messages, with None for each that is past a limit. Only those with many brackets are looked into."""
-    if max(map(len, filter(None, payloads)), default=0) <= 2 * MAX_NESTING:
+    given = payloads if all(payloads) else [payload or b"" for payload in payloads]
+    lengths = np.fromiter(map(len, given), int, len(given))  # type: ignore[arg-type]
+    if lengths.max(initial=0) <= 2 * MAX_NESTING:
         return payloads
-    ends = np.cumsum([0, *(len(payload or b"") for payload in payloads)])
-    letters = np.frombuffer(b"".join(filter(None, payloads)), np.uint8)
-    openings = np.diff(np.flatnonzero(letters | 0x20 == ord("{")).searchsorted(ends))  # "[" differs in that bit
+    letters = np.frombuffer(bytearray().join(given), np.uint8)  # type: ignore[arg-type]
+    letters |= 0x20  # makes "[" into "{"
+    openings = np.flatnonzero(np.equal(letters, ord("{"), out=letters.view(bool))).searchsorted(lengths.cumsum())
+    openings[1:] -= openings[:-1].copy()
     within = list(payloads)
-    for place in np.flatnonzero((openings > MAX_NESTING) | (np.diff(ends) > most_bytes)).tolist():
+    for place in np.flatnonzero((openings > MAX_NESTING) | (lengths > most_bytes)).tolist():
         if past_limits(within[place] or b"", most_bytes):
             within[place] = None
     return within
@@ -98,13 +101,7 @@ def find(document: Any, paths: tuple[str, ...]) -> Any:
 
 def find_all(documents: list[Any], paths: tuple[str, ...]) -> list[Any]:
     """As `find`, for many documents at once."""
-    found = None
-    for path in paths:
-        column = _at(documents, _ways(path))
-        if found is None and all(column):
-            return column
-        found = first_given(found, [None if value == "" else value for value in column] if "" in column else column)
-    return found or [None] * len(documents)
+    return _at(documents, _all_ways(paths)) or [None] * len(documents)
 
 
 def first_given(first: list[Any] | None, second: list[Any]) -> list[Any]:
@@ -116,18 +113,21 @@ def first_given(first: list[Any] | None, second: list[Any]) -> list[Any]:
 Ways = tuple[tuple[str, int | None, "Ways"], ...]  # each first key, the place in a list that it names, and the rest
 
 
-def _at(values: list[Any], ways: Ways) -> list[Any]:
+def _at(values: list[Any], ways: Ways) -> list[Any] | None:
+    """None where no document has anything."""
     found = None
     for key, place, rest in ways:
-        inner = _members(values, key, place)
-        if rest and any(inner):
-            inner = _at(inner, rest)
-        elif rest:
+        inner: list[Any] | None = _members(values, key, place)
+        if rest:
+            inner = _at(inner, rest) if inner and any(inner) else None
+        if not inner or (inner[0] is None and inner.count(None) == len(inner)):
             continue
-        if found is None and all(inner):
+        if not all(inner):
+            inner = [None if value == "" else value for value in inner] if "" in inner else inner
+        elif found is None:
             return inner
         found = first_given(found, inner)
-    return found or [None] * len(values)
+    return found
 
 
 def _members(values: list[Any], key: str, place: int | None) -> list[Any]:
@@ -159,6 +159,10 @@ def _outline(options: list[Ways], in_list: bool = False) -> Any:
 
 
 @cache  # paths come from the settings only
+def _all_ways(paths: tuple[str, ...]) -> Ways:
+    return tuple(way for path in paths for way in _ways(path))
+
+
 def _ways(path: str) -> Ways:
     splits = [(path[:end], path[end + 1 :]) for end, letter in enumerate(path + ".") if letter == "."]
     return tuple((key, int(key) if key.isdecimal() else None, _ways(rest) if rest else ()) for key, rest in splits)

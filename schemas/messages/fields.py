@@ -161,6 +161,8 @@ class FieldReader:
 
     def _level(self, level: _Level, columns: dict[str, Column], kinds: set[type]) -> Array:
         column = columns[level.key]
+        if level.has_bit and kinds == {bool}:
+            return np.full(len(column), nan)
         if level.has_bit and not kinds <= _NUMBERS:
             column = [None if alarm_bit(value) is not None else value for value in column]
         numbers = self._numbers(level.gauge, column, kinds)
@@ -287,7 +289,7 @@ def _bits(bit: Bit, column: Column, kinds: set[type]) -> Column | None:
     """Only what may tell a status, so that changing levels do not make every combination a new one."""
     if not bit.meaning.numbers and kinds <= {*_NUMBERS, type(None)}:
         return None
-    if bit.meaning.channel:
+    if bit.meaning.channel and kinds != {bool}:
         ones = (1, "1") if bit.meaning.numbers else ()
         return [value if alarm_bit(value) is not None else "1" if value in ones else None for value in column]
     if bool in kinds and kinds & _NUMBERS:  # or True and 1 would count as the same

@@ -1,5 +1,6 @@
 """What a device sent for one channel, as a number in that channel's unit."""
 
+from functools import lru_cache
 from math import inf, isfinite, nan
 from typing import Any
 
@@ -64,7 +65,12 @@ def alarm_bit(value: Any) -> float | None:
     """1 or 0 for a truth value or a word such as "No Alarm", and None for anything else."""
     if not isinstance(value, bool | str):
         return None
-    said = senses(value[:MAX_NAME_LENGTH] if isinstance(value, str) else value)
+    return _alarm_bit(value[:MAX_NAME_LENGTH] if isinstance(value, str) else value)
+
+
+@lru_cache(maxsize=4096)
+def _alarm_bit(value: bool | str) -> float | None:
+    said = senses(value)
     return 1.0 if said & (Sense.ON | Sense.ALARM | Sense.FIRE) else 0.0 if Sense.OFF in said else None
 
 
