@@ -50,12 +50,17 @@ class WalkTestLog:
 
     def __init__(self) -> None:
         self.tests: dict[str, WalkTest] = {}
+        self._places: dict[str, dict[str, int]] = {}  # of each running test's nodes
 
     def take(self, notice: "Notice") -> None:
-        if notice.walk_test and (notice.walk_test.ended or notice.walk_test.id not in self.tests):
-            self.tests[notice.walk_test.id] = msgspec.structs.replace(notice.walk_test)
-        test, result = self.tests.get(notice.details.get("walk_test", "")), notice.node_result
-        if test and result and not test.ended:
-            known = {each.node: each for each in test.nodes}
-            if result.node not in known or not known[result.node].real:
-                test.nodes = list((known | {result.node: result}).values())
+        if (whole := notice.walk_test) and whole.ended:
+            self.tests[whole.id] = whole
+            self._places.pop(whole.id, None)
+        elif whole and whole.id not in self.tests:
+            self.tests[whole.id] = msgspec.structs.replace(whole, nodes=whole.nodes.copy())
+            self._places[whole.id] = {each.node: place for place, each in enumerate(whole.nodes)}
+        elif (result := notice.node_result) and (name := notice.details.get("walk_test", "")) in self._places:
+            nodes = self.tests[name].nodes
+            place = self._places[name].setdefault(result.node, len(nodes))
+            if place == len(nodes) or not nodes[place].real:
+                nodes[place : place + 1] = [result]

@@ -4,40 +4,30 @@ import heapq
 import math
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec.structs import replace
 
 from schemas.config.settings import Config
-from schemas.events import Fire, IncidentEvent, Level, instant
+from schemas.events import IncidentEvent, Level, instant
 from schemas.frames import CALM
 from streams.bounded import remember
 from streams.stages.decision import figures, spread
+from streams.stages.decision.changes import (
+    FIRE_RANK,
+    SURGES_APART_S,
+    Detection,
+    begins_anew,
+    is_growing,
+    news_in,
+    worsens,
+)
 from streams.stages.decision.ledger import Incident, Ledger
 from streams.stages.decision.publishing import Publisher
 from streams.stages.roster import Roster, backlog_of
 from streams.stages.wording import duration, sentence, some
 
-FIRE_RANK: dict[Fire, int] = {"unknown": 0, "smoldering": 1, "flaming": 2}  # after an onset, the kind only moves up
 REMEMBERED = 500  # of a site's incidents that closed by themselves, and of its answers to commands
-SURGES_APART_S = 600.0  # a fire that merely goes on growing calls for attention no more often
-
-
-class Detection(NamedTuple):
-    """What one node shows at one moment."""
-
-    room: str
-    node: str
-    level: Level
-    fire: Fire
-    time_s: float
-    arrival_s: float
-    backlog: bool
-    measured: str
-    details: dict[str, Any]  # further fields of the event
-    peaks: figures.Peaks = {}
-    limit: int = 0  # the fixed limit that it stands at, as a bit
-    surged: bool = False  # its values are far above those known so far
 
 
 class Incidents:
@@ -75,15 +65,18 @@ class Incidents:
         """A node has reached a level or a limit, its kind of fire has changed, or its values have surged."""
         incident = self.open.get(seen.room) or self._begin(seen, test)
         before, now_s = incident.latest, seen.arrival_s
-        is_onset, news = _is_onset(incident, seen), _news(incident, seen)
-        is_worse = not before.test and _is_worse(incident, seen)
+        is_onset, news = begins_anew(incident, seen), news_in(incident, seen)
+        is_worse = not before.test and worsens(incident, seen)
         self._note(incident, seen, is_onset)
         if is_onset:
             return [self._announce_onset(incident, seen, before)]
+        if news is None:
+            incident.latest = replace(before, peaks=incident.latest.peaks)
+        elif is_worse and not seen.backlog and not is_growing(incident, now_s):
+            incident.latest = replace(incident.latest, **self._join_neighbour(incident, now_s))
         if is_worse or seen.surged:
             incident.grew_s = now_s
         if news is None:
-            incident.latest = replace(before, peaks=incident.latest.peaks)
             self.publisher.refresh_soon(incident, now_s)
             return []
         if is_worse:
@@ -224,16 +217,18 @@ class Incidents:
 
     def _trace_origin(self, incident: Incident, level: Level, now_s: float) -> dict[str, Any]:
         """At an onset: the origin's fields. A room stays with the fire that it is part of while that grows."""
-        event = incident.latest
-        stays = incident.origin_s < math.inf and now_s - incident.grew_s <= spread.GROWING_FOR_S
-        incident.grew_s = now_s
+        stays, incident.grew_s = incident.origin_s < math.inf and is_growing(incident, now_s), now_s
         if stays:
             return {}
-        if source := spread.source(self.next_to(event.room), now_s):
-            incident.origin_s = source.origin_s
-            return {"origin_room": source.latest.origin_room, "origin_incident": source.latest.origin_incident}
         incident.origin_s = now_s if level == "alarm" else math.inf
-        return {"origin_room": event.room, "origin_incident": event.incident}
+        own = {"origin_room": incident.latest.room, "origin_incident": incident.latest.incident}
+        return self._join_neighbour(incident, now_s) or own
+
+    def _join_neighbour(self, incident: Incident, now_s: float) -> dict[str, Any]:
+        if (source := spread.source(self.next_to(incident.latest.room), now_s)) is None:
+            return {}
+        incident.origin_s = source.origin_s
+        return {"origin_room": source.latest.origin_room, "origin_incident": source.latest.origin_incident}
 
     def _die_down(self, incident: Incident, time_s: float, now_s: float, reason: str) -> IncidentEvent:
         event, incident.news, incident.refresh_s = incident.latest, "", math.inf
@@ -243,48 +238,3 @@ class Incidents:
         closed = self.close(incident, time_s, now_s, reason, verdict="test" if event.test else None)
         remember(self._ledger.unjudged, closed.incident, closed, REMEMBERED)
         return closed
-
-
-def _is_onset(incident: Incident, seen: Detection) -> bool:
-    event = incident.latest
-    if not event.id or event.subsided:
-        return seen.level == "alarm" or not (event.id and seen.backlog)
-    if seen.level == "warning":
-        return False
-    only_lost_nodes = 0 < len(incident.burning) == len(incident.lost) and seen.node not in incident.burning
-    is_stale = only_lost_nodes and seen.arrival_s - incident.grew_s > spread.GROWING_FOR_S
-    return event.level == "warning" or (not seen.backlog and (incident.rearmed or is_stale))
-
-
-def _is_worse(incident: Incident, seen: Detection) -> bool:
-    """Whether an alarm needs a new acknowledgement."""
-    event, is_stale = incident.latest, seen.arrival_s - incident.called_s >= SURGES_APART_S
-    if event.level == "warning":
-        return False
-    if seen.level == "warning":  # an old alarm must not hide a new warning
-        return is_stale and event.acknowledged and not seen.backlog and seen.node not in incident.burning
-    joins = incident.burning.get(seen.node) != "alarm"
-    if seen.backlog:
-        joins = joins and (is_stale or seen.node not in incident.nodes)
-    flames = seen.fire == "flaming" != event.fire
-    return joins or flames or bool(seen.limit & ~incident.limits) or (seen.surged and is_stale)
-
-
-def _news(incident: Incident, seen: Detection) -> str | None:
-    """What a detection adds to its incident, if anything."""
-    event = incident.latest
-    if seen.node not in incident.nodes:
-        return f"it has spread to node {seen.node}"
-    if not seen.backlog and event.level == "alarm" and incident.burning.get(seen.node) != seen.level:
-        return f"node {seen.node} {'is in alarm too' if seen.level == 'alarm' else 'warns again'}"
-    if seen.level == event.level and FIRE_RANK[seen.fire] > FIRE_RANK[event.fire]:
-        return f"it is now {seen.fire}"
-    if seen.limit & ~incident.limits:
-        return "it has reached a fixed limit"
-    if event.late and not seen.details["late"]:
-        return "live readings show it too"
-    if seen.backlog and _is_worse(incident, seen):
-        return f"old readings of node {seen.node} show another alarm"
-    if seen.surged and (event.acknowledged or seen.arrival_s - incident.called_s >= SURGES_APART_S):
-        return "readings have risen far higher"
-    return None

@@ -37,8 +37,8 @@ class Incident(msgspec.Struct):
     def __post_init__(self) -> None:
         event = self.latest
         if event.origin_incident is None:  # stored before these were kept
-            self.nodes, event.node_count = dict.fromkeys(event.nodes), len(event.nodes)
-            event.origin_room, event.origin_incident = event.room, event.incident
+            self.nodes = dict.fromkeys(event.nodes)
+            _be_own_origin(event)
 
 
 class Trial(msgspec.Struct):
@@ -58,7 +58,7 @@ class RunningTest(msgspec.Struct):
 
 
 class Ledger(msgspec.Struct):
-    """All of that, and what keeps ids apart."""
+    """A site's open and recently closed incidents, its maintenance and walk tests, and what keeps ids apart."""
 
     open: dict[str, Incident] = {}  # by room
     unjudged: dict[str, IncidentEvent] = {}  # closed with no person's verdict, so they can still get one
@@ -69,6 +69,11 @@ class Ledger(msgspec.Struct):
     forgotten_s: float | None = None  # the same for all other rooms; unknown in a ledger stored before these were kept
     repeats: int = 0
     notices: int = 0
+
+    def __post_init__(self) -> None:
+        for event in self.unjudged.values():
+            if event.origin_incident is None:
+                _be_own_origin(event)
 
     def incident_id(self, site: str, room: str, node: str, time_s: float, arrival_s: float) -> str:
         """Made from the reading's stamp, and from more where the stamp may have been used before."""
@@ -86,6 +91,10 @@ class Ledger(msgspec.Struct):
     def notice_id(self, *parts: object) -> str:
         self.notices += 1
         return event_id(*parts, self.notices)
+
+
+def _be_own_origin(event: IncidentEvent) -> None:
+    event.origin_room, event.origin_incident, event.node_count = event.room, event.incident, len(event.nodes)
 
 
 def new_ledger() -> Ledger:

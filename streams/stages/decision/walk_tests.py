@@ -165,14 +165,16 @@ class WalkTests:
             trial.alarm_s = min(trial.alarm_s, seen.arrival_s)
 
     def _plan_check(self, test: RunningTest, node: str) -> None:
-        test.trials[node].check_s += CHECKS_APART_S
-        heapq.heappush(self._timers, (test.trials[node].check_s, test.record.id, node))
+        trial = test.trials[node]
+        last_s, limit_s = trial.check_s, trial.alarm_s + LONGEST_ALARM_S
+        trial.check_s = limit_s if last_s < limit_s < last_s + CHECKS_APART_S else last_s + CHECKS_APART_S
+        heapq.heappush(self._timers, (trial.check_s, test.record.id, node))
 
     def _check(self, test: RunningTest, node: str, trial: Trial, now_s: float) -> list[Event]:
         if node not in self._nodes or not self._incidents.is_burning(trial.room, node):
             return self._settle(test, node, now_s, f"node {node} is gone")
         episode = self._nodes["episode"][self._nodes.slot(node)]
-        if now_s - trial.alarm_s >= LONGEST_ALARM_S and episode["steady_s"] - episode["alarm_s"] < CHECKS_APART_S:
+        if now_s >= trial.alarm_s + LONGEST_ALARM_S and episode["steady_s"] - episode["alarm_s"] < CHECKS_APART_S:
             why = f"node {node} is still in alarm after {duration(LONGEST_ALARM_S)}"
             return self._make_real(test, trial.room, now_s, why)
         trial.calm_checks = trial.calm_checks + 1 if self._is_calm(node) else 0

@@ -97,3 +97,9 @@ def test_a_fire_does_not_take_its_origin_from_what_is_no_fire(next_door):
 def test_a_room_with_an_old_alarm_joins_the_fire_that_reaches_it():
     story = mall().hear(fire("b", 0), series(60, 800, "b"), series(0, 790, "a"), fire("a", 7900, 20), fire("b", 8060))
     assert origins(story) == {"a": "a", "b": "a"} and "first seen in room a" in story.alarms[-1].reason
+
+
+def test_so_does_one_whose_dirty_head_has_been_in_alarm_for_hours():
+    dirty = series(0, 806, "b", smoke_pct_m=[20, 20.4] * 403)
+    story = mall().hear(dirty, series(0, 790, "a"), fire("a", 7900, 20), fire("b", 8060))
+    assert origins(story) == {"a": "a", "b": "a"} and story.calls[-1].room == "b"

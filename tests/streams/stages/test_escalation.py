@@ -1,6 +1,7 @@
 """What calls for attention again, the figures that an incident gives, and the ids of its events."""
 
 import itertools
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -8,6 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from schemas.events import onset_of
+from schemas.packing import load
+from streams.stages.decision import DecisionStage, DecisionState
 from tests.streams.stages.story import CALM, FIRE, START, Story, at, calm_before, iso, series, stamped
 
 FLAMES = {"smoke_pct_m": 20, "co_ppm": 80, "temperature_c": [min(30 + 9 * k, 105) for k in range(12)]}
@@ -100,6 +103,15 @@ def test_each_onset_counts_though_nobody_closes_the_first():
 def test_events_stored_before_onsets_were_marked_are_counted_as_they_were():
     alarm = msgspec.structs.replace(Story().hear(switch(0, "a", True)).alarms[0], onset=None, origin_incident=None)
     assert (onset_of(alarm), onset_of(msgspec.structs.replace(alarm, change="reminded"))) == ("alarm", None)
+
+
+def test_an_alarm_that_the_last_release_stored_stays_acknowledged_until_it_gets_worse():
+    story = Story().hear(calm_before())
+    state = load(Path(__file__).with_name("acknowledged-v1.state"), DecisionState)
+    story.pipeline.sites["default"].decision = DecisionStage("default", story.config, story.pipeline.detector, state)
+    assert not story.hear(series(120, 90, **DIRTY)).calls
+    call = story.hear(series(1020, 12, **FLAMES)).calls[0]
+    assert (call.change, call.incident, call.origin_room) == ("escalated", "48cca479fa3199ad614f", "n")
 
 
 def test_present_and_peak_values_follow_the_fire():
