@@ -68,9 +68,16 @@ class EndWalkTest(AreaCommand, tag="walk-test-end", kw_only=True):
 
 
 class Retire(_Command, tag="retire"):
-    """Forget a node that is gone for good, and clear its faults."""
+    """Forget nodes that are gone for good, and clear their faults. It takes exactly one of its four fields."""
 
-    node: Name
+    node: Name | None = None
+    fault: Name | None = None  # its nodes; of a silence, those that are still silent
+    gateway: Name | None = None  # its silent nodes
+    room: Name | None = None  # its nodes, and the room itself
+
+    def __post_init__(self) -> None:
+        if sum(map(bool, (self.node, self.fault, self.gateway, self.room))) != 1:
+            raise ValueError("retire takes exactly one of node, fault, gateway and room")
 
 
 class Withdraw(_Command, tag="withdraw"):

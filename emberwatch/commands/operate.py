@@ -83,9 +83,27 @@ def _on_named(name: str, subject: str, summary: str) -> None:
 
 _on_incident("acknowledge", "Say that a person has seen an incident, which stops its reminders.")
 _on_incident("withdraw", "Take back the verdict on an incident, and what it has taught.")
-_on_named("retire", "node", "Forget a node that is gone for good.")
 _on_named("inspect", "room", "Show what a room has learned.")
 _on_named("reset", "room", "Forget all that a room has learned.")
+
+
+@app.command()
+def retire(
+    node: Annotated[str | None, typer.Argument(metavar="[NODE]")] = None,
+    fault: Annotated[str | None, typer.Option("--fault", help="The nodes or rooms of this open fault.")] = None,
+    gateway: Annotated[str | None, typer.Option("--gateway", help="The silent nodes behind this gateway.")] = None,
+    room: Annotated[str | None, typer.Option("--room", help="This room, with all its nodes.")] = None,
+    site: Site = "default",
+    by: By = None,
+    why: Why = "",
+    broker: Servers = None,
+    prefix: Prefix = None,
+    as_json: AsJson = False,
+    config_file: ConfigFile = None,
+) -> None:
+    """Forget nodes that are gone for good: one, or those of a fault, a gateway or a room."""
+    fields = {"site": site, "node": node, "fault": fault, "gateway": gateway, "room": room}
+    send_command(settings(config_file, broker, prefix).broker, as_json, "retire", by, why, **fields)
 
 
 @app.command()

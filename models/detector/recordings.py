@@ -107,5 +107,5 @@ def _read_nodes(path: Path, config: Config) -> list[Series]:
     names, node_of = np.unique([node for node, _, _ in readings.senders], return_inverse=True)
     order = np.lexsort((time_s, node_of[readings.sender]))
     node, time_s = node_of[readings.sender[order]].astype(np.int32), time_s[order]
-    values, _ = health.screen(health.new_nodes(len(names)), node, time_s, readings.values[order])
+    values, _, _ = health.screen(health.new_nodes(len(names)), node, time_s, readings.values[order])
     return [Series(str(name), time_s[node == place], values[node == place]) for place, name in enumerate(names)]

@@ -25,8 +25,11 @@ TOGETHER_S = 0.5  # readings that arrive closer than this came in one burst
 SPREAD_S = 5.0  # the same stamp again after this long is no longer one uplink by two ways
 RESEND_S = 120.0  # a frame count that stands still for longer must not silence its node
 LONGEST_STEP_S, LONGEST_GAP_S = 300.0, DAY_S  # that a wrong clock is believed on: at first, and once it runs on
+BURST_STEP_S, FLUSH_STEP_S = 0.008, 0.002  # no sensor measures this often: for half a second, and for longer
+UNSET_LAG_S, USUAL_UNSET_LAG_S = 30 * DAY_S, DAY_S  # a clock this far behind, once or always, may restart at each boot
 USUAL_STEP_S = 10.0  # between readings in a burst, when nothing else tells
 MOST_ECHOES = 2  # with no stamp to tell them apart, this many repeats at once are copies and the rest are readings
+MOST_COPIES = 8  # of one stamped reading at once; gateways seldom overlap more
 MOST_IN_ONE_STAMP = 12  # values of one channel
 GOOD_STAMPS_TO_CLEAR = 10
 REMEMBERED = 8
@@ -45,12 +48,16 @@ CLOCK = np.dtype(
         ("burst_stamp_s", "f8"),  # of the first reading of the last burst
         ("burst_arrival_s", "f8"),
         ("given_s", "f8"),  # the last time that stood in for a broken stamp
+        ("run_s", "f4"),  # how long live readings have come without a pause
+        ("run", "u4"),  # how many measurements have
+        ("last_run", "u4"),
         ("step_s", "f4"),  # between the last two live arrivals
         ("borrowed_s", "f4"),  # how far the last burst has put the steady clock ahead of arrival
         ("channels", "u2"),  # a bit for each that has come under the last stamp, since one of them came again
         ("rounds", "u1"),  # how often one has come again
         ("echoes", "u1"),
         ("fingerprints", "i4", (REMEMBERED,)),
+        ("first_came_s", "u4", (REMEMBERED,)),
         ("next_fingerprint", "u1"),
         ("repeats", "u1"),
         ("last_verdict", "u1"),
@@ -140,15 +147,18 @@ def _is_copy(clock: Any, stamp_s: float, arrival_s: float, sequence: int, bits: 
         fingerprint = (fingerprint ^ channel_bits) * 1_099_511_628_211
         fingerprint ^= fingerprint >> 29
     fingerprint &= 0x7FFF_FFFF
-    for remembered in clock["fingerprints"]:
-        if remembered == fingerprint:
+    for entry in range(REMEMBERED):
+        if clock["fingerprints"][entry] == fingerprint:
             break
     else:
-        clock["fingerprints"][clock["next_fingerprint"]] = fingerprint
-        clock["next_fingerprint"] = (clock["next_fingerprint"] + 1) % REMEMBERED
-        clock["echoes"] = 0
+        entry = clock["next_fingerprint"]
+        clock["fingerprints"][entry], clock["first_came_s"][entry] = fingerprint, max(arrival_s, 0)
+        clock["next_fingerprint"], clock["echoes"] = (entry + 1) % REMEMBERED, 0
         return False
 
+    if arrival_s - clock["first_came_s"][entry] >= RESEND_S and _is_unset(clock, stamp_s, arrival_s):
+        clock["first_came_s"][entry] = arrival_s
+        return False  # a clock that restarts at boot gives the same stamps again
     waited_s = arrival_s - clock["arrival_s"]
     if counted:
         return bool(waited_s < RESEND_S or stamp_s <= clock["newest_s"])
@@ -160,7 +170,15 @@ def _is_copy(clock: Any, stamp_s: float, arrival_s: float, sequence: int, bits: 
         if clock["repeats"] >= 2:  # the third of its kind
             return False
         clock["last_arrival_s"] = arrival_s
+    elif stamp_s == clock["last_stamp_s"]:
+        clock["echoes"] = min(clock["echoes"], MOST_COPIES) + 1
+        return bool(clock["echoes"] <= MOST_COPIES)
     return True
+
+
+@njit(cache=True)
+def _is_unset(clock: Any, stamp_s: float, arrival_s: float) -> bool:
+    return bool(arrival_s - stamp_s > UNSET_LAG_S or USUAL_UNSET_LAG_S < clock["lag_s"] < np.inf)
 
 
 @njit(cache=True)
@@ -186,8 +204,16 @@ def _judge_stamp(clock: Any, stamp_s: float, arrival_s: float, again: bool) -> i
         return AHEAD
     if stamp_s == clock["last_stamp_s"]:
         spread = again and arrival_s - clock["last_arrival_s"] >= SPREAD_S
-        if spread or clock["rounds"] == MOST_IN_ONE_STAMP or clock["last_verdict"] == STUCK:
+        if (
+            spread
+            or clock["rounds"] == MOST_IN_ONE_STAMP
+            or clock["echoes"] > MOST_COPIES
+            or clock["last_verdict"] == STUCK
+        ):
             return STUCK
+    restarted = clock["newest_s"] - stamp_s > SHUFFLE_S and arrival_s - clock["arrival_s"] >= TOGETHER_S
+    if restarted and _is_unset(clock, stamp_s, arrival_s):
+        return SET_BACK
     # Old stamps that keep pace with their arrival, while no newer one comes, are the node's new time.
     old = stamp_s < clock["newest_s"] and clock["last_stamp_s"] < clock["newest_s"]
     if old and _keeps_pace(stamp_s - clock["burst_stamp_s"], arrival_s - clock["burst_arrival_s"]):
@@ -208,9 +234,13 @@ def _advance(clock: Any, verdict: int, stamp_s: float, arrival_s: float, again: 
     trusted = verdict in (GOOD, SET_BACK)
     waited_s = max(arrival_s - clock["arrival_s"], 0.0)
     stamp_step_s = stamp_s - clock["last_stamp_s"]
+    if waited_s < TOGETHER_S:
+        clock["run_s"], clock["run"] = clock["run_s"] + waited_s, clock["run"] + again
+    else:
+        clock["run_s"], clock["run"], clock["last_run"] = 0, 1, clock["run"]
     if np.isnan(clock["arrival_s"]):
         clock["steady_s"] = stamp_s if trusted else arrival_s
-    elif verdict == GOOD and not np.isnan(clock["newest_s"]):
+    elif verdict == GOOD and not np.isnan(clock["newest_s"]) and not (again and stamp_step_s == 0):
         least_step_s = 0.0 if clock["last_verdict"] in (GOOD, SET_BACK) else waited_s
         clock["steady_s"] = max(clock["steady_s"] + least_step_s, stamp_s + clock["shift_s"])
     else:
@@ -222,7 +252,7 @@ def _advance(clock: Any, verdict: int, stamp_s: float, arrival_s: float, again: 
         clock["given_s"] = max(arrival_s, clock["given_s"] + 0.001 * again)
         return LIVE, clock["given_s"]
 
-    if verdict == SET_BACK or not stamp_s < clock["newest_s"]:
+    if verdict == SET_BACK or not stamp_s <= clock["newest_s"]:
         clock["newest_s"], clock["shift_s"] = stamp_s, clock["steady_s"] - stamp_s
     lag_s = arrival_s - stamp_s
     if lag_s < clock["lag_s"] or verdict == SET_BACK or _keeps_pace(stamp_step_s, arrival_s - clock["last_arrival_s"]):
@@ -238,7 +268,8 @@ def _step_by_arrival(clock: Any, verdict: int, stamp_step_s: float, waited_s: fl
     step_s = waited_s
     if 0 < stamp_step_s <= (LONGEST_GAP_S if verdict == clock["last_verdict"] else LONGEST_STEP_S):
         step_s = stamp_step_s  # even a wrong clock knows the spacing better than arrival does
-    elif again and waited_s < TOGETHER_S / 10:
-        step_s = min(clock["step_s"] or USUAL_STEP_S, USUAL_STEP_S)
+    elif again and waited_s < BURST_STEP_S and clock["run_s"] < max(TOGETHER_S, FLUSH_STEP_S * clock["run"]):
+        # The readings of a batch were measured in the pause before it.
+        step_s = min(clock["step_s"] / max(clock["last_run"], 1) or USUAL_STEP_S, USUAL_STEP_S)
     clock["borrowed_s"] += step_s - waited_s
     return step_s

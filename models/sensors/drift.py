@@ -9,11 +9,11 @@ from schemas.packing import Array
 CLOCK = -1  # in place of a signal
 NEAR_BOUND, WELL_WITHIN = 0.9, 0.7
 
-WEAR = np.dtype([("clock_trouble", "u1"), ("drifted", "u1", (len(SIGNALS),))])
+DRIFT = np.dtype([("clock_trouble", "u1"), ("drifted", "u1", (len(SIGNALS),))])
 
 
 def new_nodes(count: int) -> Array:
-    return np.zeros(count, WEAR)
+    return np.zeros(count, DRIFT)
 
 
 @njit(cache=True)
@@ -25,13 +25,13 @@ def changes(
     for row in range(len(node)):
         if backlog[row]:
             continue
-        wear = nodes[node[row]]
-        if trouble[row] != wear["clock_trouble"]:
-            wear["clock_trouble"] = trouble[row]
+        state = nodes[node[row]]
+        if trouble[row] != state["clock_trouble"]:
+            state["clock_trouble"] = trouble[row]
             changed.append((row, CLOCK, trouble[row] != 0))
         for signal in range(len(SIGNALS)):
-            drifted = bound_used[row, signal] > (WELL_WITHIN if wear["drifted"][signal] else NEAR_BOUND)
-            if drifted != wear["drifted"][signal]:
-                wear["drifted"][signal] = drifted
+            drifted = bound_used[row, signal] > (WELL_WITHIN if state["drifted"][signal] else NEAR_BOUND)
+            if drifted != state["drifted"][signal]:
+                state["drifted"][signal] = drifted
                 changed.append((row, signal, drifted))
     return changed

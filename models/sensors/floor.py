@@ -11,13 +11,22 @@ from schemas.config.sites import FloorLimits, Profile, Room
 from schemas.packing import Array
 
 NONE, DEVICE, HEAT, SMOKE_WITH_HEAT, DENSE_SMOKE, LASTING_SMOKE = range(6)
-LIMIT_NAMES = {
+RULE = 7  # a mask: added to a limit, the following say what has confirmed it in place of a second reading
+BY_CHANNEL, BY_NODE, BY_RECURRING = 8, 16, 24
+_RULE_NAMES = {
     DEVICE: "the device's own alarm is on",
     HEAT: "the heat limit is reached",
     SMOKE_WITH_HEAT: "the limit for smoke with fast heating is reached",
     DENSE_SMOKE: "the limit for dense smoke is reached",
     LASTING_SMOKE: "the limit for lasting smoke is reached",
 }
+_CONFIRMED = {
+    0: "",
+    BY_CHANNEL: ", and another channel confirms it",
+    BY_NODE: ", and another node of the room confirms it",
+    BY_RECURRING: " again and again, between calm readings that may be another device's",
+}
+LIMIT_NAMES = {rule + by: name + how for rule, name in _RULE_NAMES.items() for by, how in _CONFIRMED.items()}
 
 _STANDARD = FloorLimits(
     smoke_pct_m=8, dense_smoke_pct_m=15, smoke_with_heat_pct_m=2.3, temperature_c=60, temperature_rise_k=25
@@ -33,6 +42,7 @@ PROFILE_LIMITS: dict[Profile, FloorLimits] = {
     ),
 }
 LASTING_SMOKE_S, SMOKE_WITH_HEAT_S, HEAT_S = 40.0, 10.0, 2.0  # how long each must hold
+DENSE_SMOKE_S = 0.9  # two readings confirm dense smoke, but not those of one puff at a high rate
 HEATING_WINDOW_S = 60.0
 HEATING_WITH_SMOKE_K, HEATING_ALONE_K = 4.999, 9.999  # 5 and 10 within that window, less float32's rounding
 FRESH_S = 660.0  # a channel that comes in messages of its own counts for this long
@@ -40,7 +50,7 @@ SPACING_S, KEPT = 3.9, 18  # enough past temperatures to span the window
 
 FLOOR = np.dtype(
     [
-        *((f"{rule}_since_s", "f8") for rule in ("lasting_smoke", "smoke_with_heat", "heat")),
+        *((f"{rule}_since_s", "f8") for rule in ("lasting_smoke", "smoke_with_heat", "heat", "dense")),
         *((f"{channel}_at_s", "f8") for channel in ("smoke", "temperature", "device", "kept")),
         *((limit, "f4") for limit in FloorLimits.__struct_fields__),
         ("past_c", "f4", (KEPT,)),  # a ring, with the time from each entry back to the one before
@@ -69,30 +79,45 @@ def set_limits(nodes: Array, which: Array | slice, room: Room) -> None:
         nodes[name][which] = getattr(room.floor, name) or limit
 
 
+def forget_heating(nodes: Array, slot: int) -> None:
+    nodes["past_step_s"][slot], nodes["kept_at_s"][slot], nodes["heating_k"][slot] = np.inf, -np.inf, 0
+
+
 @njit(cache=True)
 def reached(nodes: Array, node: Array, steady_s: Array, values: Array, baselines: Array) -> Array:
     """For each row, the limit that its node stands at, or NONE. Only a new value of a channel confirms that channel."""
     limit = np.zeros(len(node), np.int8)
     for row in range(len(node)):
-        floor, now_s = nodes[node[row]], steady_s[row]
-        if not np.isnan(values[row, TEMPERATURE]):
-            _feel_heat(floor, now_s, values[row, TEMPERATURE], baselines[row, 0])
-        if not np.isnan(values[row, SMOKE]):
-            _see_smoke(floor, now_s, values[row, SMOKE])
-        if not np.isnan(values[row, DEVICE_ALARM]):
-            floor["device_at_s"] = now_s if values[row, DEVICE_ALARM] else -np.inf
-
-        if now_s - floor["device_at_s"] <= FRESH_S:
-            limit[row] = DEVICE
-        elif floor["heat_limit"] and now_s - floor["temperature_at_s"] <= FRESH_S:
-            limit[row] = HEAT
-        elif now_s - floor["smoke_at_s"] <= FRESH_S:
-            limit[row] = floor["smoke_limit"]
+        limit[row] = take(nodes[node[row]], steady_s[row], values, row, baselines[row, 0])
     return limit
 
 
+@njit(cache=True, inline="always")
+def take(floor: Any, now_s: float, values: Array, row: int, baseline_c: float) -> int:
+    if not np.isnan(values[row, TEMPERATURE]):
+        _take_temperature(floor, now_s, values[row, TEMPERATURE], baseline_c)
+    if not np.isnan(values[row, SMOKE]):
+        _take_smoke(floor, now_s, values[row, SMOKE])
+    if not np.isnan(values[row, DEVICE_ALARM]):
+        floor["device_at_s"] = now_s if values[row, DEVICE_ALARM] else -np.inf
+
+    if now_s - floor["device_at_s"] <= FRESH_S:
+        return DEVICE
+    if floor["heat_limit"] and now_s - floor["temperature_at_s"] <= FRESH_S:
+        return HEAT
+    return int(floor["smoke_limit"]) if now_s - floor["smoke_at_s"] <= FRESH_S else NONE
+
+
+@njit(cache=True, inline="always")
+def is_smoky(floor: Any) -> bool:
+    """Whether the last smoke was past a limit, confirmed or not."""
+    return bool(
+        floor["dense_readings"] or min(floor["lasting_smoke_since_s"], floor["smoke_with_heat_since_s"]) < np.inf
+    )
+
+
 @njit(cache=True)
-def _feel_heat(floor: Any, now_s: float, temperature_c: float, baseline_c: float) -> None:
+def _take_temperature(floor: Any, now_s: float, temperature_c: float, baseline_c: float) -> None:
     if now_s - floor["kept_at_s"] >= SPACING_S:
         floor["newest"] = (floor["newest"] + 1) % KEPT
         floor["past_c"][floor["newest"]] = temperature_c
@@ -112,17 +137,18 @@ def _feel_heat(floor: Any, now_s: float, temperature_c: float, baseline_c: float
 
 
 @njit(cache=True)
-def _see_smoke(floor: Any, now_s: float, smoke_pct_m: float) -> None:
+def _take_smoke(floor: Any, now_s: float, smoke_pct_m: float) -> None:
     heating = floor["heating_k"] >= HEATING_WITH_SMOKE_K and now_s - floor["temperature_at_s"] <= FRESH_S
     with_heat = heating and smoke_pct_m >= floor["smoke_with_heat_pct_m"]
     lasting = smoke_pct_m >= floor["smoke_pct_m"]
     floor["smoke_with_heat_since_s"] = min(floor["smoke_with_heat_since_s"], now_s) if with_heat else np.inf
     floor["lasting_smoke_since_s"] = min(floor["lasting_smoke_since_s"], now_s) if lasting else np.inf
     floor["dense_readings"] = min(floor["dense_readings"] + 1, 2) if smoke_pct_m >= floor["dense_smoke_pct_m"] else 0
+    floor["dense_since_s"] = min(floor["dense_since_s"], now_s) if floor["dense_readings"] else np.inf
     floor["smoke_at_s"] = now_s
     if now_s - floor["smoke_with_heat_since_s"] >= SMOKE_WITH_HEAT_S:
         floor["smoke_limit"] = SMOKE_WITH_HEAT
-    elif floor["dense_readings"] == 2:
+    elif floor["dense_readings"] == 2 and not 0 < now_s - floor["dense_since_s"] < DENSE_SMOKE_S:
         floor["smoke_limit"] = DENSE_SMOKE
     else:
         floor["smoke_limit"] = LASTING_SMOKE if now_s - floor["lasting_smoke_since_s"] >= LASTING_SMOKE_S else NONE

@@ -5,30 +5,26 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from schemas.channels import BATTERY, CHANNELS, CO, DESCRIBED, PM25, SIGNALS, SMOKE, TEMPERATURE
+from models.sensors import plausibility
+from models.sensors.plausibility import BAD, BROKEN, HOLD, HOT_C, PASS, PASS_ONCE, WARM_C
+from schemas.channels import BATTERY, CHANNELS, CO, DESCRIBED, HUMIDITY, PM25, SIGNALS, SMOKE, TEMPERATURE
 from schemas.packing import Array
 
-SOUND, IMPOSSIBLE, STUCK, MISSING, LOW_BATTERY = range(5)  # a channel's condition
+SOUND, IMPOSSIBLE, STUCK, MISSING, LOW_BATTERY, CREPT, NO_FIRE_CHANNEL = range(7)  # a channel's condition
+WHOLE_NODE = -1  # in place of a channel
 
 POSSIBLE = np.array([channel.possible for channel in DESCRIBED], np.float32)
 RESTLESS = np.array([channel.restless for channel in DESCRIBED], np.float32)
-# Power-on values and full registers. A fire passes through them too, but not straight from a cool room.
-TEMPERATURE_CODES_C = np.array([85, 127, 128, 255, 327.67, 327.68, 655.35, 999, 999.9], np.float32)
-WARM_C = 45.0
-# An open or unpowered probe. Air does not get there in one step, and the way back would look like a fire.
-COLD_CODES_C, NEAR_K = np.array([0, -40, -45, -46.85, -50, -55], np.float32), 10.0
-FULL_REGISTERS = np.array([655.35, 3276.7, 6553.5], np.float32)  # of 16 bits, in tenths or hundredths
+SHOWS_FIRE = np.array([channel.shows_fire for channel in DESCRIBED])
 
 STRIKES_PER_BAD_VALUE, STRIKES_TO_FAULT = 3, 9  # a good value takes one back
+MOST_RELAPSES = 5  # each makes it take four times as many good values to end the fault
 STUCK_AFTER_S = 8 * 3600.0
 MISSING_AFTER_S, MISSING_AFTER_READINGS = 3600.0, 10
 REGULAR_READINGS, REGULAR_MISSING_AFTER_S = 20, 180.0  # a channel that came with every reading is missed sooner
+NO_FIRE_CHANNEL_AFTER_S = 600.0
 LOW_BATTERY_PCT, FRESH_BATTERY_PCT = 15.0, 25.0
-
-WARM_UP_STEP_PPM = 10.0  # a CO cell that wakes this far above its last value is warming up
-SETTLED_PPM = 2.0
-STALLED_AFTER_S = 90.0
-SMOKY_PCT_M, SMOKY_UGM3 = 1.5, 300.0
+SMOKY_PCT_M, SMOKY_UGM3, GASSY_PPM, FRESH_S = 1.5, 300.0, 50.0, 660.0  # with these, air is believed whatever it does
 
 _EACH = (len(CHANNELS),)
 HEALTH = np.dtype(
@@ -37,81 +33,126 @@ HEALTH = np.dtype(
         ("last", "f4", _EACH),  # the last value that was passed on
         ("unchanged_s", "f4", _EACH),
         ("absent_s", "f4", _EACH),
+        ("strikes", "u2", _EACH),
+        ("no_fire_channel_s", "f4"),  # how long it has reported without one; NaN once one has come
+        *plausibility.FIELDS,
         ("absences", "u1", _EACH),
         ("in_a_row", "u1", _EACH),
-        ("strikes", "u1", _EACH),
         ("condition", "u1", _EACH),
-        ("co_step_s", "f4"),
-        ("warm_up_ppm", "f4"),  # the level that a warming cell last fell to; NaN when it is not warming
-        ("stalled_s", "f4"),
+        ("relapses", "u1"),
     ],
 )
 
 
 def new_nodes(count: int) -> Array:
     nodes = np.zeros(count, HEALTH)
-    nodes["steady_s"] = nodes["last"] = nodes["warm_up_ppm"] = nodes["co_step_s"] = np.nan
+    for field in ("steady_s", "last", *plausibility.UNKNOWN_AT_FIRST):
+        nodes[field] = np.nan
     return nodes
 
 
+def resume(nodes: Array) -> None:
+    """Records stored without a resting temperature and CO level go on from their last values."""
+    for rest, leap, channel in (("rest_c", "leap_c", TEMPERATURE), ("rest_ppm", "leap_ppm", CO)):
+        lacking = np.isnan(nodes[rest]) & np.isnan(nodes[leap]) & np.isnan(nodes["warm_up_ppm"])
+        nodes[rest][lacking] = nodes["last"][lacking, channel]
+
+
 @njit(cache=True)
-def screen(nodes: Array, node: Array, steady_s: Array, sent: Array) -> tuple[Array, list[tuple[int, int, int]]]:
-    """The values with NaN for each bad one, and every (row, channel, condition) at which a condition changes."""
-    values = np.full(sent.shape, np.nan, np.float32)
+def screen(nodes: Array, node: Array, steady_s: Array, sent: Array) -> tuple[Array, list[tuple[int, int, int]], Array]:
+    """The values with NaN for each bad one, every (row, channel, condition) that is new, and the rows' flags."""
+    values, flags = np.full(sent.shape, np.nan, np.float32), np.zeros(len(node), np.uint16)
     changes = []
     for row in range(len(node)):
         health = nodes[node[row]]
         step_s = 0.0 if np.isnan(health["steady_s"]) else steady_s[row] - health["steady_s"]
         health["steady_s"] = steady_s[row]
-        for channel in range(len(CHANNELS)):
+        for channel in range(len(CHANNELS) - 1, -1, -1):  # the temperature last, since it is judged by the others
             value = sent[row, channel]
-            if np.isnan(value) and np.isnan(health["last"][channel]):
+            if np.isnan(value) and np.isnan(health["last"][channel]) and not health["in_a_row"][channel]:
                 continue
             health["absent_s"][channel] += step_s
             if np.isnan(value):
                 condition = _absent(health, channel)
             else:
-                if not _possible(channel, value, health["last"][channel]):
-                    strikes = health["strikes"][channel] + STRIKES_PER_BAD_VALUE
-                    health["strikes"][channel] = min(strikes, STRIKES_TO_FAULT)
-                elif channel != CO or not _warming_up(health, sent[row]):
-                    _accept(health, channel, value)
+                verdict, flag = PASS, 0
+                if not POSSIBLE[channel, 0] <= value <= POSSIBLE[channel, 1]:
+                    verdict = BAD
+                elif channel == TEMPERATURE:
+                    verdict, flag = _judge_temperature(health, value)
+                elif channel == CO:
+                    burning = _burns_beside_co(health, sent[row, TEMPERATURE], sent[row, SMOKE])
+                    verdict, flag = plausibility.judge_co(health, value, health["absent_s"][CO], burning)
+                flags[row] |= flag
+                if verdict <= PASS_ONCE:
+                    _accept(health, channel, value, verdict)
                     values[row, channel] = value
+                if verdict != PASS and verdict != HOLD:
+                    _strike(health, channel, verdict)
                 in_a_row = 0 if health["absences"][channel] else health["in_a_row"][channel]
                 health["in_a_row"][channel] = min(in_a_row + 1, REGULAR_READINGS)
                 health["absent_s"][channel], health["absences"][channel] = 0, 0
                 condition = _present(health, channel)
             if condition != health["condition"][channel]:
+                health["relapses"] += health["condition"][channel] == IMPOSSIBLE and health["relapses"] < MOST_RELAPSES
                 health["condition"][channel] = condition
                 changes.append((row, channel, condition))
-    return values, changes
+        if not np.isnan(health["no_fire_channel_s"]):
+            was_faulty = health["no_fire_channel_s"] >= NO_FIRE_CHANNEL_AFTER_S
+            health["no_fire_channel_s"] += np.nan if (SHOWS_FIRE & (health["in_a_row"] > 0)).any() else step_s
+            if was_faulty != (health["no_fire_channel_s"] >= NO_FIRE_CHANNEL_AFTER_S):
+                changes.append((row, WHOLE_NODE, SOUND if was_faulty else NO_FIRE_CHANNEL))
+    return values, changes, flags
 
 
 @njit(cache=True, inline="always")
-def _possible(channel: int, value: float, last: float) -> bool:
-    if channel != TEMPERATURE:
-        coded = value >= FULL_REGISTERS[0] and value in FULL_REGISTERS
-    elif value > WARM_C:
-        coded = not last >= WARM_C and value in TEMPERATURE_CODES_C
-    else:
-        coded = value <= 0 and not last <= value + NEAR_K and value in COLD_CODES_C
-    return bool(not coded and POSSIBLE[channel, 0] <= value <= POSSIBLE[channel, 1])
+def _fresh(health: Any, channel: int) -> float:
+    return float(health["last"][channel] if health["absent_s"][channel] <= FRESH_S else np.nan)
 
 
 @njit(cache=True, inline="always")
-def _accept(health: Any, channel: int, value: float) -> None:
+def _judge_temperature(health: Any, value: float) -> tuple[int, int]:
+    step_s = health["absent_s"][TEMPERATURE]
+    gassy = _fresh(health, CO) >= GASSY_PPM and np.isnan(health["leap_ppm"]) and np.isnan(health["warm_up_ppm"])
+    burning = gassy or _fresh(health, SMOKE) >= SMOKY_PCT_M or _fresh(health, PM25) >= SMOKY_UGM3
+    if plausibility.has_crept(health, value, _fresh(health, HUMIDITY), step_s):
+        flags = plausibility.creep_flags(health, value, step_s)
+        return (PASS, 0) if burning else (HOLD, flags)
+    return plausibility.judge_temperature(health, value, step_s, burning)
+
+
+@njit(cache=True, inline="always")
+def _burns_beside_co(health: Any, temperature_c: float, smoke_pct_m: float) -> bool:
+    """A restart can upset the thermometer too, so a leap of the temperature does not count."""
+    hot = WARM_C <= temperature_c < HOT_C or (health["rest_c"] >= WARM_C and temperature_c >= WARM_C)
+    smoky = SMOKY_PCT_M <= smoke_pct_m <= POSSIBLE[SMOKE, 1] or _fresh(health, SMOKE) >= SMOKY_PCT_M
+    return bool(hot or smoky or _fresh(health, PM25) >= SMOKY_UGM3)
+
+
+@njit(cache=True, inline="always")
+def _accept(health: Any, channel: int, value: float, verdict: int) -> None:
     if value == health["last"][channel] and RESTLESS[channel, 0] <= value <= RESTLESS[channel, 1]:
         health["unchanged_s"][channel] += min(health["absent_s"][channel], MISSING_AFTER_S)
     else:
         health["unchanged_s"][channel] = 0
     health["last"][channel] = value
-    if health["strikes"][channel]:
+    if health["strikes"][channel] and verdict == PASS:
         health["strikes"][channel] -= 1
+
+
+@njit(cache=True, inline="always")
+def _strike(health: Any, channel: int, verdict: int) -> None:
+    strikes = health["strikes"][channel] + STRIKES_PER_BAD_VALUE
+    if verdict == BROKEN or strikes >= STRIKES_TO_FAULT:
+        strikes = STRIKES_TO_FAULT * 4 ** int(health["relapses"])
+    health["strikes"][channel] = strikes
 
 
 @njit(cache=True, inline="always")
 def _present(health: Any, channel: int) -> int:
     before, strikes = health["condition"][channel], health["strikes"][channel]
+    if channel == TEMPERATURE and health["crept"]:
+        return CREPT
     if strikes >= STRIKES_TO_FAULT or (before == IMPOSSIBLE and strikes):
         return IMPOSSIBLE
     if health["unchanged_s"][channel] >= STUCK_AFTER_S:
@@ -127,28 +168,6 @@ def _absent(health: Any, channel: int) -> int:
     health["absences"][channel] = min(health["absences"][channel] + 1, MISSING_AFTER_READINGS)
     patience_s = REGULAR_MISSING_AFTER_S if health["in_a_row"][channel] == REGULAR_READINGS else MISSING_AFTER_S
     long_gone = health["absences"][channel] == MISSING_AFTER_READINGS and health["absent_s"][channel] >= patience_s
-    if long_gone and channel in SIGNALS:
+    if long_gone and channel in SIGNALS and not np.isnan(health["last"][channel]):
         return MISSING
     return int(health["condition"][channel])
-
-
-@njit(cache=True)
-def _warming_up(health: Any, sent: Array) -> bool:
-    """An unpowered CO cell wakes high and falls. A fire does not fall, so a rise or a standstill ends the wait."""
-    co_ppm, step_s = sent[CO], health["absent_s"][CO]
-    rest_ppm = 0.0 if np.isnan(health["last"][CO]) else health["last"][CO]
-    woke = np.isnan(health["co_step_s"]) or step_s > max(60.0, 2.5 * health["co_step_s"])
-    health["co_step_s"] = step_s
-    if np.isnan(health["warm_up_ppm"]):
-        hot = _possible(TEMPERATURE, sent[TEMPERATURE], health["last"][TEMPERATURE]) and sent[TEMPERATURE] >= WARM_C
-        burning = hot or sent[SMOKE] >= SMOKY_PCT_M or sent[PM25] >= SMOKY_UGM3
-        if woke and not burning and co_ppm > rest_ppm + WARM_UP_STEP_PPM:
-            health["warm_up_ppm"], health["stalled_s"] = co_ppm, 0
-    elif co_ppm < 0.97 * health["warm_up_ppm"] and co_ppm > rest_ppm + SETTLED_PPM:
-        health["warm_up_ppm"], health["stalled_s"] = co_ppm, 0
-    else:
-        health["stalled_s"] += step_s
-        rising = co_ppm > 1.05 * health["warm_up_ppm"] + WARM_UP_STEP_PPM / 2
-        if rising or co_ppm <= rest_ppm + SETTLED_PPM or health["stalled_s"] >= STALLED_AFTER_S:
-            health["warm_up_ppm"] = np.nan
-    return not np.isnan(health["warm_up_ppm"])

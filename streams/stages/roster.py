@@ -21,6 +21,7 @@ class Roster(msgspec.Struct, dict=True):
     >>> slots = roster.slots(["a", "b", "a"])
     >>> np.add.at(roster["visits"], slots, 1)
     >>> roster.remove("b")
+    []
     >>> roster.names, roster["visits"].tolist()
     (['a'], [2])
     """
@@ -64,17 +65,20 @@ class Roster(msgspec.Struct, dict=True):
             self._add(name for name in dict.fromkeys(names) if name not in self._slots)
             return self.slots(names)
 
-    def remove(self, name: str) -> None:
-        """Forget a name. The last one takes its slot."""
-        if name not in self._slots:
-            return
-        slot, last = self._slots[name], len(self.names) - 1
+    def remove(self, *names: str) -> list[str]:
+        """Forget names. The last ones take their slots, and are given back."""
+        freed = {self._slots.pop(name) for name in names if name in self._slots}
+        kept = len(self.names) - len(freed)
+        holes = sorted(slot for slot in freed if slot < kept)
+        moved = [slot for slot in range(kept, len(self.names)) if slot not in freed]
         for key, table in self.tables.items():
-            table[slot] = table[last]
-            table[last] = self.blanks[key][0]
-            self._in_use[key] = table[:last]
-        self.names[slot], self._slots[self.names[last]] = self.names[last], slot
-        del self.names[last], self._slots[name]
+            table[holes] = table[moved]
+            table[kept : len(self.names)] = self.blanks[key][0]
+            self._in_use[key] = table[:kept]
+        for hole, slot in zip(holes, moved, strict=True):
+            self.names[hole], self._slots[self.names[slot]] = self.names[slot], hole
+        del self.names[kept:]
+        return [self.names[hole] for hole in holes]
 
     def _add(self, names: Iterable[str]) -> None:
         for name in names:

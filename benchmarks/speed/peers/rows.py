@@ -157,7 +157,7 @@ def _sense(node: Array, message: Array, times: Array, values: Array, baselines: 
     _place(clock, first, stamps_s[:1], stamps_s[1:], sequence, sent, bits, flags[:1], times[:1], steady_s, trouble)
     if flags[0] >= clocks.BACKLOG:
         return -1
-    screened, _ = health.screen(node[_ENDS[0] : _ENDS[1]].view(_HEALTH), first, steady_s, sent)
+    screened, _, _ = health.screen(node[_ENDS[0] : _ENDS[1]].view(_HEALTH), first, steady_s, sent)
     for channel in range(_CHANNELS):
         values[0, channel] = screened[0, channel]
     row[:] = 0

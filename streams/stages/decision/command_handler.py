@@ -11,14 +11,15 @@ from schemas.frames import Observed
 from streams.bounded import remember
 from streams.stages.decision.adaptation.stage import Adaptation
 from streams.stages.decision.areas import RefusalError, check_room
+from streams.stages.decision.forgetting import forget
 from streams.stages.decision.incidents import REMEMBERED, Incidents
 from streams.stages.decision.maintenance import Maintenance
 from streams.stages.decision.state import DecisionState
 from streams.stages.decision.verdicts import Ruling, Verdicts
 from streams.stages.decision.walk_tests import WalkTests
-from streams.stages.roster import backlog_of
-from streams.stages.wording import sentence
+from streams.stages.wording import sentence, some
 
+MOST_NAMED = 1000  # nodes or rooms in a notice
 Outcome = tuple[str, dict[str, Any], Sequence[Event]]  # what was done, further fields of the notice, and other events
 
 
@@ -29,7 +30,8 @@ class CommandHandler:
         self, site: str, config: Config, state: DecisionState, incidents: Incidents, adaptation: Adaptation | None
     ) -> None:
         self._site, self._state, self._incidents, self._adaptation = site, state, incidents, adaptation
-        self._verdicts = Verdicts(config.site(site), state, incidents, adaptation.teaching if adaptation else None)
+        self._settings = config.site(site)
+        self._verdicts = Verdicts(self._settings, state, incidents, adaptation.teaching if adaptation else None)
         self.maintenance = Maintenance(site, config, state, incidents)
         self.walk_tests = WalkTests(site, config, state, incidents)
 
@@ -90,13 +92,20 @@ class CommandHandler:
         return sentence("the incident is acknowledged", *worse), {"room": event.room}, [event]
 
     def _retire(self, command: commands.Retire, now_s: float, observed: Observed) -> Outcome:
-        if (node := command.node) not in observed.retired:
-            raise RefusalError(f"this site has no node {node}")
-        events = self.walk_tests.lose([node], now_s, "was retired")
-        self._incidents.retire(node, now_s)
-        self._state.nodes.remove(node)
-        self._state.nodes.remove(backlog_of(node))
-        return f"node {node} is retired", {}, events
+        if (removal := next((it for it in observed.removals if it.command == command), None)) is None:
+            named = {
+                "node": command.node,
+                "room": command.room,
+                "silent node behind gateway": command.gateway,
+                "node to retire under fault": command.fault,
+            }
+            raise RefusalError(next(f"this site has no {kind} {name}" for kind, name in named.items() if name))
+        nodes, rooms = removal.nodes, removal.rooms
+        events = self.walk_tests.lose(nodes, now_s, "was retired")
+        forget(removal, now_s, self._state, self._incidents, self._settings)
+        kind, names = ("node", nodes) if nodes else ("room", rooms)
+        done = f"{kind} {names[0]} is retired" if len(names) == 1 else f"{kind}s {some(names)} are retired"
+        return done, {"details": {"nodes": nodes[:MOST_NAMED], "rooms": rooms[:MOST_NAMED]}}, events
 
     def _ask_room(self, command: commands.Reset | commands.Inspect, now_s: float) -> Outcome:
         if self._adaptation is None:

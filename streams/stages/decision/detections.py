@@ -13,7 +13,7 @@ from models.material.model import MaterialModel
 from models.sensors.floor import LIMIT_NAMES
 from schemas.channels import DESCRIBED
 from schemas.events import Fire, Masses
-from schemas.frames import ALARM, FLAMING_FIRE, SMOLDERING_FIRE, UNKNOWN
+from schemas.frames import ALARM, FLAMING_FIRE, SMOLDERING_FIRE, UNKNOWN, NodeChange
 from schemas.packing import Array
 from streams.stages.decision import figures
 from streams.stages.decision.episodes import limit_bit
@@ -52,7 +52,9 @@ def detection(rows: Rows, row: int, episode: np.void, version: str, material: Ma
         time_s=float(observed.time_s[row]),
         arrival_s=float(observed.arrival_s[row]),
         backlog=bool(observed.backlog[row]),
-        measured="; ".join(filter(None, [figures.measured(episode), limit, grounds])),
+        measured="; ".join(
+            filter(None, [figures.measured(episode), limit, grounds, None if limit else observed.doubts.get(row)])
+        ),
         details=details,
         peaks=figures.peaks(node, episode),
         limit=limit_bit(int(observed.floor[row])),
@@ -74,6 +76,22 @@ def _grounds(rows: Rows, row: int, basis: int) -> tuple[str, str | None]:
     if basis & levels.LEARNED and rows.beliefs.level[row] == ALARM:
         return "that is rare here at this hour", None
     return "", "this room often shows as much at this hour" if basis & levels.LEARNED else None
+
+
+def last_word(change: NodeChange, episode: np.void, version: str) -> Detection:
+    """The warning of a reading past a limit that nothing has followed."""
+    return Detection(
+        room=change.room,
+        node=change.nodes[0],
+        level="warning",
+        fire="unknown",
+        time_s=change.arrival_s,
+        arrival_s=change.arrival_s,
+        backlog=False,
+        measured=change.doubt,
+        details={"late": False, "readings": figures.readings(episode), "model": version, "doubt": change.doubt},
+        peaks=figures.peaks(change.nodes[0], episode),
+    )
 
 
 def _masses(masses: Array) -> Masses:

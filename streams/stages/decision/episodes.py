@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from models.sensors.floor import DEVICE, HEAT
+from models.sensors.floor import DEVICE, HEAT, RULE
 from schemas.channels import CHANNELS, FIRE_SIGNALS, SIGNALS, TEMPERATURE
 from schemas.frames import ALARM, CALM, UNKNOWN
 from schemas.packing import Array
@@ -65,7 +65,8 @@ def fresh_values(episode: np.void) -> Array:
 
 @njit(cache=True)
 def limit_bit(floor: int) -> int:
-    return 0 if floor == 0 else DEVICE_LIMIT if floor == DEVICE else HEAT_LIMIT if floor == HEAT else SMOKE_LIMIT
+    rule = floor & RULE
+    return 0 if rule == 0 else DEVICE_LIMIT if rule == DEVICE else HEAT_LIMIT if rule == HEAT else SMOKE_LIMIT
 
 
 @njit(cache=True)

@@ -1,6 +1,8 @@
 """Goes through a frame's rows, faults and commands in order, with whatever falls due between them."""
 
+import heapq
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Protocol
 
 import numpy as np
@@ -8,13 +10,15 @@ from msgspec.structs import replace
 
 from models.detector.model import Detector
 from models.material.model import load_stream_material
+from schemas.channels import SIGNALS
 from schemas.config.settings import Config
-from schemas.events import BLINDING, Event, Fault
-from schemas.frames import Beliefs, Finding, Observed
+from schemas.events import Event, Fault
+from schemas.frames import CALM, WARNING, Beliefs, Finding, NodeChange, Observed
 from schemas.packing import Array
 from schemas.risk import SiteFactors
 from streams.stages.decision import detections, episodes
 from streams.stages.decision.command_handler import CommandHandler
+from streams.stages.decision.forgetting import forget
 from streams.stages.decision.incidents import Incidents
 from streams.stages.decision.judging import Judge, reach
 from streams.stages.decision.rows import Rows
@@ -50,16 +54,25 @@ class DecisionStage:
         if self.state.ledger.walk_tests:  # rooms learn nothing from them
             rows.ignored |= observed.arrival_s <= self.state.rooms["walk_test_until_s"][rows.room]
         events, row = self._report_failures(observed, evidence), 0
-        for finding in observed.faults:
-            events += self._follow(rows, row, finding.before_row)
-            events += self._pass_time(min(finding.arrival_s, observed.watermark_s)) + self._note(finding)
-            row = finding.before_row
+        found: list[Sequence[Finding | NodeChange]] = [observed.faults, observed.changes]
+        for news in heapq.merge(*found, key=attrgetter("before_row", "arrival_s")):
+            events += self._follow(rows, row, news.before_row)
+            events += self._pass_time(min(news.arrival_s, observed.watermark_s))
+            events += self._note(news) if isinstance(news, Finding) else self._change_nodes(news)
+            row = news.before_row
         events += self._follow(rows, row, len(observed))
         for request in observed.requests:
             if not isinstance(request.body, SiteFactors):
                 events += self._pass_time(min(request.arrival_s, observed.watermark_s))
                 events += self._heed(self._commands.answer(request.body, request.arrival_s, observed))
-        return events + self._pass_time(observed.watermark_s), rows.beliefs
+        events += self._pass_time(observed.watermark_s)
+        for removal in observed.removals:
+            if removal.command is None:
+                forget(removal, observed.watermark_s, self.state, self._incidents, self._settings)
+            rows.beliefs.forgotten += removal.nodes
+        is_silent = {node: it.change == "silent" for it in observed.changes if not it.doubt for node in it.nodes}
+        rows.beliefs.silent = [node for node, silent in is_silent.items() if silent and node in self.state.nodes]
+        return events, rows.beliefs
 
     def _follow(self, rows: Rows, row: int, stop: int) -> list[Event]:
         """Go through rows in order, with whatever falls due between them."""
@@ -114,9 +127,18 @@ class DecisionStage:
     def _note(self, finding: Finding) -> list[Event]:
         fault, now_s = self._located(finding.fault), finding.arrival_s
         fault.maintenance = self._maintenance.covers(fault.rooms, now_s)
-        if fault.kind not in BLINDING:
-            return [fault]
-        return [fault, *self._lose(fault.nodes, now_s, heard_again=fault.change == "cleared")]
+        return [fault]
+
+    def _change_nodes(self, change: NodeChange) -> list[Event]:
+        if change.change != "unconfirmed":
+            return self._lose(change.nodes, change.arrival_s, heard_again=change.change == "heard")
+        nodes, (node,) = self.state.nodes, change.nodes
+        if node not in nodes or (episode := nodes["episode"][nodes.slot(node)])["level"] != CALM:
+            return []
+        episode["level"], episode["calm_since_s"] = WARNING, np.inf
+        # What stood high must be measured again before the node is calm.
+        episode["unseen_since"] = episode["values"][list(SIGNALS)] - episode["baselines"] >= episodes.NOTABLE_RISES
+        return self._heed(self._walk_tests.burn(detections.last_word(change, episode, self._detector.version)))
 
     def _lose(self, nodes: list[str], now_s: float, *, heard_again: bool) -> list[Event]:
         tested = [] if heard_again else self._walk_tests.lose(nodes, now_s, "has gone silent")

@@ -1,27 +1,29 @@
 """Takes a frame's rows through the clocks, the range checks, the features and the floor."""
 
+from itertools import pairwise
 from operator import attrgetter
 from typing import ClassVar
 
 import msgspec
 import numpy as np
-from msgspec.structs import replace
 
 from models.detector import features
-from models.sensors import clocks, floor, health
+from models.sensors import clocks, confirmation, floor, health, plausibility
 from schemas.commands import Retire, StartWalkTest
 from schemas.config.settings import Config
-from schemas.frames import Finding, Frame, Observed, Readings, Request
+from schemas.frames import Finding, Frame, NodeChange, Observed
 from schemas.names import DEFAULT_SITE
 from schemas.packing import Array, Versioned
 from streams.stages.faults import OpenFaults, findings
+from streams.stages.features.clashes import Clashes, ClashState
 from streams.stages.features.connections import Connections
 from streams.stages.features.device_flags import DeviceFlags, FlaggedRows, SetFlags
-from streams.stages.features.nodes import REFUSED, Nodes
+from streams.stages.features.doubts import Doubts, DoubtState, Marked
+from streams.stages.features.nodes import Nodes
+from streams.stages.features.removals import Removals, RemovalState
+from streams.stages.features.rooms import RoomState, UnwatchedRooms
 from streams.stages.features.sensor_faults import SensorFaults
-from streams.stages.features.silence import Silence, Vigil
-
-CROWDED = "crowded"
+from streams.stages.features.silence import Silence, SilenceState
 
 
 class FeatureState(Versioned):
@@ -30,34 +32,45 @@ class FeatureState(Versioned):
 
     faults: OpenFaults
     nodes: Nodes = msgspec.field(default_factory=Nodes)
-    vigil: Vigil = msgspec.field(default_factory=Vigil)
+    vigil: SilenceState = msgspec.field(default_factory=SilenceState)
     set_flags: SetFlags = {}
+    doubts: DoubtState = msgspec.field(default_factory=DoubtState)
+    clashes: ClashState = msgspec.field(default_factory=ClashState)
+    rooms: RoomState = msgspec.field(default_factory=RoomState)
+    removals: RemovalState = msgspec.field(default_factory=RemovalState)
 
 
 class FeatureStage:
+    """Checks a site's readings, gives each its features and fixed limit, and says where the site is not watched."""
+
     def __init__(self, site: str, config: Config, state: FeatureState | None = None) -> None:
-        self.state = state or FeatureState(OpenFaults(site))
+        self.state = state = state or FeatureState(OpenFaults(site))
         self._site, self._settings, self._most_nodes = site, config.site(site), config.limits.nodes_per_site
-        self._nodes, self._faults = self.state.nodes, self.state.faults
-        expects_nodes = site in (config.sites or [DEFAULT_SITE])
-        self._silence = Silence(self._nodes, self._faults, self.state.vigil, expects_nodes)
-        self._sensor_faults = SensorFaults(self._nodes, self._faults)
-        self._connections = Connections(self._nodes, self._faults)
-        self._device_flags = DeviceFlags(self.state.set_flags, self._faults)
-        self._unheard = [node for node in self._settings.nodes if node not in self._nodes.room_of]
+        self._nodes = nodes = state.nodes
+        faults = state.faults
+        self._silence = Silence(nodes, faults, state.vigil, site in (config.sites or [DEFAULT_SITE]))
+        self._sensor_faults = SensorFaults(nodes, faults, self._settings.outdoor_nodes)
+        self._connections = Connections(nodes, faults)
+        self._device_flags = DeviceFlags(state.set_flags, faults)
+        self._doubts = Doubts(state.doubts)
+        self._clashes = Clashes(nodes, faults, state.clashes, self._settings)
+        self._rooms = UnwatchedRooms(nodes, faults, state.rooms, self._settings)
+        self._removals = Removals(
+            nodes, faults, state.removals, self._silence, self._rooms, self._clashes, self._most_nodes
+        )
+        self._unheard = [node for node in self._settings.nodes if node not in nodes.room_of]
 
     def step(self, frame: Frame) -> Observed:
         readings, roster = frame.readings, self._nodes.roster
         self._expect_listed_nodes(frame)
-        found = self._room_for_more(readings.arrival_s[0] if len(readings) else frame.watermark_s)  # a raised limit
-        readings, offline = self._connections.follow(readings)
-        found += offline
-        nodes, slots, rooms = self._nodes.admit(readings, self._settings, self._most_nodes)
-        if REFUSED in slots:
-            refused = slots[readings.sender] == REFUSED
-            found += self._refuse(readings, refused)
-            readings = readings.take(~refused)
-            nodes, slots, rooms = self._nodes.admit(readings, self._settings, self._most_nodes)
+        known = len(self._nodes.room_of)
+        readings, found = self._connections.follow(readings)
+        changes = self._changes_of(found)
+        if (placed := self._nodes.look_up(readings.senders)) is None:
+            readings, clashes = self._clashes.separate(readings)
+            found += clashes
+            placed = self._nodes.admit(readings, self._settings)
+        nodes, slots, rooms = placed
 
         sender, arrival_s, sent, flags = readings.sender, readings.arrival_s, readings.values, readings.flags
         timed = clocks.place_in_time(roster["clock"], slots[sender], readings)
@@ -71,10 +84,14 @@ class FeatureStage:
             track, live_steady_s = slot.copy(), np.where(backlog, np.nan, timed.steady_s)
             track[backlog] = self._nodes.backlog_slots(slot[backlog], self._settings)
 
+        told: list[Finding | NodeChange] = [*found, *changes]
+        for news in told:  # rows have been taken out since
+            news.before_row = int(arrival_s.searchsorted(news.arrival_s))
+
         flagged = FlaggedRows(nodes, rooms, sender, timed.time_s, timed.steady_s, arrival_s, backlog, sent, flags)
         sent, doubts, own_faults = self._device_flags.follow(flagged)
-        values, conditions = health.screen(roster["health"], track, timed.steady_s, sent)
-        extracted, baselines = features.extract(roster["features"], track, timed.steady_s, values)
+        values, conditions, suspicions = health.screen(roster["health"], track, timed.steady_s, sent)
+        extracted, baselines, limit, shows, pace_s = self._measure(track, timed.steady_s, sent, values, suspicions)
         observed = Observed(
             site=self._site,
             nodes=nodes,
@@ -86,63 +103,79 @@ class FeatureStage:
             values=values,
             baselines=baselines,
             features=extracted,
-            floor=floor.reached(roster["floor"], track, timed.steady_s, values, baselines),
+            floor=limit,
             backlog=backlog,
             late=timed.kind != clocks.LIVE,
             faults=found,
             requests=frame.requests,
-            retired=[],
             watermark_s=frame.watermark_s,
+            retired=[],
             doubts=doubts,
+            changes=changes,
         )
-        for finding in found:
-            finding.before_row = int(arrival_s.searchsorted(finding.arrival_s))
+        for row in self._doubts.follow(observed, Marked(sent, suspicions, shows, pace_s)):
+            mixed = self._clashes.report_mixed(nodes[sender[row]], rooms[sender[row]], float(arrival_s[row]))
+            found += findings(row, float(arrival_s[row]), mixed)
+        self._removals.count(observed, slot, known)
         gateway = self._nodes.gateway_numbers(readings.senders, self._most_nodes)[sender]
-        found += self._silence.listen(slot, gateway, arrival_s, live_steady_s, frame.watermark_s)
+        self._silence.listen(observed, slot, gateway, live_steady_s)
+        self._rooms.follow(observed)
         found += self._sensor_faults.report(observed, slot, sent, conditions, timed.trouble)
-        found += own_faults
-        found.sort(key=attrgetter("before_row"))
+        found += [finding for finding in own_faults if not self._withholds(finding, slot[finding.before_row])]
+        found.sort(key=attrgetter("before_row", "arrival_s"))
+        observed.changes.sort(key=attrgetter("before_row", "arrival_s"))
         for request in frame.requests:
-            self._retire(request, observed)
-            if isinstance(request.body, StartWalkTest):
+            if isinstance(request.body, Retire):
+                self._removals.retire(observed, request.body, request.arrival_s)
+            elif isinstance(request.body, StartWalkTest):
                 observed.room_of = self._nodes.room_of.copy()
+        self._removals.make_room(observed)
+        for removal in observed.removals:
+            for node in removal.nodes:
+                self._device_flags.forget(node)
         return observed
+
+    def _changes_of(self, connections: list[Finding]) -> list[NodeChange]:
+        """A node that is known to be offline is silent at once. One that was overdue stays so until it is heard."""
+        roster, changes = self._nodes.roster, []
+        for finding in connections:
+            nodes = [
+                it for it in finding.fault.nodes if it not in roster or not roster["pulse"]["silent"][roster.slot(it)]
+            ]
+            is_offline = finding.fault.change == "raised"
+            changes.append(NodeChange(0, finding.arrival_s, "silent" if is_offline else "heard", nodes))
+        return changes
+
+    def _withholds(self, finding: Finding, slot: int) -> bool:
+        """Take back a device's own fault that can wait. Its next report raises it again."""
+        fault = finding.fault
+        if fault.change == "cleared" or not fault.node or not self._sensor_faults.can_wait(slot):
+            return False
+        self.state.faults.by_subject.pop(f"{fault.kind}\0{fault.node}", None)
+        self._device_flags.forget(fault.node)
+        return True
+
+    def _measure(self, track: Array, steady_s: Array, sent: Array, values: Array, flags: Array) -> list[Array]:
+        """Each row's features and baselines, and what `confirmation.confirm` gives."""
+        roster, parts = self._nodes.roster, list[list[Array]]()
+        shifts = np.flatnonzero(flags & plausibility.SHIFT).tolist()
+        for start, stop in pairwise([0, *shifts, len(track)]):
+            if parts:  # a probe has come back to life: what it read before is nothing to rise from
+                roster["features"][track[start]] = roster.blanks["features"][0]
+                floor.forget_heating(roster["floor"], track[start])
+            rows = slice(start, stop)
+            extracted, baselines = features.extract(roster["features"], track[rows], steady_s[rows], values[rows])
+            columns = track[rows], steady_s[rows], sent[rows], values[rows], baselines, flags[rows]
+            parts.append(
+                [extracted, baselines, *confirmation.confirm(roster["confirmation"], roster["floor"], *columns)]
+            )
+        return parts[0] if len(parts) == 1 else [np.concatenate(column) for column in zip(*parts, strict=True)]
 
     def _expect_listed_nodes(self, frame: Frame) -> None:
         """A node that the configuration names is missed even if it has never been heard."""
         if self._unheard and frame.watermark_s:
             nodes = [node for node in self._unheard if node not in self._nodes.room_of]
-            self._nodes.place([(node, "", "") for node in nodes], self._settings, self._most_nodes)
+            self._nodes.place([(node, "", "") for node in nodes], self._settings)
             slots = self._nodes.roster.slots(nodes)
             self._silence.expect(slots, float(frame.readings.arrival_s.min(initial=frame.watermark_s)))
             self._unheard = []
-
-    def _room_for_more(self, now_s: float) -> list[Finding]:
-        if len(self._nodes.room_of) >= self._most_nodes or not now_s:
-            return []
-        return findings(0, now_s, self._faults.clear(CROWDED, now_s, "There is room for a new node"))
-
-    def _refuse(self, readings: Readings, refused: Array) -> list[Finding]:
-        row = int(refused.argmax())
-        node, now_s = readings.senders[readings.sender[row]][0], float(readings.arrival_s[row])
-        reason = (
-            f"Node {node} and all further new ones are not watched, because the site has {self._most_nodes} nodes; "
-            "retire some, or raise limits.nodes_per_site"
-        )
-        return findings(0, now_s, self._faults.raise_fault(CROWDED, "too-many-nodes", now_s, reason))
-
-    def _retire(self, request: Request, observed: Observed) -> None:
-        if not isinstance(request.body, Retire) or request.body.node not in self._nodes.room_of:
-            return
-        node, now_s = request.body.node, request.arrival_s
-        reason = f"Node {node} is retired"
-        cleared = self._silence.release(node, now_s, reason)
-        for subject in [subject for subject, fault in self._faults.by_subject.items() if fault.node == node]:
-            cleared += self._faults.clear(subject, now_s, reason)
-        self._nodes.forget(node)
-        self._device_flags.forget(node)
-        if not self._nodes.room_of:
-            self.state.vigil.began_s = now_s
-        observed.faults += findings(len(observed), now_s, cleared)
-        observed.faults += [replace(found, before_row=len(observed)) for found in self._room_for_more(now_s)]
-        observed.retired.append(node)

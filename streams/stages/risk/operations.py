@@ -1,11 +1,10 @@
 """What a manager can act on: how well the site was watched through the day, and what kept it busy."""
 
-from collections import Counter
-
 import msgspec
 
 from schemas.config.sites import Site
-from schemas.events import BLINDING, Fault, IncidentEvent, onset_of
+from schemas.events import Fault, IncidentEvent, onset_of
+from schemas.frames import NodeChange
 from schemas.risk import Operations, RoomWarnings
 
 _MOST_WARNED, _MOST_ROOMS = 5, 2000
@@ -17,7 +16,9 @@ class Tally(msgspec.Struct):
     watched_s: float = 0.0  # of this day
     tested_s: dict[str, float] = {}  # of every indoor node: when it last passed a walk test, or else was first known
     room_of: dict[str, str] = {}  # of those that have been heard
-    faults: dict[str, list[str]] = {}  # those that are open, each with the indoor nodes that it silences
+    faults: dict[str, list[str]] = {}  # those that are open; a tally stored without `silent` has its nodes here
+    silent: set[str] = set()  # indoor nodes
+    empty_rooms: dict[str, list[str]] = {}  # by the fault that says that they have no node
     maintenance_until_s: dict[str, float] = {}  # of every room that has been in maintenance this day
     warnings: int = 0
     alarms: int = 0
@@ -30,31 +31,38 @@ class OperationsCounter:
     def __init__(self, tally: Tally, settings: Site, test_every_s: float) -> None:
         self._tally, self._settings, self._test_every_s = tally, settings, test_every_s
         self._outdoor = settings.outdoor_nodes
+        self._silent = tally.silent
+        self._silent.update(node for nodes in tally.faults.values() for node in nodes)
+        tally.faults = {fault: [] for fault in tally.faults}
         for node in self._outdoor:
             self._forget(node)
-        self._silent = Counter(node for nodes in tally.faults.values() for node in nodes)
 
     def join(self, now_s: float, node: str, room: str) -> None:
         self._count(now_s)
         self._know(now_s, node)
         self._tally.room_of.setdefault(node, room)
 
-    def retire(self, now_s: float, node: str) -> None:
+    def remove(self, now_s: float, nodes: list[str]) -> None:
         self._count(now_s)
-        self._forget(node)
+        for node in nodes:
+            self._forget(node)
 
-    def fault(self, now_s: float, fault: Fault) -> None:
-        self._count(now_s)
-        for node in self._tally.faults.pop(fault.fault, []):
-            self._silent[node] -= 1
-            if not self._silent[node]:
-                del self._silent[node]
+    def fault(self, fault: Fault) -> None:
+        self._tally.faults.pop(fault.fault, None)
+        self._tally.empty_rooms.pop(fault.fault, None)
         if fault.change == "raised":
-            silenced = [node for node in fault.nodes if node not in self._outdoor] if fault.kind in BLINDING else []
-            self._tally.faults[fault.fault] = silenced
-            self._silent.update(silenced)
-            for node in silenced:  # a listed node may never have been heard
-                self._know(now_s, node)
+            self._tally.faults[fault.fault] = []
+            if fault.kind == "unwatched-room":
+                self._tally.empty_rooms[fault.fault] = fault.rooms
+
+    def change(self, now_s: float, change: NodeChange) -> None:
+        self._count(now_s)
+        if change.change == "heard":
+            self._silent.difference_update(change.nodes)
+        elif change.change == "silent":
+            for node in [node for node in change.nodes if node not in self._outdoor]:
+                self._know(now_s, node)  # a listed node may never have been heard
+                self._silent.add(node)
 
     def maintain(self, rooms: list[str], until_s: float) -> None:
         self._tally.maintenance_until_s |= dict.fromkeys(rooms, until_s)
@@ -80,7 +88,7 @@ class OperationsCounter:
         room_of = {node: listed(node).room or tally.room_of.get(node, node) for node in tally.tested_s}
         watched = {room for node, room in room_of.items() if node not in self._silent}
         return {
-            "unwatched_rooms": len(set(room_of.values()) - watched),
+            "unwatched_rooms": len(set(room_of.values()).union(*tally.empty_rooms.values()) - watched),
             "open_faults": len(tally.faults),
             "alarms": tally.alarms,
             "warnings": tally.warnings,
@@ -118,6 +126,7 @@ class OperationsCounter:
     def _forget(self, node: str) -> None:
         self._tally.tested_s.pop(node, None)
         self._tally.room_of.pop(node, None)
+        self._silent.discard(node)
 
     def _count(self, now_s: float) -> None:
         tally = self._tally

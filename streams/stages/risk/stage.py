@@ -14,7 +14,6 @@ import numpy as np
 from models.risk.grading import end_of
 from models.risk.model import load_risk_model
 from schemas.channels import HUMIDITY, TEMPERATURE
-from schemas.commands import Retire
 from schemas.config.settings import Config
 from schemas.events import Event, Fault, IncidentEvent, Notice, event_id, instant, onset_of
 from schemas.frames import Observed
@@ -68,6 +67,9 @@ class RiskStage:
             happenings += self._strangers(observed)
         if events or observed.requests:
             happenings += self._news(observed, events)
+        for change in observed.changes:
+            now_s = min(change.arrival_s, observed.watermark_s)
+            happenings.append((change.arrival_s, partial(self._counter.change, now_s, change)))
         if self.state.today is None:
             first_s = min([observed.watermark_s or math.inf, *(arrival_s for arrival_s, _ in happenings)])
             if first_s == math.inf:
@@ -77,7 +79,10 @@ class RiskStage:
         for arrival_s, take_in in sorted(happenings, key=itemgetter(0)):
             published += self._pass_time(min(arrival_s, observed.watermark_s))
             published += take_in() or []
-        return published + self._pass_time(observed.watermark_s)
+        published += self._pass_time(observed.watermark_s)
+        for removal in observed.removals:
+            self._counter.remove(observed.watermark_s, removal.nodes)
+        return published
 
     def _strangers(self, observed: Observed) -> Iterator[_Happening]:
         """The first reading of each new indoor node, and every reading of an outdoor one."""
@@ -106,7 +111,7 @@ class RiskStage:
             match event:
                 case Fault():
                     arrival_s = found_s.get(event.id) or arrival_of(event)
-                    yield arrival_s, partial(counter.fault, min(arrival_s, observed.watermark_s), event)
+                    yield arrival_s, partial(counter.fault, event)
                 case IncidentEvent(maintenance=False) if onset_of(event):
                     yield arrival_of(event), partial(counter.incident, event)
                 case Notice(command="maintenance", applied=True, until=dt.datetime() as until):
@@ -115,13 +120,9 @@ class RiskStage:
                     yield event.time.timestamp(), partial(counter.pass_test, event.time.timestamp(), node)
         so_far = cache(counter.measures)  # a message may bring hundreds of days
         for request in observed.requests:
-            match request.body:
-                case SiteFactors() as factors:
-                    measures = partial(so_far, request.arrival_s)
-                    yield request.arrival_s, partial(self._enter, factors, request.arrival_s, measures)
-                case Retire(node=node) if node in observed.retired:
-                    now_s = min(request.arrival_s, observed.watermark_s)
-                    yield request.arrival_s, partial(counter.retire, now_s, node)
+            if isinstance(request.body, SiteFactors):
+                measures = partial(so_far, request.arrival_s)
+                yield request.arrival_s, partial(self._enter, request.body, request.arrival_s, measures)
 
     def _enter(self, factors: SiteFactors, arrival_s: float, so_far: Callable[[], dict[str, float]]) -> list[Event]:
         assert self.state.today

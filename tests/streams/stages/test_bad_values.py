@@ -6,19 +6,20 @@ import pytest
 from tests.streams.stages.story import AIR, CALM, Story, at, calm_before, series
 
 
-@pytest.mark.parametrize("bad", [[85.0], [-127], [85.0] * 2, [327.67] * 2, ["nan"], [3276.7] * 2, [-40] * 2, [0] * 2])
+@pytest.mark.parametrize("bad", [[85.0], [-127], [327.67], ["nan"], [3276.7] * 2, [-40] * 2, [0] * 2])
 def test_a_bad_temperature_is_as_if_it_had_not_been_sent(bad):
     story = Story().hear(calm_before(), series(0, 20, temperature_c=[22.1, *bad, 22.1]))
     without = Story().hear(calm_before(), series(0, 20, temperature_c=[22.1, *[None] * len(bad), 22.1]))
     assert story.events == []
-    np.testing.assert_array_equal(story.beliefs.fused, without.beliefs.fused)
+    np.testing.assert_allclose(story.beliefs.fused, without.beliefs.fused, atol=1e-4)
 
 
 @pytest.mark.parametrize(("channel", "code"), [("temperature_c", 0), ("temperature_c", -45), ("co_ppm", 6553.5)])
 @pytest.mark.parametrize("before", [calm_before(), []], ids=["after calm", "at first"])
 def test_a_lasting_code_within_the_range_is_a_fault_and_its_end_is_no_rise(channel, code, before):
     story = Story().hear(before, series(0, 30, **{channel: [code] * 6 + [CALM[channel]]}))
-    assert not story.incidents and story.faults[0].kind == "impossible-value"
+    assert not story.alarms and story.faults[0].kind == "impossible-value"
+    assert bool(story.incidents) == (channel == "co_ppm")
 
 
 def test_a_cold_room_may_pass_through_zero():

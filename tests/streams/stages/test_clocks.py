@@ -63,7 +63,7 @@ def test_a_frame_count_that_stands_still_does_not_silence_the_node():
 
 
 def test_readings_with_no_stamp_are_each_new():
-    story = Story().hear(stamped(series(0, 2, base=FIRE), lambda t: None))
+    story = Story().hear(stamped(series(0, 2, smoke_pct_m=18), lambda t: None))
     assert at(story.alarms[0]) == 10 and not story.faults
 
 
@@ -74,7 +74,11 @@ def at_once(readings):
 @pytest.mark.parametrize("stamp", [None, 0], ids=["no stamp", "1970"])
 def test_a_fire_with_no_clock_alarms_even_if_it_all_comes_at_once(stamp):
     assert Story().hear(at_once(stamped(calm_before() + series(0, 12, smoke_pct_m=12), lambda t: stamp))).alarms
-    assert not Story().hear(at_once(stamped(calm_before() + series(0, 3, base=FIRE), lambda t: stamp))).incidents
+    assert (
+        not Story()
+        .hear(at_once(stamped(calm_before() + series(0, 3, smoke_pct_m=[0, 12, 0]), lambda t: stamp)))
+        .incidents
+    )
 
 
 def test_many_values_under_one_stamp_mean_a_stuck_clock():

@@ -53,7 +53,7 @@ def outline(grades):
 def roof(first_s, hours):
     hour = np.arange(hours * 6) // 6 % 24
     return series(
-        first_s, hours * 6, "roof", 600, {}, temperature_c=(5.0 + hour).tolist(), humidity_pct=(80.0 - hour).tolist()
+        first_s, hours * 6, "roof", 600, {}, temperature_c=(28.0 - hour).tolist(), humidity_pct=(80.0 - hour).tolist()
     )
 
 

@@ -49,8 +49,8 @@ def test_a_dead_gateway_is_one_fault(others):
 def test_a_node_that_stays_silent_when_its_gateway_returns_gets_its_own_fault():
     back = [r for k in range(2) for r in series(600, 20, f"a{k}", every_s=30, gateway="gw1")]
     story = Story().hear(crowd("a", 3, 0, gateway="gw1"), back)
-    assert story.fault_changes() == [("dead-gateway", "raised"), ("dead-gateway", "cleared"), ("silent-node", "raised")]
-    assert story.faults[-1].node == "a2"
+    assert story.fault_changes() == [("dead-gateway", "raised"), ("silent-node", "raised"), ("dead-gateway", "cleared")]
+    assert story.faults[1].node == "a2"
 
 
 def test_a_site_that_goes_wholly_quiet_is_one_fault():

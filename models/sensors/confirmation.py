@@ -1,0 +1,124 @@
+"""Readings past a fixed limit that no second reading has confirmed yet. A second channel confirms as well."""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from models.sensors import floor, plausibility
+from schemas.channels import CO, DESCRIBED, PM25, SIGNALS, SMOKE, TEMPERATURE
+from schemas.config.sites import Room
+from schemas.packing import Array
+
+# What a row shows, as bits. The first five also say what its node still waits to have confirmed.
+HOT, SMOKY, GASSY, HELD_HEAT, HELD_CO = 1, 2, 4, 8, 16
+DENSE = 32  # the smoke needs only a second reading, however soon
+DOUBTED = 64  # a value was held back that cannot be told from a fire
+FAILED = 128  # a channel that waits has sent an error
+SETTLED = 256  # nothing waits any more
+LONE = HOT | SMOKY | GASSY
+WAITING = LONE | HELD_HEAT | HELD_CO
+
+CO_PPM, CAR_PARK_CO_PPM = 30.0, 150.0  # a rise that confirms heat or smoke
+CO_ALONE = 5.0  # times that is worth a warning by itself
+UGM3_PER_SMOKE = 250.0  # a PM sensor saturates early, so this stands for 1 %/m
+TOGETHER_S = 120.0  # channels that come in messages of their own confirm each other within this time
+
+_HEAT, _SMOKE, _CO, _PM = map(SIGNALS.index, (TEMPERATURE, SMOKE, CO, PM25))
+_LEAST_PPM, _MOST_PPM = DESCRIBED[CO].possible
+_WARNS = plausibility.PLATEAU | plausibility.CREEP_RISING | plausibility.CO_PLATEAU | plausibility.CO_FALLING
+
+CONFIRMATION = np.dtype(
+    [
+        ("seen_s", "f8", (4,)),  # heat, smoke, CO and PM
+        ("rise", "f4", (4,)),
+        ("step_s", "f4", (4,)),
+        ("co_ppm", "f4"),
+        ("waiting", "u1"),
+    ]
+)
+
+
+def new_nodes(count: int) -> Array:
+    nodes = np.zeros(count, CONFIRMATION)
+    nodes["seen_s"], nodes["step_s"], nodes["co_ppm"] = -np.inf, np.inf, CO_PPM
+    return nodes
+
+
+def set_limits(nodes: Array, which: Array, room: Room) -> None:
+    nodes["co_ppm"][which] = CAR_PARK_CO_PPM if room.profile == "car-park" else CO_PPM
+
+
+@njit(cache=True)
+def confirm(
+    nodes: Array,
+    floors: Array,
+    node: Array,
+    steady_s: Array,
+    sent: Array,
+    values: Array,
+    baselines: Array,
+    flags: Array,
+) -> tuple[Array, Array, Array]:
+    """Each row's limit as in `floor.reached`, what it shows, and how often the channel that shows it is measured."""
+    limit, shows = np.zeros(len(node), np.int8), np.zeros(len(node), np.uint16)
+    pace_s = np.zeros(len(node), np.float32)
+    for row in range(len(node)):
+        state, limits, now_s, flag = nodes[node[row]], floors[node[row]], steady_s[row], flags[row]
+        limit[row] = floor.take(limits, now_s, values, row, baselines[row, _HEAT])
+        before, new, answered, failed = state["waiting"], 0, 0, 0
+        for place, signal, channel, bit, held in (
+            (0, _HEAT, TEMPERATURE, HOT, HELD_HEAT),
+            (1, _SMOKE, SMOKE, SMOKY, 0),
+            (2, _CO, CO, GASSY, HELD_CO),
+            (3, _PM, PM25, 0, 0),
+        ):
+            if np.isnan(sent[row, channel]):
+                continue
+            rise, last_rise = values[row, channel] - baselines[row, signal], state["rise"][place]
+            step_s, past = now_s - state["seen_s"][place], False
+            if channel == TEMPERATURE:
+                past = flag & plausibility.KNOWN_ERROR != 0 if np.isnan(rise) else limits["heat_since_s"] < np.inf
+            elif channel == SMOKE:
+                past = not np.isnan(rise) and floor.is_smoky(limits)
+            elif channel == CO and np.isnan(rise):
+                past = flag & plausibility.CO_WOKE != 0 and sent[row, CO] >= CO_ALONE * state["co_ppm"]
+            elif channel == CO:
+                past = rise >= CO_ALONE * state["co_ppm"] > last_rise
+            if past:
+                new |= held if np.isnan(rise) else bit
+                pace_s[row] = max(pace_s[row], min(step_s, state["step_s"][place]))  # one outage is not a slow pace
+            if not np.isnan(rise) or (channel == CO and _LEAST_PPM <= sent[row, CO] <= _MOST_PPM):  # or it warms up
+                answered |= bit | held
+            else:
+                failed |= before & bit
+            trusted = not np.isnan(rise) and not (
+                (channel == TEMPERATURE and flag & plausibility.WILD) or (channel == CO and flag & plausibility.CO_WOKE)
+            )
+            state["seen_s"][place], state["step_s"][place], state["rise"][place] = now_s, step_s, rise if trusted else 0
+
+        waiting = 0 if limit[row] else (before & ~answered) | new
+        if before | new | flag:
+            crept_hot = flag & plausibility.CREEP and sent[row, TEMPERATURE] >= limits["temperature_c"]
+            shows[row] = (DOUBTED if flag & _WARNS or crept_hot else 0) | (SETTLED if before and not waiting else 0)
+            if not limit[row]:
+                dense = DENSE if new & SMOKY and limits["dense_readings"] else 0
+                shows[row] |= new | dense | (FAILED if failed else 0)
+                limit[row] = _second_channel(state, limits, now_s, waiting)
+        state["waiting"] = waiting
+    return limit, shows, pace_s
+
+
+@njit(cache=True)
+def _second_channel(state: Any, limits: Any, now_s: float, waiting: int) -> int:
+    heat_k, smoke_pct_m, co_ppm, pm_ugm3 = np.where(now_s - state["seen_s"] <= TOGETHER_S, state["rise"], 0)
+    gassy = co_ppm >= state["co_ppm"]
+    smoky = max(smoke_pct_m, pm_ugm3 / UGM3_PER_SMOKE) >= limits["smoke_with_heat_pct_m"]
+    if waiting & HOT and heat_k > 0 and (smoky or gassy):
+        return floor.HEAT + floor.BY_CHANNEL
+    heating = min(heat_k, limits["heating_k"]) >= floor.HEATING_ALONE_K
+    past_limit = limits["lasting_smoke_since_s"] < np.inf or limits["dense_readings"]
+    gassy = gassy and (limits["dense_readings"] > 0 or co_ppm >= 2 * state["co_ppm"])  # lighter smoke often passes
+    if waiting & SMOKY and smoke_pct_m > 0 and past_limit and (gassy or heating):
+        return (floor.DENSE_SMOKE if limits["dense_readings"] else floor.LASTING_SMOKE) + floor.BY_CHANNEL
+    return floor.NONE

@@ -1,0 +1,213 @@
+"""What air can do. A temperature or CO level within its range is still held back if air could not have given it.
+
+The first reading of a rise is passed on: nothing alarms on it alone, and a real fire loses no time. The next tells
+whether it was air. What is held back comes with a flag, so that it can warn instead.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+# A row's flags.
+PLATEAU = 1  # the temperature has leapt and stands still
+KNOWN_ERROR = 2  # it has leapt to the very value from which it came straight back before
+CREEP = 4  # it has crept up while the air has not dried
+CREEP_RISING = 8  # and now rises fast
+LEAP = 16  # it is the first reading of a leap
+HUGE = 32  # that leap is beyond what a housed sensor survives
+WILD = 64  # and faster than air heats
+SHIFT = 128  # a probe has come back to room temperature, so its past is void
+CO_PLATEAU = 256
+CO_FALLING = 512  # CO has leapt and falls as after a restart, although no reading was missed
+CO_WOKE = 1024  # it has leapt across a gap in the readings
+
+PASS, PASS_ONCE, HOLD, BAD, BROKEN = range(5)  # of a value; the last three keep it back, PASS_ONCE and BAD are strikes
+
+ROOM_C, WARM_C = 20.0, 45.0
+HOT_C = 82.0  # above the range of most housed sensors. A lower plateau alarms, since a missed fire is worse
+LEAP_K, HUGE_K, WILD_K_S = 30.0, 200.0, 5.0
+FROM_REST = 15.0  # a leap is this many times the step before it
+FLAT_SHARE, HUGE_FLAT_SHARE = 0.0005, 0.02  # of the leap: air that has risen so far does not then stand so still
+KNOWN_ERROR_S = 120.0
+DROP_K, DEAD_FLAT_K = 12.0, 0.07
+NEAR_ZERO_C, BOTTOM_OF_SCALE_C, COLD_C, ORDINARY_C, SETTLED_K = 0.1, -35.0, 5.0, 35.0, 0.5
+
+USUAL_AIR_S = 86_400.0
+SUSPECT_C, SUSPECT_K, SUSPECT_S = 31.0, 6.0, 1800.0  # far longer than a humidity sensor lags
+CREPT_C, RECOVERED_S = 40.0, 600.0  # muggy weather may be suspect, but does not get this far
+UNDRIED, DRIED = 0.25, 0.7  # shares of the fall in humidity that the heating must cause
+RECENT_S, RISING_K = 600.0, 5.0
+
+WAKING_STEP_PPM = 10.0  # a CO cell that wakes this far above its last value is warming up
+LEAP_PPM, FULL_SCALE_PPM, SETTLED_PPM = 50.0, 490.0, 2.0
+STALLED_AFTER_S, UNANNOUNCED_STALLED_AFTER_S = 90.0, 25.0
+
+UNKNOWN_AT_FIRST = (
+    "rest_c",  # the last temperature before any leap
+    "leap_c",  # where a leap or a drop has landed
+    "error_c",
+    "usual_c",
+    "usual_pct",
+    "recent_c",
+    "co_step_s",
+    "rest_ppm",
+    "leap_ppm",
+    "warm_up_ppm",  # the level that a warming cell last fell to
+)
+FIELDS = [
+    *((name, "f4") for name in (*UNKNOWN_AT_FIRST, "rise_k", "leap_s", "suspect_s", "stalled_s")),
+    *((name, "?") for name in ("wild", "known", "returned", "crept", "unannounced")),
+]
+
+
+@njit(cache=True, inline="always")
+def judge_temperature(state: Any, value: float, step_s: float, burning: bool) -> tuple[int, int]:
+    """What to do with a temperature, and its flags. `burning` is whether another channel shows fire."""
+    first = np.isnan(state["rest_c"])
+    rest = ROOM_C if first else state["rest_c"]
+    landed, moved_on = state["leap_c"], False
+    if not np.isnan(landed):
+        size, moved = landed - rest, value - landed
+        state["leap_s"] += step_s
+        if size < 0:
+            if abs(moved) <= DEAD_FLAT_K:
+                return BAD, 0
+            moved_on = -DROP_K < moved < -size / 2
+        elif value < min(rest + size / 2, HOT_C):
+            state["error_c"] = landed
+        elif burning or _moves_like_air(state, size, moved):
+            moved_on = True
+        else:
+            huge = HUGE if size > HUGE_K else 0
+            state["leap_c"] = value if huge else landed
+            if state["known"] and state["leap_s"] < KNOWN_ERROR_S:
+                return BAD, KNOWN_ERROR | huge
+            return BROKEN, PLATEAU | huge
+        state["leap_c"] = np.nan
+
+    size, flags = value - rest, 0
+    if not moved_on and value >= HOT_C and size >= max(LEAP_K, FROM_REST * state["rise_k"]):
+        state["wild"] = size > max(HUGE_K, WILD_K_S * step_s)
+        flags = LEAP | (HUGE if size > HUGE_K else 0) | (WILD if state["wild"] else 0)
+        if not burning:
+            state["leap_c"], state["leap_s"] = value, 0
+            state["known"] = abs(value - state["error_c"]) <= FLAT_SHARE * size
+            return (BAD, flags | KNOWN_ERROR) if state["known"] else (PASS_ONCE, flags)
+    elif not moved_on and _looks_dead(state, value, first):
+        state["leap_c"] = value
+        return BAD, 0
+
+    if state["returned"] and abs(size) <= SETTLED_K:
+        flags |= SHIFT
+    was_still = not first and abs(state["rise_k"]) <= SETTLED_K
+    state["returned"] = was_still and rest < COLD_C and size >= DROP_K and value <= ORDINARY_C
+    state["rest_c"], state["rise_k"] = value, 0 if first else size
+    return PASS, flags
+
+
+@njit(cache=True, inline="always")
+def _moves_like_air(state: Any, size: float, moved: float) -> bool:
+    if size <= HUGE_K:
+        return bool(abs(moved) > FLAT_SHARE * size)
+    return bool(moved > HUGE_FLAT_SHARE * size or (moved < -HUGE_FLAT_SHARE * size and not state["wild"]))
+
+
+@njit(cache=True, inline="always")
+def _looks_dead(state: Any, value: float, first: bool) -> bool:
+    """An open or unpowered probe reads zero or the bottom of its scale, and its way back would look like a fire."""
+    if first:
+        return bool(abs(value) < NEAR_ZERO_C or value <= BOTTOM_OF_SCALE_C)
+    if state["rest_c"] >= WARM_C:  # flames come and go, but leave no frost
+        return bool(value < COLD_C)
+    return bool(state["rest_c"] - value >= max(DROP_K, -4 * state["rise_k"]))
+
+
+@njit(cache=True, inline="always")
+def has_crept(state: Any, value: float, humidity_pct: float, step_s: float) -> bool:
+    """Heated air dries. A sensor whose supply is failing reads ever warmer while its humidity stays as it was."""
+    if state["crept"]:
+        cool = value <= state["usual_c"] + SUSPECT_K
+        state["suspect_s"] = state["suspect_s"] - min(step_s, RECOVERED_S / 2) if cool else RECOVERED_S
+        # At the end of its life such a sensor's humidity falls to nothing too.
+        dried = not cool and value < 100 and humidity_pct > 1 and _drying(state, value, humidity_pct) >= DRIED
+        if dried or state["suspect_s"] <= 0:
+            state["crept"], state["suspect_s"], state["leap_c"], state["rest_c"] = False, 0, np.nan, value
+        return bool(state["crept"])
+    if not humidity_pct > 1:
+        return False
+    if np.isnan(state["usual_c"]):
+        if COLD_C <= value < HOT_C:
+            state["usual_c"], state["usual_pct"] = value, humidity_pct
+        return False
+
+    step_s = min(step_s, SUSPECT_S / 2)
+    warm = value >= max(SUSPECT_C, state["usual_c"] + SUSPECT_K)
+    # Steam wets the air, and is no fault of the sensor.
+    if warm and humidity_pct <= state["usual_pct"] + 20 and _drying(state, value, humidity_pct) < UNDRIED:
+        if state["suspect_s"] >= SUSPECT_S and value >= CREPT_C:
+            state["crept"], state["recent_c"] = True, state["rest_c"]
+        elif value < HOT_C:
+            state["suspect_s"] = min(state["suspect_s"] + step_s, 2 * SUSPECT_S)
+    else:
+        state["suspect_s"] = max(state["suspect_s"] - step_s, 0)
+        if value < HOT_C:
+            state["usual_c"] += (value - state["usual_c"]) * step_s / USUAL_AIR_S
+            state["usual_pct"] += (humidity_pct - state["usual_pct"]) * step_s / USUAL_AIR_S
+    return bool(state["crept"])
+
+
+@njit(cache=True)
+def _drying(state: Any, value: float, humidity_pct: float) -> float:
+    """1 if the usual air has been heated to this temperature, and 0 if its humidity has not moved. By Magnus's law."""
+    needed = 17.62 * (value / (243.12 + value) - state["usual_c"] / (243.12 + state["usual_c"]))
+    return float(np.log(state["usual_pct"] / humidity_pct) / needed)
+
+
+@njit(cache=True, inline="always")
+def creep_flags(state: Any, value: float, step_s: float) -> int:
+    rising = value - state["recent_c"] >= RISING_K
+    state["recent_c"] += (value - state["recent_c"]) * min(step_s / RECENT_S, 1.0)
+    return CREEP | (CREEP_RISING if rising else 0)
+
+
+@njit(cache=True, inline="always")
+def judge_co(state: Any, value: float, step_s: float, burning: bool) -> tuple[int, int]:
+    """An unpowered CO cell wakes high and falls. A fire does not fall, so a rise or a standstill ends the wait."""
+    rest, landed = 0.0 if np.isnan(state["rest_ppm"]) else state["rest_ppm"], state["leap_ppm"]
+    gap = np.isnan(state["co_step_s"]) or step_s > 2.5 * state["co_step_s"] > 0
+    woke = np.isnan(state["co_step_s"]) or (gap and step_s > 60)
+    state["co_step_s"], state["leap_ppm"] = step_s, np.nan
+    if burning:
+        state["warm_up_ppm"] = np.nan
+    elif not np.isnan(state["warm_up_ppm"]):
+        if value == state["warm_up_ppm"] >= FULL_SCALE_PPM:
+            return BROKEN, CO_PLATEAU
+        if _still_warming(state, value, rest, step_s):
+            return HOLD, 0
+    elif value == landed >= FULL_SCALE_PPM:
+        state["leap_ppm"] = landed
+        return BROKEN, CO_PLATEAU
+    elif rest + (landed - rest) / 5 < value < 0.995 * landed:
+        state["warm_up_ppm"], state["stalled_s"] = value, 0
+        return HOLD, CO_FALLING if state["unannounced"] else 0
+    elif woke and np.isnan(landed) and value > rest + WAKING_STEP_PPM:
+        state["warm_up_ppm"], state["stalled_s"], state["unannounced"] = value, 0, False
+        return HOLD, CO_WOKE
+    elif np.isnan(landed) and rest < WAKING_STEP_PPM and value >= rest + LEAP_PPM:
+        state["leap_ppm"], state["unannounced"] = value, not gap
+        return PASS, CO_WOKE if gap else 0
+    state["rest_ppm"] = value
+    return PASS, 0
+
+
+@njit(cache=True, inline="always")
+def _still_warming(state: Any, value: float, rest: float, step_s: float) -> bool:
+    if rest + SETTLED_PPM < value < 0.97 * state["warm_up_ppm"]:
+        state["warm_up_ppm"], state["stalled_s"] = value, 0
+        return True
+    state["stalled_s"] += step_s
+    stalled = state["stalled_s"] >= (UNANNOUNCED_STALLED_AFTER_S if state["unannounced"] else STALLED_AFTER_S)
+    if stalled or value <= rest + SETTLED_PPM or value > 1.05 * state["warm_up_ppm"] + WAKING_STEP_PPM / 2:
+        state["warm_up_ppm"] = np.nan
+    return not np.isnan(state["warm_up_ppm"])
