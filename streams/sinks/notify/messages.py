@@ -45,9 +45,11 @@ def write(alert: Alert, news: News, config: Config, now_s: float) -> Message:
             lines.append(f"And {more} more of this kind.")
         link = f"{console}/"
     else:
-        what, urgency = _what(lead, news), lead.level
-        lines = list(_ending(alert, now) if news == "ended" else _state(alert, lead, news, now))
         link = f"{console}/#incident?id={quote(lead.incident, safe='')}"
+        if news == "acknowledged" and alert.acknowledgement:  # the link stays with a room that still waits
+            lead = alert.acknowledgement
+        what, urgency = _what(lead, news), lead.level
+        lines = list(_ending(alert, now) if news == "ended" else _state(alert, lead, now))
     urgency = "info" if news in ("acknowledged", "ended") else urgency
     return Message(_as_text(f"{what}: {place(lead)}"), "\n".join([*map(_as_text, lines), link]), urgency, link)
 
@@ -71,9 +73,12 @@ def _what(lead: IncidentEvent, news: News) -> str:
     return titles[news]
 
 
-def _state(alert: Alert, lead: IncidentEvent, news: News, now: datetime) -> Iterator[str]:
-    if (taken := alert.acknowledgement) and (news == "acknowledged" or lead.acknowledged):
-        yield f"Acknowledged by {taken.by} at {_clock(taken.time, now)}."
+def _state(alert: Alert, lead: IncidentEvent, now: datetime) -> Iterator[str]:
+    if (taken := alert.acknowledgement) and alert.members[taken.incident].waiting_since_s is None:
+        elsewhere = f" for {taken.room}" * (taken.incident != lead.incident)
+        yield f"Acknowledged{elsewhere} by {taken.by} at {_clock(taken.time, now)}."
+        if waiting := [str(each.latest.room) for each in alert.open_members if each.waiting_since_s is not None]:
+            yield f"Not yet acknowledged: {_listed(waiting)}."
     kind = "" if lead.fire == "unknown" else f", {lead.fire}"
     marks = [
         *[" Found in old readings."] * lead.late,
@@ -86,11 +91,8 @@ def _state(alert: Alert, lead: IncidentEvent, news: News, now: datetime) -> Iter
         yield f"In doubt: {lead.doubt}"
     if lead.origin_room not in (None, lead.room):
         yield f"First seen in {lead.origin_room}."
-    if others := [member for member in alert.open_members if member.latest is not lead]:
-        yield f"Also in {_listed([str(member.latest.room) for member in others])}."
-    waiting = [str(each.latest.room) for each in alert.open_members if each.waiting_since_s is not None]
-    if waiting and news == "acknowledged":
-        yield f"Not yet acknowledged: {_listed(waiting)}."
+    if others := [str(member.latest.room) for member in alert.open_members if member.latest.room != lead.room]:
+        yield f"Also in {_listed(others)}."
     if lead.directions:
         yield lead.directions
 

@@ -100,6 +100,15 @@ def test_acknowledging_one_room_does_not_answer_for_the_next():
     story = [at(0), at(10, "b", origin_incident="a", origin_room="room-a"), at(20, change="acknowledged")]
     assert play(story, messages=messages)[1:] == [(20, "guard", "worse"), (130, "supervisor", "alarm")]
     assert messages[1].link.endswith("id=b") and "First seen in room-a" in messages[1].body
+    assert messages[1].body.startswith("Acknowledged for room-a by desk")
+
+
+def test_an_acknowledgement_names_its_own_room_and_links_to_one_that_waits():
+    messages = []
+    play([at(0), at(0, "b", origin_incident="a"), at(20, change="acknowledged")], CHAIN[:1], messages=messages)
+    _, taken = messages
+    assert taken.title == "Fire alarm acknowledged: room-a, north" and taken.link.endswith("id=b")
+    assert taken.body.splitlines()[1] == "Not yet acknowledged: room-b."
 
 
 def test_reminders_come_ever_more_rarely():
