@@ -16,6 +16,10 @@ def review(config: Config) -> Iterator[Flaw]:
     yield from _near_duplicates("sites", sites)
     for name, site in config.sites.items():
         yield from (Flaw(f"at {name}, {flaw.text}", flaw.certain) for flaw in _review_site(site))
+    for mapping in config.mappings:
+        site = config.site(mapping.site or DEFAULT_SITE)
+        if mapping.room and mapping.room not in site.rooms and (hint := SimilarNames(site.rooms).hint(mapping.room)):
+            yield Flaw(f"a mapping names the room {mapping.room!r}, which has no settings{hint}")
     for who, receiver in _receivers(config).items():
         yield from _review_filters(who, receiver, config, sites)
 
@@ -54,7 +58,8 @@ def _receivers(config: Config) -> dict[str, Webhook | Contact]:
 
 
 def _named_sites(config: Config) -> list[str]:
-    return list(dict.fromkeys([*config.sites, *(mapping.site for mapping in config.mappings if mapping.site)]))
+    sent = [*(mapping.site for mapping in config.mappings), *(source.site for source in config.mqtt)]
+    return list(dict.fromkeys([*config.sites, *filter(None, sent)]))
 
 
 def _review_site(site: Site) -> Iterator[Flaw]:

@@ -13,7 +13,7 @@ const ruler = document.createElement("canvas").getContext("2d");
 
 function textWidth(text, font) {
   ruler.font = `${font} ${getComputedStyle(document.body).fontFamily}`;
-  return ruler.measureText(text).width;
+  return ruler.measureText(text.replace(/\d/g, "0")).width;
 }
 
 export const short = (name) => (name.length > LONGEST_NAME ? `${name.slice(0, LONGEST_NAME - 1)}…` : name);
@@ -55,7 +55,7 @@ export function placeCallouts({ plan, callouts, values, layer }, onStage, { stag
   for (const callout of wanted.values()) {
     const { room, area } = callout;
     const note = values.has(room) ? measure(layer.channel, values.get(room)) : callout.note;
-    const plate = [40 + Math.max(textWidth(short(room), "700 14px"), textWidth(note, "11.5px")), 38];
+    const plate = [42 + Math.max(textWidth(short(room), "700 14px"), textWidth(note, "11.5px")), 38];
     const [width, height] = plate.map((length) => size * (length + 10));
     const fits = area.width > 0.6 * width && area.height > height;
     const at = ([across, down]) => ({

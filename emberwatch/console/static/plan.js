@@ -109,7 +109,7 @@ function calloutOf(incident, plan) {
   const from = place > 0 && (fire.slice(0, place).find(({ room }) => neighbours.includes(room)) ?? fire[0]);
   const since = from && `+${delay(seconds(incident.raised) - seconds(fire[0].raised))}`;
   const elsewhere = from && from.storey && !plan.byName.has(from.room) ? ` from ${storeyName(from.storey)}` : "";
-  const what = place === 0 ? "First seen" : STATES[incident.level];
+  const what = place === 0 ? "First seen" : "Since";
   return {
     room: incident.room,
     state: incident.level,

@@ -128,6 +128,8 @@ def test_a_floor_that_is_no_table_is_answered_with_storey(tmp_path, value):
         ('webhooks = [{name = "w", url_env = "U", sites = ["south"]}]', "", "site 'south'"),
         ('webhooks = [{name = "w", url_env = "U", sites = ["north"]}]', "", ""),
         ('mappings = [{site = "North"}]', "'north' and 'North' count as two sites", ""),
+        ('mqtt = [{url = "mqtt://127.0.0.1", site = "North", preset = "tasmota"}]', "count as two sites", ""),
+        ('mappings = [{room = "Bank"}]\nsites.default.rooms.bank = {}', "did you mean 'bank'?", ""),
     ],
 )
 def test_a_name_that_would_match_nothing_is_found(tmp_path, top, error, warning):
