@@ -55,6 +55,7 @@ class RunningTest(msgspec.Struct):
     record: WalkTest
     trials: dict[str, Trial] = {}  # by node
     set_off: dict[str, int] = {}  # how often, by node
+    new_nodes: int = 0  # that have joined the record since the start
 
 
 class Ledger(msgspec.Struct):

@@ -14,7 +14,8 @@ from schemas.frames import CALM
 from schemas.walk_tests import NodeResult, WalkTest
 from streams.stages.decision import spread
 from streams.stages.decision.areas import RefusalError, area_name, local_time, rooms_in
-from streams.stages.decision.incidents import Detection, Incidents
+from streams.stages.decision.changes import Detection
+from streams.stages.decision.incidents import Incidents
 from streams.stages.decision.ledger import RunningTest, Trial
 from streams.stages.decision.state import DecisionState
 from streams.stages.wording import duration, sentence, some
@@ -23,7 +24,8 @@ LONGEST_ALARM_S, LONGEST_UNSETTLED_S = 180.0, 360.0
 CHECKS_APART_S, CALM_CHECKS = 10.0, 4  # a node resets once this many checks in a row have found it calm
 MOST_TRIALS = 3  # of one node: with smoke, heat and gas
 LONGEST_TEST_S = 12 * 3600.0
-MOST_RECORD_BYTES = 400_000  # as it starts: with every result filled in, it must still fit a message
+MOST_RECORD_BYTES, RESULT_BYTES = 650_000, 80  # with every result and some new nodes, a record must fit a message
+MOST_NEW_NODES = 50
 _END = ""  # in place of a node, in the timer of a test's end
 
 
@@ -67,7 +69,7 @@ class WalkTests:
         )
         if not nodes:
             raise RefusalError(f"{area} has no node")
-        if len(msgspec.json.encode(record)) > MOST_RECORD_BYTES:
+        if len(msgspec.json.encode(record)) + RESULT_BYTES * len(nodes) > MOST_RECORD_BYTES:
             raise RefusalError(f"the {len(nodes):,} nodes of {area} are too many for one test; take a smaller part")
         self._tests[record.id], self._places[record.id] = (test := RunningTest(record)), _places(record)
         self._test_of |= dict.fromkeys(rooms, test)
@@ -106,7 +108,7 @@ class WalkTests:
         events += self._incidents.burn(seen, is_test)
         if is_test:
             self._follow(test, seen)
-        if seen.level == "alarm" and not self._is_old(test, seen):
+        if seen.level == "alarm" and not self._is_old(test, seen) and self._has_place(test, seen.node):
             events += self._pass(test, seen, real=not is_test)
         return events
 
@@ -134,11 +136,16 @@ class WalkTests:
     def _is_old(self, test: RunningTest, seen: Detection) -> bool:
         return seen.backlog or (seen.details["late"] and seen.time_s < test.record.started.timestamp())
 
+    def _has_place(self, test: RunningTest, node: str) -> bool:
+        return node in self._places[test.record.id] or test.new_nodes < MOST_NEW_NODES
+
     def _objection(self, test: RunningTest, seen: Detection) -> str:
         if self._is_old(test, seen):
             return f"node {seen.node} has sent old readings of a fire"
         if seen.node not in test.trials and test.set_off.get(seen.node, 0) >= MOST_TRIALS:
             return f"node {seen.node} keeps going off"
+        if not self._has_place(test, seen.node):
+            return f"node {seen.node} is one of many that are new since the test began"
         if seen.node in test.trials and test.trials[seen.node].room != seen.room:
             return f"node {seen.node} has changed its room"
         if source := spread.source(self._incidents.next_to(seen.room), seen.arrival_s):
@@ -218,6 +225,7 @@ class WalkTests:
     def _enter(self, test: RunningTest, result: NodeResult, now_s: float) -> Notice:
         nodes = test.record.nodes
         place = self._places[test.record.id].setdefault(result.node, len(nodes))  # one may be new since the start
+        test.new_nodes += place == len(nodes)
         nodes[place : place + 1] = [result]
         reason = sentence(f"node {result.node} has passed the walk test", "its alarm is a real one" * result.real)
         fields = {"room": result.room, "node": result.node, "node_result": result}

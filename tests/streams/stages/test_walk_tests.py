@@ -114,6 +114,16 @@ def test_a_node_that_keeps_going_off_is_a_real_alarm():
     assert [at(alarm) for alarm in story.alarms] == [300]
 
 
+def test_new_nodes_join_the_record_but_a_flood_of_them_is_no_test():
+    story = under_test().hear(*(series(0, 1, f"new-{k}", base={"device_alarm": True}, room="a") for k in range(300)))
+    assert len(story.alarms) == 1 and len(record(story).nodes) == 53
+
+
+def test_a_record_too_large_for_a_message_is_refused():
+    story = Story().hear(*(series(0, 1, f"{k:0200}", room="hall") for k in range(2500)))
+    assert "too many" in story.command("walk-test-start", room="hall", until=iso(900)).reason
+
+
 def test_an_incident_that_was_open_stays_real():
     story = Story(sites={"default": SITE}).hear(calm_before("a"), series(0, 90, "a", **BUTTON))
     assert "stay real" in story.command("walk-test-start", room="a", until=iso(3600)).reason
