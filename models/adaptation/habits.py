@@ -15,6 +15,7 @@ from models.adaptation.excursions import ENDS_AFTER_S, INSIDE, LASTED_S
 from models.adaptation.lessons import LONGEST_QUIET_S, MOST_QUIET_CO_PPM, MOST_QUIET_HEAT_K
 from models.detector.features import CO_LEVEL, HEAT_RISE, PM_SHARE, SMOKE_LEVEL, VOC_RISE
 from models.detector.gases import GASES
+from models.detector.levels import EAGER_WARNING_BELIEF, WARNING_BELIEF
 from schemas.frames import ALARM, CALM
 from schemas.packing import Array
 from schemas.times import DAY_S
@@ -29,15 +30,15 @@ _LEAST_GAS = np.array([gas.least_rise for gas in GASES])
 SLIGHT = np.array([2.5, 1.0, 4.0, 0.3, 0.1, *_LEAST_GAS / 2])
 _MOST = np.array([MOST_QUIET_HEAT_K, 8.0, MOST_QUIET_CO_PPM, 2.0, 1000.0, *10 * _FIRST_DAY_GAS])
 # By measure: the least and the most that a habit reaches past its second highest day. One odd day teaches no habit.
-_MARGINS = np.array([*[(1.2, 1.6)] * ODDS, (3.0, 6.0), *[(1.5, 2.0)] * len(GASES)])
+_MARGINS = np.array([*[(1.2, 1.6)] * ODDS, (4.0, 8.0), *[(1.5, 2.0)] * len(GASES)])
 _SEEN_MARGINS = np.array([*[1.2] * ODDS, 1.5, *[2.0] * len(GASES)])  # past its highest day
 _DEVIATIONS = 2.0
 _MOST_RAISED_ODDS = 3.5  # of an alarm, over the first day's
-_ACTIVE_BELIEF = 0.1
+_ACTIVE_BELIEF, _LEAST_SIGNS = 0.1, 3  # noise reaches that belief too, but not on so many readings
 _LONGEST_TROUBLE_S = 4 * 3600.0  # a day with a longer activity or warning teaches nothing
 DAYS_KEPT, NEW_DAYS, WARY_DAYS = 35, 7, 14
 _HABIT_LASTS_S, _SEEN_LASTS_S = 35 * DAY_S, 400 * DAY_S  # so the first cold day of a winter is not new
-_HOURS_AROUND, _EVERY_WEEKDAY = 2, 0x7F
+_HABIT_HOURS_AROUND, _SEEN_HOURS_AROUND, _EVERY_WEEKDAY = 2, 3, 0x7F
 
 _DAY = [("peaks", "f4", (len(MEASURES),)), ("hours", "u4"), ("weekdays", "u1")]  # a bit for each, in local time
 DAY = np.dtype([("ended_s", "f8"), *_DAY])
@@ -46,18 +47,19 @@ _ROOM = np.dtype(
         ("began_s", "f8"),  # of the present activity
         ("lasted_s", "f4"),
         ("present", "f4", (FIRST_GAS,)),  # its peaks
+        ("signs", "u1"),  # its readings that show anything, counted up to _LEAST_SIGNS
         ("tainted", "u1"),  # it must not teach
         *_DAY,
         ("watched", "u1"),  # today
         ("spoiled", "u1"),  # today must not teach
-        ("seen", "f4", (FIRST_GAS,)),  # on any day: this much alarms no sooner than on the first day
+        ("seen", "f4", (FIRST_GAS,)),  # on any day: this much does not alarm near its hours
         ("habit", "f4", (FIRST_GAS,)),  # on several: this much does not warn at its usual times
         ("gas_limits", "f4", (len(GASES),)),
+        ("seen_hours", "u4"),
         ("habit_hours", "u4"),
         ("habit_weekdays", "u1"),
         ("age_days", "u1"),
         ("wary_days", "u1"),
-        ("group", "u1"),
     ]
 )
 
@@ -79,6 +81,7 @@ def apply(
     pooled_beliefs: Array,
     utc_offset_s: float,
     weekday: int,
+    open_hours: int,
     first_day_leads: Array,
     profile: Array,
     room: Array,
@@ -99,16 +102,17 @@ def apply(
         own, signature = rooms[room[row]], signatures[row]
         hour = int((arrival_s[row] + utc_offset_s) // 3600) % 24
         first_day = (1 + first_day_leads[profile[row]]) / 2
-        alarm = pooled_beliefs[own.group, hour]
-        if signature[LASTED_S] <= LONGEST_QUIET_S and _within(signature, own.seen):
+        alarm = pooled_beliefs[group_at(own, hour), hour]
+        brief, expected = signature[LASTED_S] <= LONGEST_QUIET_S, (own.seen_hours | open_hours) >> hour & 1
+        if brief and expected and _within(signature, own.seen):
             alarm = max(alarm, _belief(own.seen[ODDS]))
         alarm = min(alarm, first_day)
         usual_time = own.habit_hours >> hour & own.habit_weekdays >> weekday & 1
-        if usual_time and signature[LASTED_S] <= LONGEST_QUIET_S and _within(signature, own.habit):
+        if brief and usual_time and _within(signature, own.habit):
             habit = _belief(min(own.habit[ODDS], _MOST_RAISED_ODDS * first_day / (1 - first_day)))
             context[row].excused |= belief[row] < min(habit, first_day)
             alarm = max(alarm, habit)
-        if alarm != first_day:
+        if alarm != first_day or context[row].excused:
             context[row].lead = 2 * alarm - 1
 
 
@@ -143,6 +147,7 @@ def record(
             own.tainted = True
             continue
         if signs:
+            own.signs = _LEAST_SIGNS if phase[row] else min(own.signs + 1, _LEAST_SIGNS)
             for measure in range(ODDS):
                 own.present[measure] = max(own.present[measure], features[row, _COLUMNS[measure]])
             own.present[ODDS] = max(own.present[ODDS], belief[row] / (1.0001 - belief[row]), SLIGHT[ODDS])
@@ -152,7 +157,7 @@ def record(
         hour = int((now_s + utc_offset_s) // 3600)
         if nodes[node[row]] != hour:
             nodes[node[row]], own.watched = hour, True
-            counts[pool.NODE_HOURS, own.group, hour % 24] += 1
+            counts[pool.NODE_HOURS, group_at(own, hour % 24), hour % 24] += 1
 
 
 def end_days(rooms: Array, slots: Array, now_s: float) -> Array:
@@ -166,7 +171,6 @@ def end_days(rooms: Array, slots: Array, now_s: float) -> Array:
     ended["wary_days"] -= ended["wary_days"] > 0
     ended["watched"] = ended["spoiled"] = 0
     ended["gas_limits"][ended["age_days"] >= NEW_DAYS] = _LEAST_GAS  # until `fit` knows better
-    _regroup(ended)
     rooms[slots] = ended
     return days
 
@@ -177,6 +181,7 @@ def kept(days: Array, now_s: float) -> Array:
 
 def fit(room: Array, days: Array, now_s: float) -> None:
     """Set the limits of one room, given as an array of one. A day counts only when another has passed after it."""
+    room["seen_hours"] = widened(int(np.bitwise_or.reduce(days["hours"])), _SEEN_HOURS_AROUND)
     days = days[days["ended_s"] <= now_s - DAY_S / 2]
     recent = days[now_s - days["ended_s"] < _HABIT_LASTS_S]
     active = recent[recent["hours"] != 0]
@@ -185,33 +190,39 @@ def fit(room: Array, days: Array, now_s: float) -> None:
     room["habit"] = habit[:FIRST_GAS]
     room["seen"] = [*np.maximum(seen[:ODDS], habit[:ODDS]), seen[ODDS]]
     hours = int(np.bitwise_or.reduce(active["hours"])) if len(active) > 1 else 0
-    around = {(hour + by) % 24 for hour in bits(hours) for by in range(-_HOURS_AROUND, _HOURS_AROUND + 1)}
-    room["habit_hours"] = sum(1 << hour for hour in around)
+    room["habit_hours"] = widened(hours, _HABIT_HOURS_AROUND)
     # A weekday has no habits only once it has twice gone by without them.
     twice = len(active) and now_s - active["ended_s"][0] > 2 * 7 * DAY_S
     room["habit_weekdays"] = np.bitwise_or.reduce(active["weekdays"]) if twice else _EVERY_WEEKDAY
-    _regroup(room)
     least_gas = _LEAST_GAS if room["age_days"][0] >= NEW_DAYS else _FIRST_DAY_GAS
     room["gas_limits"] = np.maximum(seen[FIRST_GAS:].clip(least_gas, _FIRST_DAY_GAS), habit[FIRST_GAS:])
 
 
-def make_wary(room: Array) -> None:
-    room["wary_days"] = WARY_DAYS
-    _regroup(room)
+@njit(cache=True)
+def group_at(room: Any, hour: int) -> int:
+    if room.wary_days:
+        return pool.WARY
+    if room.age_days < NEW_DAYS:
+        return pool.NEW
+    return pool.BUSY if room.habit_hours >> hour & 1 else pool.STILL
+
+
+def open_hours(counts: Array) -> int:
+    """The hours around those at which the site's busy rooms went through their routines in these counts."""
+    hours = np.flatnonzero(counts[pool.ROUTINES].sum(axis=0)).tolist()
+    return widened(sum(1 << hour for hour in hours), _HABIT_HOURS_AROUND)
+
+
+def widened(hours: int, by: int) -> int:
+    """
+    >>> bits(widened(1 << 23, by=1))
+    [0, 22, 23]
+    """
+    return sum({1 << (hour + step) % 24 for hour in bits(hours) for step in range(-by, by + 1)})
 
 
 def bits(mask: int) -> list[int]:
-    """
-    >>> bits(0b1010)
-    [1, 3]
-    """
     return [place for place in range(mask.bit_length()) if mask >> place & 1]
-
-
-def _regroup(rooms: Array) -> None:
-    new = rooms["age_days"] < NEW_DAYS
-    has_habits = rooms["habit_hours"] != 0
-    rooms["group"] = np.select([rooms["wary_days"] > 0, new, has_habits], [pool.WARY, pool.NEW, pool.BUSY], pool.STILL)
 
 
 def _reach(measure: int, peaks: Array) -> float:
@@ -251,12 +262,16 @@ def _go_on(room: Any, now_s: float, level: int) -> None:
 
 @njit(cache=True)
 def _end(room: Any, counts: Array, hour: int, weekday: int) -> None:
-    if room.present[ODDS] and not room.tainted:
-        known = _within(room.present, room.seen) and room.present[ODDS] <= room.seen[ODDS]
-        counts[pool.SURPRISES, room.group, hour] += _belief(room.present[ODDS]) >= pool.SURPRISING_BELIEF and not known
-        counts[pool.ACTIVE_HOURS, room.group, hour] += not room.hours >> hour & 1
+    if room.signs == _LEAST_SIGNS and not room.tainted:
+        group, belief = group_at(room, hour), _belief(room.present[ODDS])
+        if not _within(room.present, room.seen) or room.present[ODDS] > room.seen[ODDS]:
+            counts[pool.FAINT_SURPRISES, group, hour] += belief >= EAGER_WARNING_BELIEF
+            counts[pool.SURPRISES, group, hour] += belief >= WARNING_BELIEF
+        elif room.habit_hours and room.seen[ODDS] >= _SEEN_MARGINS[ODDS]:  # its routine can set off a warning
+            counts[pool.ROUTINES, group, hour] += 1
+        counts[pool.ACTIVE_HOURS, group, hour] += not room.hours >> hour & 1
         room.hours, room.weekdays = room.hours | 1 << hour, room.weekdays | 1 << weekday
         for measure in range(FIRST_GAS):
             room.peaks[measure] = max(room.peaks[measure], room.present[measure])
-    room.began_s = np.nan
+    room.began_s, room.signs = np.nan, 0
     room.present[:] = 0

@@ -7,26 +7,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.detector.levels import EAGER_ALARM_BELIEF, EAGER_WARNING_BELIEF, NUISANCES_REACHING, WARNING_BELIEF
+from models.detector.levels import EAGER_ALARM_BELIEF, NUISANCES_REACHING, WARNING_BELIEF
 from schemas.packing import Array
 
-# Similar rooms: watched for under a week, with no habits, with habits, and lately the source of a false alarm.
+# Similar rooms: watched for under a week, with no habits at this hour, with some, and lately falsely alarmed.
 GROUPS = NEW, STILL, BUSY, WARY = range(4)
-# What is counted. A surprise reaches SURPRISING_BELIEF, and goes beyond all that its room has shown.
-NODE_HOURS, ACTIVE_HOURS, SURPRISES = range(3)
-SURPRISING_BELIEF = EAGER_WARNING_BELIEF
+# A surprise goes beyond all that its room has shown, and reaches WARNING_BELIEF; a faint one EAGER_WARNING_BELIEF.
+_COUNTED = NODE_HOURS, ACTIVE_HOURS, FAINT_SURPRISES, SURPRISES, ROUTINES = range(5)
 QUIET, ACTIVE = range(2)  # the site's two periods
 
 # By group and period. While people are about, they do things that no past has shown.
-_LOWEST_BELIEFS = np.array(
-    [(WARNING_BELIEF, 1), (WARNING_BELIEF, EAGER_ALARM_BELIEF), (WARNING_BELIEF, EAGER_ALARM_BELIEF), (1, 1)]
-)
+_QUIET_BELIEF = 0.55  # just above a warning
+_LOWEST_BELIEFS = np.array([(_QUIET_BELIEF, 1), *[(_QUIET_BELIEF, EAGER_ALARM_BELIEF)] * 2, (1, 1)])
 _QUIET_SHARE = 0.25  # of the site's mean activity
 _PRIOR_ACTIVE_HOURS, _PRIOR_WEEKS = 2.0, 0.5  # the weight of the wider estimate: one holiday makes no quiet day
 _PRIOR_SURPRISES = 0.5  # Jeffreys' prior: to have seen none is not to have none
 _KEPT_A_DAY = np.float32(np.exp(-1 / 91))
 _YEAR_H, _TINY = 8766.0, 1e-6
 _BELIEFS, _LOG_SHARES = np.array(list(NUISANCES_REACHING)), np.log(list(NUISANCES_REACHING.values()))
+_LOG_WARNING_SHARE = np.log(NUISANCES_REACHING[WARNING_BELIEF])
 
 
 class Estimate(NamedTuple):
@@ -39,7 +38,7 @@ class Estimate(NamedTuple):
 
 def new_counts(*days: int) -> Array:
     """By weekday if `days` is 7, then by what is counted, group and local hour."""
-    return np.zeros((*days, 3, len(GROUPS), 24), np.float32)
+    return np.zeros((*days, len(_COUNTED), len(GROUPS), 24), np.float32)
 
 
 def learn_day(week: Array, weekday: int, day: Array) -> None:
@@ -51,10 +50,12 @@ def estimate(week: Array, nodes: float, false_alarms_a_node_year: float) -> Esti
     """`nodes` is how many the site has lately had."""
     period = _periods(*(week[:, count].sum(axis=1, dtype=float) for count in (ACTIVE_HOURS, NODE_HOURS)), nodes)
     in_period = np.array([period == QUIET, period == ACTIVE], float)
-    node_hours, _, surprises = np.einsum("dcgh,pdh->cgp", week, in_period)
+    node_hours, _, faint, surprises, _ = np.einsum("dcgh,pdh->cgp", week, in_period)
     node_years = node_hours / _YEAR_H
-    rates = np.column_stack([_rates(surprises[:, each], node_years[:, each]) for each in (QUIET, ACTIVE)])
-    allowed = np.log(false_alarms_a_node_year / rates) + _LOG_SHARES[0]
+    faint_rates, rates = (np.column_stack([*map(_rates, count.T, node_years.T)]) for count in (faint, surprises))
+    # Where there was no surprise, the lack of faint ones says more. It never hides those that there were.
+    rates = np.minimum(rates, np.maximum(faint_rates / share_reaching(_BELIEFS[0]), surprises / (node_years + _TINY)))
+    allowed = np.log(false_alarms_a_node_year / rates) + _LOG_WARNING_SHARE
     beliefs = np.interp(allowed, _LOG_SHARES[::-1], _BELIEFS[::-1], left=1)
     return Estimate(period, node_years, rates, np.maximum(beliefs, _LOWEST_BELIEFS).round(2))
 
@@ -62,10 +63,10 @@ def estimate(week: Array, nodes: float, false_alarms_a_node_year: float) -> Esti
 def share_reaching(belief: Array) -> Array:
     """Of the surprises.
 
-    >>> share_reaching(np.array([0.3, 0.7])).round(2).tolist()
-    [1.0, 0.06]
+    >>> share_reaching(np.array([0.5, 0.7])).round(2).tolist()
+    [1.0, 0.19]
     """
-    return np.asarray(np.exp(np.interp(belief, _BELIEFS, _LOG_SHARES) - _LOG_SHARES[0]))
+    return np.asarray(np.exp(np.interp(belief, _BELIEFS, _LOG_SHARES) - _LOG_WARNING_SHARE))
 
 
 def _periods(active_hours: Array, node_hours: Array, nodes: float) -> Array:

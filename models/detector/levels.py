@@ -134,7 +134,8 @@ def judge(
         if unusual and not steamy:
             sure = on_first_day = _is_sure(limits, rooms[room[row]], node[row], time_s[row], masses)
             if not np.isnan(known.lead):
-                sure = _is_fire(masses, known.lead, limits.max_theta) or (sure and known.lead < limits.lead)
+                on_first_day &= not known.excused  # two nodes see a habit too
+                sure = _is_fire(masses, known.lead, limits.max_theta) or (on_first_day and known.lead < limits.lead)
         own.sure_since_s = min(own.sure_since_s, steady_s[row]) if sure else np.inf
 
         fire[row] = _kind(masses, features[row], belief, hazy)

@@ -42,7 +42,7 @@ class Building:
             arrival_s,
             observed.features[part],
             rows.belief[part],
-            warns,
+            warns & (context["excused"] == 0),
             observed.floor[part],
             rows.ignored[part],
         )

@@ -15,8 +15,9 @@ _HABITS = ("{:.0f} K of heat", "{:.1f} %/m of smoke", "{:.0f} ppm of CO", "{:.0%
 
 def explained(sensitivity: Sensitivity, room: str, first_day_belief: float, now_s: float) -> dict[str, Any]:
     record, estimate = sensitivity.record(room)[0], sensitivity.estimate
-    now, group = datetime.fromtimestamp(now_s, sensitivity.zone), int(record["group"])
-    beliefs = np.minimum(sensitivity.alarm_beliefs[:, group], first_day_belief).round(2)
+    now = datetime.fromtimestamp(now_s, sensitivity.zone)
+    group = np.array([habits.group_at(record, hour) for hour in range(24)])
+    beliefs = np.minimum(estimate.alarm_belief[group, estimate.period], first_day_belief).round(2)
     belief, period = float(beliefs[now.weekday(), now.hour]), int(estimate.period[now.weekday(), now.hour])
     # Each period's rate is drawn from all groups, so the site's whole watch backs it.
     node_years = float(estimate.node_years[:, period].sum())
@@ -54,8 +55,8 @@ def _because(record: np.void, period: int, is_lowered: bool, node_years: float) 
     hours = "the site's quiet hours" if period == pool.QUIET else "the site's active hours"
     if is_lowered:
         return f", because rooms like it have seldom shown anything new in {node_years:.2g} node-years of {hours}"
-    if record["group"] == pool.WARY:
+    if record["wary_days"]:
         return f", as on its first day, for {record['wary_days']} more days after a false alarm"
-    if record["group"] == pool.NEW and period == pool.ACTIVE:
+    if record["age_days"] < habits.NEW_DAYS and period == pool.ACTIVE:
         return f", as on its first day, until it has been watched for {habits.NEW_DAYS} days"
     return f", as on its first day, because {node_years:.2g} node-years of {hours} allow no less within the budget"

@@ -15,6 +15,8 @@ from streams.stages.decision.ledger import Ledger
 from streams.stages.decision.rows import Rows
 from streams.stages.roster import Roster
 
+_LOOKS_EVERY_S = 900.0
+
 
 class Past(msgspec.Struct):
     """The site's counts go from `today` through `yesterday` to `week`, and only those set thresholds."""
@@ -28,10 +30,12 @@ class Past(msgspec.Struct):
     yesterdays_weekday: int = 0
     utc_offset_s: float = 0.0  # at today's noon
     ends_s: float = math.inf  # today; it begins with its first reading
+    open_hours: int = 0  # a bit for each at which the site has lately been at work, whatever its usual hours
+    looks_s: float = math.inf  # when those are next brought up to date
 
 
 class Sensitivity:
-    """Thresholds change only when a day ends or a verdict is given, never in the middle of a stretch of rows."""
+    """Thresholds change only at a time that is due or by a command, never in the middle of a stretch of rows."""
 
     def __init__(
         self, past: Past, nodes: Roster, rooms: Roster, ledger: Ledger, time_zone: str, budget_per_100: float
@@ -46,6 +50,17 @@ class Sensitivity:
             offset = datetime.combine(day, time(12), self.zone).utcoffset() or timedelta()
             self.past.weekday, self.past.utc_offset_s = day.weekday(), offset.total_seconds()
             self.past.ends_s = datetime.combine(day + timedelta(1), time(), self.zone).timestamp()
+        if self.past.looks_s == math.inf and self._has_quiet_hours:
+            self.past.looks_s = (now_s // _LOOKS_EVERY_S + 1) * _LOOKS_EVERY_S
+
+    def next_due_s(self) -> float:
+        return min(self.past.ends_s, self.past.looks_s)
+
+    def meet_due(self) -> None:
+        past = self.past
+        if past.ends_s == self.next_due_s():
+            self._end_site_day()
+        past.open_hours, past.looks_s = habits.open_hours(past.today + past.yesterday), math.inf
 
     def apply(self, rows: Rows, part: slice, first_day_leads: Array) -> None:
         past, observed = self.past, rows.observed
@@ -54,6 +69,7 @@ class Sensitivity:
             self.alarm_beliefs[past.weekday],
             past.utc_offset_s,
             past.weekday,
+            past.open_hours,
             first_day_leads,
             rows.profile[part],
             rows.room[part],
@@ -84,7 +100,7 @@ class Sensitivity:
             rows.untaught[part],
         )
 
-    def end_site_day(self) -> None:
+    def _end_site_day(self) -> None:
         past = self.past
         pool.learn_day(past.week, past.yesterdays_weekday, past.yesterday)
         past.nodes = float(past.yesterday[pool.NODE_HOURS].sum(axis=0).max()) or past.nodes
@@ -116,8 +132,9 @@ class Sensitivity:
             self._forget_days(event.raised.timestamp(), now_s)
         elif event.verdict == "nuisance" and event.level == "alarm" and not event.floor:
             raised = event.raised.astimezone(self.zone)
-            self.past.week[raised.weekday(), pool.SURPRISES, record["group"][0], raised.hour] += 1
-            habits.make_wary(record)
+            group = habits.group_at(record[0], raised.hour)
+            self.past.week[raised.weekday(), [pool.FAINT_SURPRISES, pool.SURPRISES], group, raised.hour] += 1
+            record["wary_days"] = habits.WARY_DAYS
             self._estimate()
 
     def reset(self, room: str) -> None:
@@ -148,5 +165,6 @@ class Sensitivity:
 
     def _estimate(self) -> None:
         self.estimate = pool.estimate(self.past.week, self.past.nodes, self.budget_per_100 / 100)
+        self._has_quiet_hours = pool.QUIET in self.estimate.period
         # By weekday, group and hour.
         self.alarm_beliefs = np.ascontiguousarray(self.estimate.alarm_belief[:, self.estimate.period].swapaxes(0, 1))

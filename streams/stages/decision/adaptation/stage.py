@@ -83,11 +83,11 @@ class Adaptation:
             )
 
     def next_due_s(self) -> float:
-        return min(self._learned.days_due_s, self.teaching.next_due_s(), self._sensitivity.past.ends_s)
+        return min(self._learned.days_due_s, self.teaching.next_due_s(), self._sensitivity.next_due_s())
 
     def meet_due(self) -> list[Event]:
-        if self._sensitivity.past.ends_s == self.next_due_s():
-            self._sensitivity.end_site_day()
+        if self._sensitivity.next_due_s() == self.next_due_s():
+            self._sensitivity.meet_due()
             return []
         if self.teaching.next_due_s() < self._learned.days_due_s:
             self.teaching.meet_due()
