@@ -21,6 +21,8 @@ from schemas.messages.documents import parse
 from schemas.messages.encoding import as_messages
 from schemas.messages.mapping import Headers, Mapper
 from schemas.messages.message_reader import MessageReader
+from schemas.messages.mqtt import MqttReader, Received
+from schemas.messages.topics import Router
 from schemas.names import quoted
 
 _SHOWN = 5
@@ -62,6 +64,10 @@ class Review:
 def describe_message(path: Path, config: Config, topic: str | None, headers: Headers, seen: Seen) -> Iterator[str]:
     """Raises InputError at the end if the service would reject any of the message, get nothing, or find a fault."""
     decoder, payload = Decoder(config), path.read_bytes()
+    brokers = [each for each in config.mqtt if topic and Router(each.patterns).route(topic).use == "reading"]
+    if topic and brokers:
+        yield from _describe_mqtt(path, MqttReader(brokers[0], config), Received(topic, payload.strip()), seen)
+        return
     if topic and topic not in decoder.topics:
         if config.broker.topic(topic) not in decoder.topics:
             hint = suggestion(topic, decoder.topics) or f"; it reads {', '.join(decoder.topics)}"
@@ -110,6 +116,20 @@ def describe_file(path: Path, config: Config, seen: Seen) -> Iterator[str]:
     yield f"  Readings in all: {rows:,}"
     if rejects:
         raise InputError(f"parts of {path} are rejected: {rejects:,} in all")
+    review.conclude(path)
+
+
+def _describe_mqtt(path: Path, reader: MqttReader, message: Received, seen: Seen) -> Iterator[str]:
+    read, review = reader.read([message], time.time()), Review()
+    yield f"{path} on {message.topic} becomes:"
+    for site, readings in read.readings.items():
+        seen.update((site, room, node) for node, room, _ in readings.senders)
+        review.add(readings)
+        yield from _readings(site, readings)
+    for reason in read.refused.values():
+        raise InputError(f"{path} goes to the rejects topic: {reason}")
+    if not read.readings:
+        raise InputError(f"{path} is passed over: it has no known channel, or its broker's `only` leaves it out")
     review.conclude(path)
 
 

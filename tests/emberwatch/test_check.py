@@ -80,3 +80,9 @@ def test_a_sample_that_would_be_a_fault_fails_the_check_with_the_real_reason(tmp
     (tmp_path / "sample.json").write_text(json.dumps(message))
     with pytest.raises(InputError, match=reason):
         list(describe_message(tmp_path / "sample.json", configured(settings), None, [], set()))
+
+
+def test_a_sample_can_be_an_mqtt_message():
+    config, sample = configured('mqtt = [{url = "mqtt://h", preset = "tasmota"}]'), GATEWAYS / "tasmota-sensor.json"
+    _, reading = describe_message(sample, config, "tele/hall/SENSOR", [], set())
+    assert json.loads(reading).items() >= {"node": "hall", "pm25_ugm3": 9}.items()
