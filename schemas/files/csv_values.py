@@ -10,7 +10,7 @@ from schemas.channels import CHANNELS, DEVICE_ALARM
 from schemas.files.columns import Layout
 from schemas.files.rows import Catalogue
 from schemas.files.tables import Table
-from schemas.messages.values import Gauge, alarm_bit, in_unit
+from schemas.messages.values import Gauge, alarm_bit, in_unit, is_status
 from schemas.messages.vocabulary import UNKNOWN_UNIT
 from schemas.packing import Array
 
@@ -75,9 +75,9 @@ def _channels(table: Table, column: str, gauge: Gauge, layout: Layout) -> Iterat
     """A column's numbers. Under smoke or CO, a truth value is the device's alarm and no level."""
     numbers = _numbers(table, column, gauge)
     if gauge.channel in ("smoke_pct_m", "co_ppm") and np.isinf(numbers).any():
-        bits = table.read_numbers(column, _bit, lambda bare: bare * np.nan)
-        numbers[~np.isnan(bits)] = np.nan
-        yield DEVICE_ALARM, bits
+        cells = table.cells(column)
+        numbers[cells.is_in(list(filter(is_status, table.distinct(column)))).fill_null(False).to_numpy()] = np.nan
+        yield DEVICE_ALARM, table.read_numbers(column, _bit, lambda bare: bare * np.nan)
     if gauge.unit == UNKNOWN_UNIT and np.isinf(numbers).any():
         if sum(source.gauge.channel == "smoke_pct_m" for source in layout.sources) > 1 and not layout.long:
             return

@@ -17,7 +17,7 @@ from schemas.messages.batch import coded, groups
 from schemas.messages.keys import INSIDE, Meaning, meaning
 from schemas.messages.numbers import AmbiguousError
 from schemas.messages.status import Bit, Status, read_status
-from schemas.messages.values import Gauge, alarm_bit, in_unit, spelled
+from schemas.messages.values import Gauge, in_unit, is_status, spelled
 from schemas.messages.vocabulary import UNKNOWN_UNIT, VOCABULARY, squash
 from schemas.names import MAX_NAME_LENGTH
 from schemas.packing import Array
@@ -164,7 +164,7 @@ class FieldReader:
         if level.has_bit and kinds == {bool}:
             return np.full(len(column), nan)
         if level.has_bit and not kinds <= _NUMBERS:
-            column = [None if alarm_bit(value) is not None else value for value in column]
+            column = [None if is_status(value) else value for value in column]
         numbers = self._numbers(level.gauge, column, kinds)
         for key in level.unit_keys:  # the nearest comes last
             for unit in set(columns[key]) - {None, ""}:
@@ -291,7 +291,7 @@ def _bits(bit: Bit, column: Column, kinds: set[type]) -> Column | None:
         return None
     if bit.meaning.channel and kinds != {bool}:
         ones = (1, "1") if bit.meaning.numbers else ()
-        return [value if alarm_bit(value) is not None else "1" if value in ones else None for value in column]
+        return [value if is_status(value) else "1" if value in ones else None for value in column]
     if bool in kinds and kinds & _NUMBERS:  # or True and 1 would count as the same
         return [spelled(value) if type(value) in _NUMBERS else value for value in column]
     return column

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from schemas.flags import MOST_FLAGS, Flag, FlagKind, FlagSet
 from schemas.messages.keys import Meaning
 from schemas.messages.values import Gauge, spelled
+from schemas.messages.vocabulary import VOCABULARY
 from schemas.messages.words import KEY_WORDS, Sense, senses, words
 from schemas.names import MAX_NAME_LENGTH
 
@@ -70,7 +71,8 @@ def _read(bit: Bit, value: Any, is_detector: bool) -> tuple[float, list[FlagKind
         return nan, []
     kinds: list[FlagKind] = [kind for sense, kind in _ANY_KEY_MAY_SAY.items() if sense in said]
     if role in ("fault", "test", "low-battery"):
-        if said & (_SET | Sense.DOUBT) or (role == "fault" and Sense.OFF not in said and not kinds):
+        is_sound = Sense.OFF in said or kinds or spelled(value) in VOCABULARY["values"]["sound"]
+        if said & (_SET | Sense.DOUBT) or (role == "fault" and not is_sound):
             kinds.append(role)
     elif role == "battery":
         kinds += ["low-battery"] if Sense.LOW in said else []
@@ -107,7 +109,7 @@ def _number(value: Any) -> float | None:
     if isinstance(value, bool):
         return None
     with suppress(ValueError, OverflowError):
-        if isfinite(number := float(value)):
+        if isfinite(number := float(int(value, 16) if str(value).startswith("0x") else value)):
             return number
     return None if isinstance(value, str) else inf
 

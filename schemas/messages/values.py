@@ -68,6 +68,18 @@ def alarm_bit(value: Any) -> float | None:
     return _alarm_bit(value[:MAX_NAME_LENGTH] if isinstance(value, str) else value)
 
 
+def is_status(value: Any) -> bool:
+    """Whether it is a truth value or a word such as "pre-alarm", where a level could stand."""
+    return isinstance(value, bool) or (isinstance(value, str) and _is_status(value[:MAX_NAME_LENGTH]))
+
+
+@lru_cache(maxsize=4096)
+def _is_status(text: str) -> bool:
+    return not text[:1].isdecimal() and (
+        _alarm_bit(text) is not None or bool(senses(text) & (Sense.DOUBT | Sense.TEST))
+    )
+
+
 @lru_cache(maxsize=4096)
 def _alarm_bit(value: bool | str) -> float | None:
     said = senses(value)

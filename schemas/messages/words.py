@@ -25,7 +25,7 @@ _WHOLE = UNIT_WORDS.union(*(words for name, words in (KEY_WORDS | _VALUE_WORDS).
 _WHOLE |= {*_FAULT_VALUES, *KEY_WORDS["test"], *KEY_WORDS["alarm"], *STEMS["co2_ppm"], *STEMS["h2_ppm"]}
 _BOUNDARY = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z\d])(?=[A-Z][a-z])")
 _PARTICLES = re.compile(r"(?i)(?<![a-z])pm[ _]?(?:(2|0)[._,p ]?(5)|(10|1)(?:[._,p]0)?)(?!\d)")
-_PHRASES = re.compile(r"(?i)end[ _-]?of[ _-]?life|out[ _-]?of[ _-]?service|off[ _-]normal|(open|shorted)[ _-]loop")
+_PHRASES = re.compile("|".join(phrase.replace(" ", "[ _-]?") for phrase in sorted(KEY_WORDS["phrases"])), re.I)
 
 
 class Sense(enum.Flag):
@@ -84,7 +84,7 @@ def senses(value: bool | str) -> Sense:
     if (text := value.strip().lower()) in NO_VALUE_WORDS:
         return Sense.OFF if text in _VALUE_WORDS["off"] else Sense.NOTHING
     said = Sense.OFF if text == "[]" else Sense.NOTHING
-    for clause in filter(None, map(words, re.split(r"[,;|+&(]|\b(?:and|with|but)\b", value))):
+    for clause in filter(None, map(words, re.split(r"[,;|+&(]| - |\b(?:and|with|but)\b", value))):
         said |= _clause(clause)
     return said or (Sense.NOTHING if _VALUE_WORDS["hushed"].intersection(words(value)) else Sense.UNKNOWN)
 
@@ -107,12 +107,12 @@ def _clause(clause: list[str]) -> Sense:
     if has(KEY_WORDS["battery"]):
         return Sense.LOW_BATTERY if has(KEY_WORDS["low"] | KEY_WORDS["alarm"]) else Sense.OTHER
     if has(KEY_WORDS["low"]):
-        return Sense.LOW
+        return Sense.LOW | (Sense.DOUBT if has(_VALUE_WORDS["doubt"]) else Sense.NOTHING)
     if has(KEY_WORDS["other"] | {*STEMS["humidity_pct"], *STEMS["co2_ppm"]}) and not has(KEY_WORDS["fire"] - {"fire"}):
         return Sense.OTHER
-    if has(_VALUE_WORDS["doubt"]):
-        return Sense.DOUBT
     alarming, on = has(KEY_WORDS["alarm"]), has(_VALUE_WORDS["on"])
+    if has(_VALUE_WORDS["doubt"] - {"high"} if alarming else _VALUE_WORDS["doubt"]):
+        return Sense.DOUBT
     if hazards := has(KEY_WORDS["fire"] | KEY_WORDS["heat"]):
         alone = hazards & KEY_WORDS["fire"] and not set(clause) - hazards - {"carbon"}
         return Sense.FIRE if alarming or on or alone else Sense.DOUBT if hazards == set(clause) else Sense.UNKNOWN

@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from schemas.config.mqtt import Mqtt
 from schemas.config.section import Section
 from schemas.config.settings import Config
 from tests.schemas.inputs import configured, decode, load, sample
@@ -20,12 +21,14 @@ def examples(page, language):
 
 @pytest.mark.parametrize("text", [text for page in PAGES for text in examples(page, "toml")])
 def test_example_settings_are_valid(text):
-    assert configured(text).mappings
+    assert configured(text).mappings or configured(text).mqtt
 
 
 def test_every_setting_is_documented():
     manual = "".join(PAGES.values())
-    sections = [section for section in Section.__subclasses__() if section.__module__.startswith("schemas.config")]
+    sections = [
+        section for section in (*Section.__subclasses__(), Mqtt) if section.__module__.startswith("schemas.config")
+    ]
     keys = {field.name for section in sections for field in msgspec.structs.fields(section)}
     assert Config in sections and not {key for key in keys if not re.search(rf"[`.\[]{key}[`.\]]", manual)}
 
@@ -38,19 +41,19 @@ def test_example_messages_and_files_are_read(tmp_path):
         assert rows[0]["smoke_pct_m"] == 0.1 and not rejects
 
 
-def as_telegraf_sends_it(name, body, kept):
-    """Nested keys are joined by underscores, and only numbers and the listed keys are kept."""
+def as_telegraf_sends_it(name, body):
+    """Nested keys are joined by underscores."""
     flat = {
         f"{key}_{inner}": value for key in body if isinstance(body[key], dict) for inner, value in body[key].items()
     }
-    fields = {key: value for key, value in (body | flat).items() if type(value) in (int, float) or key in kept}
-    return {"name": name, "tags": {"node": name}, "fields": fields}
+    fields = {key: value for key, value in (body | flat).items() if not isinstance(value, dict)}
+    return {"name": name, "tags": {"topic": name}, "fields": fields}
 
 
-def test_the_tasmota_and_zigbee_recipes():
-    tasmota = as_telegraf_sends_it("tasmota", sample("tasmota-sensor"), ["TempUnit"])
-    zigbee = as_telegraf_sends_it("zigbee", sample("zigbee2mqtt-smoke") | {"smoke": True}, ["smoke"])
-    rows, refused = decode(tasmota, zigbee, settings=examples("gateways", "toml")[-1], topic="telegraf")
+def test_telegrafs_flattened_fields_need_no_mapping_of_their_own():
+    tasmota = as_telegraf_sends_it("tasmota", sample("tasmota-sensor"))
+    zigbee = as_telegraf_sends_it("zigbee", sample("zigbee2mqtt-smoke") | {"smoke": True})
+    rows, refused = decode(tasmota, zigbee, settings='mappings = [{topic = "t", preset = "telegraf"}]', topic="t")
     assert not refused and rows == [
         {"node": "tasmota", "temperature_c": 23.611, "pm1_ugm3": 6, "pm25_ugm3": 9, "pm10_ugm3": 11},
         {"node": "zigbee", "smoke_pct_m": 0, "battery_pct": 87, "device_alarm": 1},

@@ -34,6 +34,9 @@ ALARMS = [
     {"smoke_status": "smoke"},
     {"smoke_sensor_status": "alarm"},
     {"fire": 1},
+    {"manual_call_point": "pressed"},
+    {"smoke_alarm": "Smoke detected - no test"},
+    {"smoke_alarm": "high alarm"},
     {"flame_detected": True},
     {"heat_alarm": "triggered"},
     {"alarm": "fire"},
@@ -50,7 +53,7 @@ ALL_CLEAR = [
     {"device_alarm": "inactive"},
     {"smoke_alarm": "not detected"},
     {"smoke_sensor_state": "none"},
-    {"smoke_alarm": "alarm released", "error": "none"},
+    {"smoke_alarm": "alarm released", "error": "none", "tamper": "closed", "fault": "0x00"},
     {"Smoke Alarm": {"Sensor status": "idle"}},
 ]
 NO_FIRE = [
@@ -74,6 +77,9 @@ FLAGS = [
     ({"alarm_1": True}, "doubt"),
     ({"zone_alarm": "active"}, "doubt"),
     ({"gas": True}, "doubt"),
+    ({"waterflow_alarm": True}, "doubt"),
+    ({"alarm": "critical"}, "doubt"),
+    ({"smoke": "pre-alarm"}, "doubt"),
     ({"gas_status": "alarm"}, "doubt"),
     ({"temperature_alarm": "threshold alarm"}, "doubt"),
     ({"status": "ALARM"}, "doubt"),
