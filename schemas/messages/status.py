@@ -9,10 +9,9 @@ from schemas.flags import MOST_FLAGS, Flag, FlagKind, FlagSet
 from schemas.messages.keys import Meaning
 from schemas.messages.values import Gauge, spelled
 from schemas.messages.vocabulary import VOCABULARY
-from schemas.messages.words import KEY_WORDS, Sense, senses, words
+from schemas.messages.words import KEY_WORDS, SET, Sense, senses, words
 from schemas.names import MAX_NAME_LENGTH
 
-_SET = Sense.ON | Sense.ALARM | Sense.FIRE
 _ANY_KEY_MAY_SAY: dict[Sense, FlagKind] = {Sense.TEST: "test", Sense.FAULT: "fault", Sense.LOW_BATTERY: "low-battery"}
 
 
@@ -72,7 +71,7 @@ def _read(bit: Bit, value: Any, is_detector: bool) -> tuple[float, list[FlagKind
     kinds: list[FlagKind] = [kind for sense, kind in _ANY_KEY_MAY_SAY.items() if sense in said]
     if role in ("fault", "test", "low-battery"):
         is_sound = Sense.OFF in said or kinds or spelled(value) in VOCABULARY["values"]["sound"]
-        if said & (_SET | Sense.DOUBT) or (role == "fault" and not is_sound):
+        if said & (SET | Sense.DOUBT) or (role == "fault" and not is_sound):
             kinds.append(role)
     elif role == "battery":
         kinds += ["low-battery"] if Sense.LOW in said else []
@@ -88,14 +87,14 @@ def _read(bit: Bit, value: Any, is_detector: bool) -> tuple[float, list[FlagKind
 
 def _is_fire(bit: Bit, said: Sense, is_detector: bool) -> bool:
     if bit.meaning.role == "alarm":
-        return bool(said & _SET)
+        return bool(said & SET)
     is_alarm = Sense.ALARM in said or (Sense.ON in said and bit.key.lower() == "alarm")
     return Sense.FIRE in said or (is_detector and is_alarm)
 
 
 def _may_be_fire(bit: Bit, said: Sense, is_detector: bool) -> bool:
     if bit.meaning.role != "state":
-        return bool(said & (_SET | Sense.DOUBT))
+        return bool(said & (SET | Sense.DOUBT))
     is_on = Sense.ON in said and "status" not in bit.key.lower()  # an "active" status may only mean that it runs
     return Sense.ALARM in said or (is_detector and (is_on or Sense.DOUBT in said))
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from schemas.messages.numbers import AmbiguousError, quantity
 from schemas.messages.vocabulary import CONVERSIONS, NO_VALUE_WORDS, Conversion, squash, unchanged
-from schemas.messages.words import Sense, senses
+from schemas.messages.words import SET, Sense, senses
 from schemas.names import MAX_NAME_LENGTH
 
 
@@ -75,15 +75,13 @@ def is_status(value: Any) -> bool:
 
 @lru_cache(maxsize=4096)
 def _is_status(text: str) -> bool:
-    return not text[:1].isdecimal() and (
-        _alarm_bit(text) is not None or bool(senses(text) & (Sense.DOUBT | Sense.TEST))
-    )
+    return not text[:1].isdecimal() and bool(senses(text) & (SET | Sense.OFF | Sense.DOUBT | Sense.TEST))
 
 
 @lru_cache(maxsize=4096)
 def _alarm_bit(value: bool | str) -> float | None:
     said = senses(value)
-    return 1.0 if said & (Sense.ON | Sense.ALARM | Sense.FIRE) else 0.0 if Sense.OFF in said else None
+    return 1.0 if said & SET else 0.0 if Sense.OFF in said else None
 
 
 def spelled(value: Any) -> str:

@@ -45,6 +45,9 @@ class Sense(enum.Flag):
     UNKNOWN = enum.auto()
 
 
+SET = Sense.ON | Sense.ALARM | Sense.FIRE
+
+
 def words(text: str) -> list[str]:
     """
     >>> words("COAlarm"), words("smokealarm2"), words("PMS5003_PM2.5"), words("Temp, °F (LGR S/N: 7)")

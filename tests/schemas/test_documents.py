@@ -26,9 +26,7 @@ def test_example_settings_are_valid(text):
 
 def test_every_setting_is_documented():
     manual = "".join(PAGES.values())
-    sections = [
-        section for section in (*Section.__subclasses__(), Mqtt) if section.__module__.startswith("schemas.config")
-    ]
+    sections = [each for each in (*Section.__subclasses__(), Mqtt) if each.__module__.startswith("schemas.config")]
     keys = {field.name for section in sections for field in msgspec.structs.fields(section)}
     assert Config in sections and not {key for key in keys if not re.search(rf"[`.\[]{key}[`.\]]", manual)}
 

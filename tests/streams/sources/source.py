@@ -60,9 +60,11 @@ class Source:
         async with admin_client(Broker(servers=self.servers)) as admin:
             places = [TopicPartition(topic, each) for each in range((await partition_counts(admin)).get(topic, 0))]
         found = []
+        if not places:
+            return found
         async with AIOKafkaConsumer(bootstrap_servers=self.servers, auto_offset_reset="earliest") as consumer:
             consumer.assign(places)
-            left = sum((await consumer.end_offsets(places)).values()) if places else 0
+            left = sum((await consumer.end_offsets(places)).values())
             for _ in range(left):
                 record = await consumer.getone()
                 body = json.loads(record.value)
