@@ -28,7 +28,8 @@ from schemas.frames import ALARM, CALM, UNKNOWN
 from schemas.messages.reading import Reading
 from schemas.packing import Array, pack, unpack
 from streams.stages.decision import detections, episodes, figures
-from streams.stages.decision.incidents import Detection, Incidents
+from streams.stages.decision.changes import Detection
+from streams.stages.decision.incidents import Incidents
 from streams.stages.decision.ledger import Ledger, new_ledger
 from streams.stages.roster import Roster
 

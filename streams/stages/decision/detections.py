@@ -16,8 +16,8 @@ from schemas.events import Fire, Masses
 from schemas.frames import ALARM, FLAMING_FIRE, SMOLDERING_FIRE, UNKNOWN, NodeChange
 from schemas.packing import Array
 from streams.stages.decision import figures
+from streams.stages.decision.changes import Detection
 from streams.stages.decision.episodes import limit_bit
-from streams.stages.decision.incidents import Detection
 from streams.stages.decision.rows import Rows
 
 FIRES: dict[int, Fire] = {UNKNOWN: "unknown", FLAMING_FIRE: "flaming", SMOLDERING_FIRE: "smoldering"}

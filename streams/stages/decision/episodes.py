@@ -63,6 +63,13 @@ def fresh_values(episode: np.void) -> Array:
     return np.where(episode["steady_s"] - episode["values_s"].astype(float) <= FRESH_S, episode["values"], np.nan)
 
 
+def share_left(episode: np.void) -> float:
+    """How much of its highest rise is left, of the signal that has fallen least and is still notably high."""
+    rises = episode["values"][list(SIGNALS)] - episode["baselines"]
+    high = rises >= NOTABLE_RISES
+    return float((rises[high] / np.fmax(episode["highest"] - episode["baselines"], rises)[high]).max(initial=0))
+
+
 @njit(cache=True)
 def limit_bit(floor: int) -> int:
     rule = floor & RULE

@@ -48,7 +48,7 @@ class Trial(msgspec.Struct):
     began_s: float
     check_s: float
     alarm_s: float = math.inf
-    calm_checks: int = 0
+    clear_checks: int = 0
 
 
 class RunningTest(msgspec.Struct):

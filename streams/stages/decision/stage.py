@@ -100,7 +100,8 @@ class DecisionStage:
         if observed.backlog[row] and change != episodes.ROSE:
             return []
         if change == episodes.CALMED:
-            return [*self._incidents.calm(node, float(observed.time_s[row]), now_s)]
+            tested = self._walk_tests.lose([node], now_s, "has steadied")
+            return [*tested, *self._incidents.calm(node, float(observed.time_s[row]), now_s)]
         if change != episodes.ROSE and not self._incidents.is_burning(room, node):
             return []
         if change in (episodes.PEAKED, episodes.MOVED):
@@ -136,6 +137,7 @@ class DecisionStage:
         if node not in nodes or (episode := nodes["episode"][nodes.slot(node)])["level"] != CALM:
             return []
         episode["level"], episode["calm_since_s"] = WARNING, np.inf
+        episode["highest"], episode["highest_s"] = episodes.fresh_values(episode)[list(SIGNALS)], episode["time_s"]
         # What stood high must be measured again before the node is calm.
         episode["unseen_since"] = episode["values"][list(SIGNALS)] - episode["baselines"] >= episodes.NOTABLE_RISES
         return self._heed(self._walk_tests.burn(detections.last_word(change, episode, self._detector.version)))

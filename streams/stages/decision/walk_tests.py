@@ -15,13 +15,15 @@ from schemas.walk_tests import NodeResult, WalkTest
 from streams.stages.decision import spread
 from streams.stages.decision.areas import RefusalError, area_name, local_time, rooms_in
 from streams.stages.decision.changes import Detection
+from streams.stages.decision.episodes import share_left
 from streams.stages.decision.incidents import Incidents
 from streams.stages.decision.ledger import RunningTest, Trial
 from streams.stages.decision.state import DecisionState
 from streams.stages.wording import duration, sentence, some
 
 LONGEST_ALARM_S, LONGEST_UNSETTLED_S = 180.0, 360.0
-CHECKS_APART_S, CALM_CHECKS = 10.0, 4  # a node resets once this many checks in a row have found it calm
+CHECKS_APART_S, CLEAR_CHECKS = 10.0, 4  # a node resets once this many checks in a row have found it clear
+STANDING_SHARE, CLEARED_SHARE = 0.5, 0.15  # of a rise: the models take a steady heat for calm, but a test's fades
 MOST_TRIALS = 3  # of one node: with smoke, heat and gas
 LONGEST_TEST_S = 12 * 3600.0
 MOST_RECORD_BYTES, RESULT_BYTES = 650_000, 80  # with every result and some new nodes, a record must fit a message
@@ -113,12 +115,12 @@ class WalkTests:
         return events
 
     def lose(self, nodes: list[str], now_s: float, how: str) -> list[Event]:
-        """Nodes can no longer be heard. One that was last calm has done its test."""
+        """Nodes can be followed no further. One that had cleared has done its test."""
         events: list[Event] = []
         for room, burning in self._incidents.of_nodes(nodes).items():
             for node in burning:
                 if (test := self._test_of.get(room)) and node in test.trials:
-                    events += self._settle(test, node, now_s, f"node {node} {how} before it was calm")
+                    events += self._settle(test, node, now_s, f"node {node} {how} before it had cleared")
         return events
 
     def next_due_s(self) -> float:
@@ -153,11 +155,11 @@ class WalkTests:
         return ""
 
     def _look_next_door(self, seen: Detection) -> list[Event]:
-        """An alarm beyond a test, next to a room of it that is not calm, is that room's fire spreading."""
+        """An alarm beyond a test, next to a room of it that has not cleared, is that room's fire spreading."""
         events: list[Event] = []
         if seen.level == "alarm" and not seen.backlog and seen.room not in self._test_of:
             for incident in self._incidents.next_to(seen.room):
-                if incident.latest.test and not all(map(self._is_calm, incident.burning)):
+                if incident.latest.test and not all(map(self._has_cleared, incident.burning)):
                     room, why = incident.latest.room, f"it has spread to room {seen.room}"
                     events += self._make_real(self._test_of[room], room, seen.arrival_s, why)
         return events
@@ -181,24 +183,26 @@ class WalkTests:
         if node not in self._nodes or not self._incidents.is_burning(trial.room, node):
             return self._settle(test, node, now_s, f"node {node} is gone")
         episode = self._nodes["episode"][self._nodes.slot(node)]
-        if now_s >= trial.alarm_s + LONGEST_ALARM_S and episode["steady_s"] - episode["alarm_s"] < CHECKS_APART_S:
+        stands = episode["steady_s"] - episode["alarm_s"] < CHECKS_APART_S or share_left(episode) >= STANDING_SHARE
+        if stands and now_s >= trial.alarm_s + LONGEST_ALARM_S:
             why = f"node {node} is still in alarm after {duration(LONGEST_ALARM_S)}"
             return self._make_real(test, trial.room, now_s, why)
-        trial.calm_checks = trial.calm_checks + 1 if self._is_calm(node) else 0
-        if trial.calm_checks >= CALM_CHECKS or now_s - trial.began_s >= LONGEST_UNSETTLED_S:
-            return self._settle(test, node, now_s, f"node {node} is not calm after {duration(LONGEST_UNSETTLED_S)}")
+        trial.clear_checks = trial.clear_checks + 1 if self._has_cleared(node) else 0
+        if trial.clear_checks >= CLEAR_CHECKS or now_s - trial.began_s >= LONGEST_UNSETTLED_S:
+            return self._settle(test, node, now_s, f"node {node} has not cleared after {duration(LONGEST_UNSETTLED_S)}")
         self._plan_check(test, node)
         return []
 
-    def _is_calm(self, node: str) -> bool:
-        return node in self._nodes and self._nodes["episode"]["calm_since_s"][self._nodes.slot(node)] < math.inf
+    def _has_cleared(self, node: str) -> bool:
+        if node not in self._nodes:
+            return False
+        episode = self._nodes["episode"][self._nodes.slot(node)]
+        return bool(episode["calm_since_s"] < math.inf and share_left(episode) < CLEARED_SHARE)
 
     def _settle(self, test: RunningTest, node: str, now_s: float, why_real: str) -> list[Event]:
-        """End a trial: a calm node resets, and any other makes its incident real."""
+        """End a trial: a node that has cleared resets, and any other makes its incident real."""
         room = test.trials.pop(node).room
-        if not self._incidents.is_burning(room, node):
-            return []
-        if not self._is_calm(node):
+        if not (self._incidents.is_burning(room, node) and self._has_cleared(node)):
             return self._make_real(test, room, now_s, why_real)
         self._nodes["episode"]["level"][self._nodes.slot(node)] = CALM
         return [*self._incidents.calm(node, now_s, now_s, "the walk test's node has reset")]
@@ -235,7 +239,7 @@ class WalkTests:
         events: list[Event] = []
         while test.trials:
             node = next(iter(test.trials))
-            events += self._settle(test, node, now_s, f"the walk test has ended, and node {node} is not calm")
+            events += self._settle(test, node, now_s, f"the walk test has ended, and node {node} has not cleared")
         real = [event.room for event in events if isinstance(event, IncidentEvent) and event.onset]
         record = replace(test.record, ended=instant(now_s), ended_by=by)
         del self._tests[record.id], self._places[record.id]
@@ -245,7 +249,7 @@ class WalkTests:
         reason = sentence(
             f"the walk test of {record.area} has ended",
             f"{len(record.nodes) - len(record.left)} of {len(record.nodes)} nodes passed",
-            f"not calm, so now a real incident: {some(real)}" if real else "",
+            f"not cleared, so now a real incident: {some(real)}" if real else "",
         )
         ended = self._notice(record, now_s, kind="walk-test-ended", reason=reason, by=by, walk_test=record)
         return [*events, ended], reason

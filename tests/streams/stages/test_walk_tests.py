@@ -1,11 +1,12 @@
 """A walk test pages nobody, and cannot hide a fire."""
 
+import polars
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from schemas.walk_tests import WalkTestLog
-from tests.streams.stages.story import CALM, FIRE, Story, at, calm_before, iso, series
+from tests.streams.stages.story import CALM, FIRE, START, Story, at, calm_before, iso, series
 
 ROOMS = {"a": {"zone": "east"}, "b": {"zone": "east", "neighbours": ["c"]}, "c": {"zone": "west"}, "d": {}}
 SITE = {"rooms": ROOMS, "nodes": {"spare": {"room": "a", "label": "by the lift"}}}
@@ -61,6 +62,13 @@ def test_three_minutes_in_alarm_is_a_real_alarm():
     assert (alarm.change, alarm.test, alarm.incident) == ("escalated", False, first.incident)
     assert at(alarm) - at(first) == 180 and results(story)["a"] == ("passed", True)
     assert "reminded" in [event.change for event in real(story, "a")]
+
+
+@pytest.mark.parametrize(("stays_c", "within_s"), [(45, 180), (32, 360)])
+def test_heat_that_steadies_is_no_test_though_the_models_calm_down(stays_c, within_s):
+    story = under_test().hear(series(0, 50, "a", temperature_c=[26, 33, 42, 50, 54, 54, 50, stays_c]))
+    first = next(event for event in story.incidents if event.level == "alarm")
+    assert at(story.alarms[0]) - at(first) <= within_s
 
 
 def test_a_spread_beyond_the_zone_is_a_real_alarm_in_both_rooms():
@@ -148,6 +156,21 @@ def test_a_test_teaches_nothing():
 def test_refusals_say_why(name, fields, reason):
     notice = under_test().command(name, **fields)
     assert not notice.applied and reason in notice.reason
+
+
+def test_every_home_fire_is_a_real_alarm_at_most_three_minutes_late(shared):
+    fires = sorted((shared("recordings") / "home-fires").glob("*.csv"))
+    for path in fires:
+        rows = polars.read_csv(path, infer_schema_length=None)
+        time_s = polars.col("time") - polars.col("time").min() + START
+        readings = rows.with_columns(time=time_s, received=time_s).to_dicts()
+        rooms, nodes = {it: {"zone": "all"} for it in rows["node"]}, {it: {"room": it} for it in rows["node"]}
+        live, tested = (Story(sites={"default": {"rooms": rooms, "nodes": nodes}}).wait_until(-5) for _ in "ab")
+        assert tested.command("walk-test-start", zone="all", until=iso(40_000)).applied
+        first_s = at(live.hear(readings).alarms[0])
+        tested.hear(readings).wait_until(readings[-1]["time"] - START + 200)
+        assert at(tested.alarms[0]) - first_s <= 180, path.name
+    assert len(fires) == 16
 
 
 @settings(max_examples=25)
