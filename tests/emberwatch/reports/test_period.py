@@ -67,7 +67,7 @@ def test_onsets_are_counted_once_under_the_verdict_that_stands():
     assert figures.by_cause[0].name == "steam" and figures.worst_rooms[0].name == "c"
     assert msgspec.structs.astuple(figures.response) == (3, 1, 60, 90)
     false = figures.false_alarms
-    assert false.rate == pytest.approx(100 * YEAR_S / (20 * DAY)) and false.rate_with_unjudged == 3 * false.rate
+    assert (false.rate, false.rate_with_unjudged / 3) == pytest.approx([100 * YEAR_S / (20 * DAY)] * 2)
     assert false.rate_at_most == pytest.approx(7.754 * false.rate, rel=1e-3)
     page = period_page([figures])
     assert "&lt;b&gt;" in page and "<b>" not in page
