@@ -32,7 +32,7 @@ def describe_training(
     if target and (new := sorted(set(target.materials) - set(source.materials))):
         yield f"Only in the rows to adapt with: {_listed(new)}"
     if target and (absent := sorted(set(source.materials) - set(target.materials))):
-        yield f"No rows to adapt with, so unchecked in the new room: {_listed(absent)}"
+        yield f"No rows to adapt with, so named as without adapting: {_listed(absent)}"
     if strangers := [name for name in model.columns if name not in CHANNELS]:
         yield f"For `classify` only: the stream needs channels (--column HEADING=CHANNEL), not {_listed(strangers, 3)}"
 

@@ -1,6 +1,7 @@
 """Scaling and linear discriminant analysis on weighted rows, which scikit-learn's LDA does not take."""
 
 import numpy as np
+from msgspec.structs import replace
 
 from models.material.scorers import Scaling
 from schemas.packing import Array
@@ -8,12 +9,15 @@ from schemas.packing import Array
 KNEE_SHARE = 0.1  # of a column's typical size, so that its unit does not matter
 
 
-def fit_scaling(rows: Array, widest: float = np.inf) -> Scaling:
+def fit_scaling(rows: Array, widest: float = np.inf, pattern_only: bool = False) -> Scaling:
     """Columns whose spread is over `widest` after asinh keep their proportions to each other."""
-    knee = KNEE_SHARE * np.array([np.median(np.abs(column[column != 0])) if column.any() else 1 for column in rows.T])
-    compressed = np.arcsinh(rows / knee)
+    typical = np.array([np.median(np.abs(column[column != 0])) if column.any() else 1 for column in rows.T])
+    scaling = Scaling(typical * (1 if pattern_only else KNEE_SHARE), typical, typical, pattern_only)
+    compressed = scaling.compress(rows)
     varies = np.ptp(compressed, axis=0) > 1e-9
-    return Scaling(knee, compressed.mean(axis=0), np.where(varies, np.minimum(compressed.std(axis=0), widest), 1))
+    return replace(
+        scaling, mean=compressed.mean(axis=0), spread=np.where(varies, np.minimum(compressed.std(axis=0), widest), 1)
+    )
 
 
 def whiten_classes(points: Array, classes: Array, weights: Array, shrinkage: float) -> tuple[Array, Array]:

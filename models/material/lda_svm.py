@@ -21,7 +21,8 @@ class LdaSvmClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """An RBF support vector machine on the discriminant axes of asinh-scaled columns.
 
     `C` is the penalty for all rows together and `gamma` is relative to the variance along the axes, so neither
-    depends on the table's size or units. `shrinkage` rounds off the scatter within classes.
+    depends on the table's size or units. `shrinkage` rounds off the scatter within classes. With `pattern_only`,
+    only the proportions within a row count.
 
     >>> rows = [[1, 90], [2, 210], [4, 380], [1, 9], [2, 22], [4, 41]]
     >>> LdaSvmClassifier().fit(rows, ["cable"] * 3 + ["wood"] * 3).predict([[3, 300], [3, 30]]).tolist()
@@ -32,12 +33,16 @@ class LdaSvmClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         "C": [POSITIVE],
         "gamma": [POSITIVE],
         "shrinkage": [SHARE],
+        "pattern_only": ["boolean"],
     }
 
-    def __init__(self, C: float = 150.0, gamma: float = 0.5, shrinkage: float = 0.003) -> None:
+    def __init__(
+        self, C: float = 150.0, gamma: float = 0.5, shrinkage: float = 0.003, pattern_only: bool = False
+    ) -> None:
         self.C = C
         self.gamma = gamma
         self.shrinkage = shrinkage
+        self.pattern_only = pattern_only
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self._validate_params()
@@ -48,7 +53,7 @@ class LdaSvmClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.classes_, classes = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError("one class is not enough to learn from")
-        scaling = fit_scaling(X, WIDEST_SPREAD)
+        scaling = fit_scaling(X, WIDEST_SPREAD, self.pattern_only)
         scaled = scaling.apply(X)
         projection = discriminant_axes(scaled, classes, weights, self.shrinkage)
         points = scaled @ projection

@@ -25,6 +25,9 @@ class MaterialModel(Versioned):
     committee: Committee
     territories: list[Territory]  # a familiar row lies in all of them
     slope: float
+    # Trained with target rows that leave materials out. It may name only those that they hold, and so harms no others.
+    adapted: "MaterialModel | None" = None
+    adapted_materials: tuple[str, ...] = ()
 
     def classify(self, rows: Array) -> tuple[list[str], Array]:
         """Each row's material and confidence: "unknown" and 0 where it is incomplete or unlike the training rows."""
@@ -35,7 +38,11 @@ class MaterialModel(Versioned):
             winners[familiar], margins = self.committee.decide(rows[familiar])
             confidences[familiar] = confidence(margins, self.slope)
         names = np.array([*self.materials, UNKNOWN], object)[winners]  # training rows may be labelled "unknown" too
-        return names.tolist(), np.where(names == UNKNOWN, 0, confidences.round(3))
+        if self.adapted:
+            own_names, own_confidences = map(np.array, self.adapted.classify(rows))
+            answers = np.isin(own_names, self.adapted_materials) & (own_names != UNKNOWN)
+            names[answers], confidences[answers] = own_names[answers].tolist(), own_confidences[answers]
+        return names.tolist(), np.where(names == UNKNOWN, 0, confidences.round(3).clip(max=0.999))
 
     def name_material(self, readings: Mapping[str, float]) -> tuple[str, float]:
         """The material and confidence for one node's latest values, by channel."""

@@ -12,10 +12,18 @@ class Scaling(msgspec.Struct):
     knee: Array
     mean: Array
     spread: Array
+    pattern_only: bool = False  # each row is first divided by its size, so that the amount of smoke drops out
 
     def apply(self, rows: Array) -> Array:
-        scaled: Array = (np.arcsinh(rows / self.knee) - self.mean) / self.spread
+        scaled: Array = (self.compress(rows) - self.mean) / self.spread
         return scaled
+
+    def compress(self, rows: Array) -> Array:
+        ratios = rows / self.knee
+        if self.pattern_only:
+            ratios = ratios / np.maximum(np.median(np.abs(ratios), axis=1, keepdims=True), 1e-3)
+        compressed: Array = np.arcsinh(ratios)
+        return compressed
 
 
 class Svm(msgspec.Struct):
@@ -41,7 +49,7 @@ class Svm(msgspec.Struct):
 
 
 class Committee(msgspec.Struct):
-    """Machines that vote: one after plain weighting, several after boosting."""
+    """Machines that vote. Their margins break a tie."""
 
     members: list[Svm]
     votes: list[float]
@@ -49,22 +57,24 @@ class Committee(msgspec.Struct):
     def decide(self, rows: Array) -> tuple[Array, Array]:
         """The winning class of each row, and its mean margin."""
         margins = np.array([member.margins(rows) for member in self.members])
-        ballots = np.eye(margins.shape[2])[margins.argmax(axis=2)]
+        ballots = np.eye(margins.shape[2])[margins.argmax(axis=2)] + 1e-6 * margins
         winner = np.average(ballots, axis=0, weights=self.votes).argmax(axis=1)
         return winner, np.average(margins, axis=0, weights=self.votes)[np.arange(len(rows)), winner]
 
 
 class Territory(msgspec.Struct):
-    """Where the training rows lie: within `reach` of some class's centre, measured in the classes' own scatter."""
+    """Where the training rows lie: within `reach` of one of `centres`, measured in the classes' own scatter."""
 
     scaling: Scaling
     whitening: Array
     centres: Array
     reach: float
+    radii: Array | None = None  # a distance from each centre counts in multiples of this
 
     def distances(self, rows: Array) -> Array:
         points = self.scaling.apply(rows) @ self.whitening
-        nearest: Array = np.sqrt(squared_distances(points, self.centres).min(axis=1))
+        squares = squared_distances(points, self.centres)
+        nearest: Array = np.sqrt((squares if self.radii is None else squares / self.radii**2).min(axis=1))
         return nearest
 
     def holds(self, rows: Array) -> Array:

@@ -18,6 +18,7 @@ Trial = tuple[Array, Array]  # for each held-out row, whether it was named right
 CANDIDATES: tuple[Method, ...] = ("weighted", "boosted", "source-only")
 FOLDS = 4
 MOST_ROWS = 500  # of one class from one room: the SVM's time grows with the square of the rows
+PATTERN_COLUMNS, PATTERN_SHRINKAGE = 3, 0.003  # fewer columns hardly have a pattern
 SLOPES = np.geomspace(0.05, 20, 80)
 
 
@@ -91,10 +92,10 @@ def balanced_weights(classes: Array, target: Array) -> Array:
     return shares
 
 
-def thin(classes: Array, target: Array) -> Array:
-    """The numbers of at most MOST_ROWS rows of each class from each room, evenly spaced."""
+def thin(classes: Array, target: Array, most: int = MOST_ROWS) -> Array:
+    """The numbers of at most so many rows of each class from each room, evenly spaced."""
     groups = _groups(classes, target)
-    return np.concatenate([rows[np.unique(np.arange(MOST_ROWS) * len(rows) // MOST_ROWS)] for rows in groups])
+    return np.concatenate([rows[np.unique(np.arange(most) * len(rows) // most)] for rows in groups])
 
 
 def _fit(method: Method, rows: Array, classes: Array, target: Array) -> tuple[Committee, Array]:
@@ -105,8 +106,11 @@ def _fit(method: Method, rows: Array, classes: Array, target: Array) -> tuple[Co
     if method == "boosted":
         boosted = TrAdaBoostClassifier().fit(rows, classes, target, weights)
         return Committee([member.scorer_ for member in boosted.estimators_], boosted.votes_), boosted.classes_
-    single = LdaSvmClassifier().fit(rows, classes, weights)
-    return Committee([single.scorer_], [1.0]), single.classes_
+    machines = [LdaSvmClassifier()]
+    if rows.shape[1] >= PATTERN_COLUMNS:  # two views that drift misleads in different ways
+        machines = [LdaSvmClassifier(shrinkage=0.02), LdaSvmClassifier(shrinkage=PATTERN_SHRINKAGE, pattern_only=True)]
+    fitted = [machine.fit(rows, classes, weights) for machine in machines]
+    return Committee([machine.scorer_ for machine in fitted], [1.0] * len(fitted)), fitted[0].classes_
 
 
 def _hold_out(method: Method, rows: Array, classes: Array, target: Array, fold: Array) -> Trial:

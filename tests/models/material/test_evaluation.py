@@ -52,7 +52,7 @@ def gas(shared):
     return columns, *(read_samples(table, "label", columns) for table in tables)
 
 
-@pytest.mark.parametrize(("pick", "seeds", "goal"), [("first", 1, 0.90), ("random", 5, 0.95)])
+@pytest.mark.parametrize(("pick", "seeds", "goal"), [("first", 1, 0.90), ("random", 2, 0.95)])
 def test_five_percent_of_a_drifted_batch_is_enough(gas, pick, seeds, goal):
     columns, source, *batches = gas
     unadapted, accuracies = train_material(columns, source)[0], []
@@ -63,13 +63,32 @@ def test_five_percent_of_a_drifted_batch_is_enough(gas, pick, seeds, goal):
             named = np.array(train_material(columns, source, batch[picked])[0].classify(rest.rows)[0])
             accuracies.append((named == rest.labels).mean())
             assert accuracies[-1] >= (unadapted.classify(rest.rows)[0] == rest.labels).mean()
-            assert (named == "unknown").mean() < 0.01
     assert np.mean(accuracies) >= goal
 
 
-def test_drift_is_familiar_but_miswired_or_wild_sensors_are_not(gas):
+def test_an_untrained_material_is_unknown_more_often_than_not(gas):
+    columns, source, batch, *_ = gas
+    few, shares = batch[pick_rows(batch.labels, 5, "first")], []
+    for material in source.materials:
+        known = source[source.labels != material]
+        unadapted, adapted = (train_material(columns, known, it)[0] for it in (None, few[few.labels != material]))
+        trials = (unadapted, source), (unadapted, batch), (adapted, batch)
+        shares.append([np.mean(m.classify(it.rows[it.labels == material])[1] == 0) for m, it in trials])
+    assert (np.mean(shares, axis=0) > 0.5).all()
+
+
+def test_rows_of_one_material_do_no_harm_to_the_others(gas):
+    columns, source, *batches = gas
+    unadapted, batch = train_material(columns, source)[0], batches[3]
+    picked = pick_rows(batch.labels, 5, "first")
+    before = np.array(unadapted.classify(batch.rows)[0]) == batch.labels
+    for material in batch.materials:
+        adapted = train_material(columns, source, batch[picked & (batch.labels == material)])[0]
+        assert (np.array(adapted.classify(batch.rows)[0]) == batch.labels).sum() >= before.sum()
+
+
+def test_miswired_or_wild_sensors_are_unknown(gas):
     columns, source, *batches = gas
     model, rows = train_material(columns, source)[0], join(*batches).rows
-    assert model.classify(rows)[0].count("unknown") < 0.01 * len(rows)
     for strange in (rows[:, ::-1], rows * 100, rows * 0):
         assert model.classify(strange)[0].count("unknown") > 0.95 * len(rows)

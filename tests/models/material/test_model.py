@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -28,6 +29,11 @@ def test_the_stored_model_names_each_material(material, co_rise_ppm):
     name, confidence = MODEL.name_material(material_readings(material, co_rise_ppm) | {"temperature_c": 30})
     assert name == f"{material} (simulated)"
     assert 0.6 < confidence < 1
+
+
+def test_a_released_model_answers_as_it_did():
+    released = load_material(Path(__file__).with_name("released-v1.model"))
+    assert released.name_material(material_readings("cable", 30)) == ("cable (simulated)", 0.995)
 
 
 def test_the_stored_model_is_what_training_gives_today():
