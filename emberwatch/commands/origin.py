@@ -15,6 +15,13 @@ Corners = Annotated[
         help="The wall's top left, top right, bottom right and bottom left in its picture, in pixels.",
     ),
 ]
+Hidden = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="'X,Z X,Z'",
+        help="Opposite corners of a hidden part, in metres from the wall's left edge and the floor; may be repeated.",
+    ),
+]
 Folder = Annotated[
     Path | None, typer.Argument(help="Holds cases.csv and three grids a case. By default, the shipped simulations.")
 ]
@@ -37,6 +44,9 @@ def locate(
     left_corners: Corners = None,
     central_corners: Corners = None,
     right_corners: Corners = None,
+    left_hidden: Hidden = None,
+    central_hidden: Hidden = None,
+    right_hidden: Hidden = None,
     method: Annotated[
         Literal["pattern", "paper"], typer.Option(help="The whole pattern, or the paper's smoke interfaces.")
     ] = "pattern",
@@ -46,18 +56,20 @@ def locate(
     config: ConfigFile = None,
 ) -> None:
     """Find where a fire began from the soot on three walls."""
-    from emberwatch.reports.origin.estimate import describe_estimate, estimate_as_json
+    from emberwatch.reports.origin.estimate import describe_estimate, describe_hidden, estimate_as_json
     from models.origin.model import load_origin_model
     from models.origin.rooms import parse_room
-    from models.origin.scenes import read_scene
+    from models.origin.scenes import read_scene, with_hidden
 
     settings(config)
     paths = left, central, right
     if plot:
         check_plot(plot, paths)
     scene = read_scene(paths, parse_room(room, door), (left_corners, central_corners, right_corners))
+    scene = with_hidden(scene, [left_hidden or (), central_hidden or (), right_hidden or ()])
     loaded = load_origin_model(model)
-    estimate, caveats = loaded.locate(scene, method), loaded.caveats(scene.room)
+    estimate = loaded.locate(scene, method)
+    caveats = [*describe_hidden(estimate), *loaded.caveats(scene.room)]
     if as_json:
         print(estimate_as_json(estimate, scene, method, caveats))
     else:

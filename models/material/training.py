@@ -17,7 +17,7 @@ MOST_MATERIALS = 30
 SIZE_REACH = 2.2
 PATTERN_REACH = 4.0
 # The same from the nearest training row, along the axes that tell materials apart: there an untrained one stands out.
-ADAPTED_REACH, UNADAPTED_REACH = 2.8, 1.85
+ADAPTED_REACH, UNADAPTED_REACH = 2.45, 1.85
 UNADAPTED_SHRINKAGE = 0.03
 NEAR_ROWS = 100  # of one material from one room
 
@@ -85,6 +85,8 @@ def _near_rows(rows: Array, classes: Array, is_target: Array) -> Territory:
     distances = np.linalg.norm(points - centres[classes], axis=1)
     # Halfway between a material's own spread and that of all, since a few rows say little of their own.
     radii = np.sqrt([_usual(distances[own], is_target[own], 0.9) * _usual(distances, is_target) for own in members])
+    if adapted:  # and two or three rows say little of the room's
+        radii *= 1 + 1 / (members & is_target).sum(axis=1).clip(2)
     kept = thin(classes, is_target, NEAR_ROWS)
     return Territory(scaling, axes, points[kept], ADAPTED_REACH if adapted else UNADAPTED_REACH, radii[classes[kept]])
 

@@ -60,6 +60,8 @@ def read_cases(folder: Path | None, placements: Sequence[str] = (), report: Repo
         if not (np.abs(room.shares(origin_m)) <= 0.5).all():
             raise InputError(f"{where}: the fire must be in the room, with y counted from the centre line")
         deposits = read_scene([folder / f"{name}_{wall}.csv" for wall in WALLS], room).walls
+        if np.isnan(deposits).any():
+            raise InputError(f"the grids of case {name!r} have empty cells; a known fire needs whole walls")
         if not deposits.any(axis=(1, 2)).all():
             raise InputError(f"{where}: {name} has a wall with no soot")
         cases.append(Case(name, room, deposits, origin_m, float(sizes[row]) or None, marks[row]))

@@ -1,6 +1,7 @@
 """How far off each method is, on fires that it has not seen."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import msgspec
@@ -14,7 +15,7 @@ from models.origin.scenes import MEDIA, Medium, Scene
 from models.origin.training import Training, as_seen
 from models.progress import Report, silent
 
-_PICTURES_PER_CASE = 10
+_PICTURES_PER_CASE, _GAPS_PER_CASE = 10, 5
 
 
 class Outcome(NamedTuple):
@@ -22,6 +23,7 @@ class Outcome(NamedTuple):
     medium: Medium
     method: Method
     estimate: Estimate
+    with_gaps: bool
 
     @property
     def error_m(self) -> float:
@@ -65,7 +67,8 @@ def try_model(model: OriginModel, cases: Sequence[Case], seed: int, report: Repo
 
 def scores(outcomes: Sequence[Outcome], room: Room) -> list[Score]:
     """For the model's own room: all cases, then by fire size and by placement. Other rooms come last."""
-    home = [outcome for outcome in outcomes if outcome.case.room == room]
+    bare = [outcome for outcome in outcomes if not outcome.with_gaps]
+    home = [outcome for outcome in bare if outcome.case.room == room]
     groups = {"all": home}
     if len(sizes := {outcome.case.size_kw_m2 for outcome in home}) > 1:
         for size in sorted(filter(None, sizes)):
@@ -73,7 +76,8 @@ def scores(outcomes: Sequence[Outcome], room: Room) -> list[Score]:
     if len(placements := {outcome.case.placement for outcome in home}) > 1:
         for placement in sorted(filter(None, placements)):
             groups[f"placed {placement}"] = [outcome for outcome in home if outcome.case.placement == placement]
-    groups["other rooms"] = [outcome for outcome in outcomes if outcome.case.room != room]
+    groups["a third hidden"] = [outcome for outcome in outcomes if outcome.with_gaps and outcome.case.room == room]
+    groups["other rooms"] = [outcome for outcome in bare if outcome.case.room != room]
     return [
         _score(name, [outcome for outcome in group if (outcome.medium, outcome.method) == (medium, method)])
         for medium in MEDIA
@@ -89,11 +93,10 @@ def _pictures_generator(seed: int) -> np.random.Generator:
 
 
 def _outcomes(model: OriginModel, cases: Sequence[Case], random: np.random.Generator) -> Iterator[Outcome]:
-    for case in cases:
-        for medium in MEDIA:
-            for walls in as_seen(case, medium, _PICTURES_PER_CASE, random):
-                for method in METHODS:
-                    yield Outcome(case, medium, method, model.locate(Scene(case.room, medium, walls), method))
+    for case, medium, with_gaps in product(cases, MEDIA, (False, True)):
+        for walls in as_seen(case, medium, _GAPS_PER_CASE if with_gaps else _PICTURES_PER_CASE, random, with_gaps):
+            for method in METHODS:
+                yield Outcome(case, medium, method, model.locate(Scene(case.room, medium, walls), method), with_gaps)
 
 
 def _score(group: str, outcomes: list[Outcome]) -> Score:

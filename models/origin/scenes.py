@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from models.origin.gaps import parse_hidden
 from models.origin.rooms import WALLS, Room
 from schemas.errors import InputError
 from schemas.packing import Array
@@ -20,12 +21,21 @@ _BLACK = 0.03  # below this, brightness is mostly the camera's noise
 class Scene(NamedTuple):
     room: Room
     medium: Medium
-    walls: Array  # deposits of grids, brightness of pictures
+    walls: Array  # deposits of grids, brightness of pictures; NaN where hidden
 
 
 def soot_of(walls: Array, medium: Medium) -> Array:
     """What grows with the soot: the deposit itself, or a picture's optical density."""
     return walls if medium == "grids" else -np.log(walls + _BLACK)
+
+
+def with_hidden(scene: Scene, rectangles: Sequence[Sequence[str]]) -> Scene:
+    """Without the cells that each wall's rectangles touch."""
+    walls = scene.walls.copy()
+    for wall, name, width_m, texts in zip(walls, WALLS, scene.room.wall_widths_m, rectangles, strict=True):
+        for text in texts:
+            wall[parse_hidden(text, width_m, scene.room.height_m, f"--{name}-hidden")] = np.nan
+    return scene._replace(walls=walls)
 
 
 def read_scene(paths: Sequence[Path], room: Room, corners: Sequence[str | None] = (None,) * 3) -> Scene:
@@ -49,5 +59,5 @@ def read_scene(paths: Sequence[Path], room: Room, corners: Sequence[str | None] 
     if not pictures:
         return Scene(room, "grids", np.array([grid.deposits for grid in grids.values()]))
     for wall, grid in grids.items():
-        pictures[wall] = np.exp(-0.7 * grid.deposits / (grid.deposits.mean() or 1))
+        pictures[wall] = np.exp(-0.7 * grid.deposits / (np.nan_to_num(grid.deposits).mean() or 1))
     return Scene(room, "pictures", np.array([pictures[wall] for wall in WALLS]))

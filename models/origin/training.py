@@ -10,6 +10,7 @@ from models.origin.bagging import NETWORKS, Bag, fit_bag
 from models.origin.cases import Case, commonest_room, locations
 from models.origin.cells import mirrored
 from models.origin.features import views
+from models.origin.gaps import filled, random_hidden
 from models.origin.interface import log_normal_bound, nine_features
 from models.origin.model import Calibration, OriginModel, Reader
 from models.origin.pattern import Examples, Fit, Regression
@@ -20,7 +21,10 @@ from schemas.errors import InputError
 from schemas.packing import Array
 
 _LEAST_LOCATIONS, _MOST_CASES = 10, 1000
-_MOST_CENTRES, _MOST_VARIATIONS = 1500, 10_000
+_MOST_CENTRES, _MOST_VARIATIONS = 1500, 12_000
+_WITH_GAPS = 0.3  # of the variations
+_GAP_TRIALS = 10
+_GAP_COVERAGE = 0.965  # so that 95% holds for worse gaps than the trials' too
 
 
 class _Recipe(NamedTuple):
@@ -31,7 +35,7 @@ class _Recipe(NamedTuple):
     ridge: float
 
 
-_RECIPES: dict[Medium, _Recipe] = {"grids": _Recipe(24, 1, 4, 2, 0.003), "pictures": _Recipe(80, 10, 6, 1.3, 0.01)}
+_RECIPES: dict[Medium, _Recipe] = {"grids": _Recipe(36, 1, 4, 2, 0.003), "pictures": _Recipe(105, 10, 6, 1.3, 0.01)}
 
 
 class _Trials(NamedTuple):
@@ -60,7 +64,8 @@ class Training:
         self._origins = np.array([self.room.shares(case.origin_m) for case in self.cases])
         self._random, self._networks, self._report = np.random.default_rng(seed), networks, report
         self._fits = {medium: self._fit(medium) for medium in MEDIA}
-        self._trials = {medium: self._try(medium) for medium in MEDIA}
+        self._trials = {medium: self._try(medium, with_gaps=False) for medium in MEDIA}
+        self._gap_trials = {medium: self._try(medium, with_gaps=True) for medium in MEDIA}
 
     def model(self, only_shipped_runs: bool = False) -> OriginModel:
         regressions = [self._fits[medium].whole() for medium in MEDIA]
@@ -86,6 +91,8 @@ class Training:
                     walls, origin = stretched(walls, origin, random)
                 if done or medium == "pictures":
                     walls = record(walls, random)
+                if done and random.random() < _WITH_GAPS:
+                    walls = filled(np.where(random_hidden(random), np.nan, walls))
                 examples.append((walls, origin, self.locations[at]))
                 if not self.room.door_y_m:
                     examples.append((mirrored(walls), origin * (1, -1), self.locations[at]))
@@ -94,8 +101,10 @@ class Training:
         centres = min(recipe.centres_per_case * len(self.cases), _MOST_CENTRES)
         return Fit(Examples(views(walls, medium), origins, places), centres, recipe.sigma, recipe.ridge)
 
-    def _try(self, medium: Medium) -> _Trials:
-        walls = np.stack([as_seen(case, medium, _RECIPES[medium].trials, self._random) for case in self.cases], axis=1)
+    def _try(self, medium: Medium, with_gaps: bool) -> _Trials:
+        count = _GAP_TRIALS if with_gaps else _RECIPES[medium].trials
+        seen = [as_seen(case, medium, count, self._random, with_gaps) for case in self.cases]
+        walls = np.stack([list(map(filled, each)) for each in seen], axis=1)
         origins, novelties = np.empty((*walls.shape[:2], 2)), np.empty(walls.shape[:2])
         count = self.locations.max() + 1
         for location in range(count):
@@ -111,7 +120,9 @@ class Training:
         for medium, regression in zip(MEDIA, regressions, strict=True):
             walls, errors_m, novelties = (part[:, kept] for part in self._trials[medium])
             paper_errors_m = self._out_of_bag_errors_m(bag, drawn, soot_of(walls[0], medium), kept)
-            readers[medium] = Reader(regression, calibrate(errors_m, novelties), log_normal_bound(paper_errors_m))
+            with_gaps = calibrate(*(part[:, kept] for part in self._gap_trials[medium][1:]), coverage=_GAP_COVERAGE)
+            bare = calibrate(errors_m, novelties)
+            readers[medium] = Reader(regression, bare, log_normal_bound(paper_errors_m), with_gaps)
         return OriginModel(self.room, int(kept.sum()), only_shipped_runs, readers, bag)
 
     def _out_of_bag_errors_m(self, bag: Bag, drawn: Array, soot: Array, kept: Array) -> Array:
@@ -125,16 +136,18 @@ class Training:
         return np.asarray(np.linalg.norm((origins - self._origins[kept][judged]) * self.room.floor_m, axis=1))
 
 
-def as_seen(case: Case, medium: Medium, pictures: int, random: np.random.Generator) -> Array:
-    """The case's grids once, or so many sets of pictures."""
+def as_seen(case: Case, medium: Medium, count: int, random: np.random.Generator, with_gaps: bool = False) -> Array:
+    """So many sets of pictures, or the case's grids. With gaps, nearly a third of each wall is hidden."""
     if medium == "grids":
-        return case.deposits[None]
-    return np.array([photographed(case.deposits, random) for _ in range(pictures)])
+        walls = np.repeat(case.deposits[None], count if with_gaps else 1, axis=0)
+    else:
+        walls = np.array([photographed(case.deposits, random) for _ in range(count)])
+    return np.where([random_hidden(random, 0.25) for _ in walls], np.nan, walls) if with_gaps else walls
 
 
-def calibrate(errors_m: Array, novelties: Array) -> Calibration:
+def calibrate(errors_m: Array, novelties: Array, coverage: float = 0.95) -> Calibration:
     """From [trials, cases]. Errors grow with novelty, so the radius is a multiple of it, by conformal prediction."""
     least, most = np.quantile(novelties, [0.25, 0.99]).clip(1e-3).tolist()
     cases = errors_m.shape[1]
-    share = min(1, math.ceil(0.95 * (cases + 1)) / cases)
+    share = min(1, math.ceil(coverage * (cases + 1)) / cases)
     return Calibration(least, most, float(np.quantile(errors_m / novelties.clip(least), share, method="inverted_cdf")))

@@ -4,7 +4,7 @@ import json
 import math
 
 from models.origin.model import Estimate, Method
-from models.origin.rooms import Room
+from models.origin.rooms import WALLS, Room
 from models.origin.scenes import Scene
 
 
@@ -16,6 +16,12 @@ def describe_estimate(estimate: Estimate, room: Room) -> list[str]:
         f"The fire began at x = {x_m} m, y = {y_m} m, within {radius_m} m (95%).",
         "x runs from the door wall into the room, and y from the centre line to the left of someone entering.",
     ]
+
+
+def describe_hidden(estimate: Estimate) -> list[str]:
+    shares = zip(WALLS, estimate.hidden.mean(axis=(1, 2)), strict=True)
+    parts = ", ".join(f"{share:.0%} of the {wall} wall" for wall, share in shares if share)
+    return [f"Left out as hidden, which widens the radius: {parts}."] if parts else []
 
 
 def estimate_as_json(estimate: Estimate, scene: Scene, method: Method, caveats: list[str]) -> str:

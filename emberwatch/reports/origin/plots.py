@@ -11,10 +11,12 @@ from matplotlib.patches import Circle
 
 from emberwatch.reports.origin.estimate import decimals, describe_estimate
 from models.origin.cells import COLUMNS, centres, even_edges
+from models.origin.gaps import filled
 from models.origin.interface import interface_heights
 from models.origin.model import METHODS, Estimate
 from models.origin.rooms import WALLS, Room
 from models.origin.scenes import MEDIA, Scene, soot_of
+from schemas.packing import Array
 
 if TYPE_CHECKING:
     from models.origin.evaluation import Outcome
@@ -28,7 +30,7 @@ def plot_estimate(scene: Scene, estimate: Estimate, caveats: Sequence[str], path
     figure = Figure(figsize=(11, 8.5))
     grid = figure.add_gridspec(2, 3, height_ratios=(2, 3), left=0.07, right=0.98, top=0.9, bottom=0.13, hspace=0.3)
     for wall in range(len(WALLS)):
-        _draw_wall(figure.add_subplot(grid[0, wall]), scene, wall)
+        _draw_wall(figure.add_subplot(grid[0, wall]), scene, estimate.hidden, wall)
     plan = figure.add_subplot(grid[1, :])
     _draw_floor(plan, scene.room)
     if estimate.doubt:
@@ -46,6 +48,7 @@ def plot_estimate(scene: Scene, estimate: Estimate, caveats: Sequence[str], path
 
 def plot_outcomes(outcomes: Sequence["Outcome"], room: Room, path: Path) -> None:
     """Above, each method's misses on the floor plan; below, how large they are."""
+    outcomes = [outcome for outcome in outcomes if not outcome.with_gaps]
     figure = Figure(figsize=(11, 9.5), layout="constrained")
     plans, curves = figure.subplots(2, 2, height_ratios=(3, 2))
     for plan, method in zip(plans, METHODS, strict=True):
@@ -72,10 +75,13 @@ def plot_outcomes(outcomes: Sequence["Outcome"], room: Room, path: Path) -> None
     figure.savefig(path, dpi=90)
 
 
-def _draw_wall(axes: Axes, scene: Scene, wall: int) -> None:
+def _draw_wall(axes: Axes, scene: Scene, hidden: Array, wall: int) -> None:
+    scene = scene._replace(walls=filled(np.where(hidden, np.nan, scene.walls)))
     width_m, height_m = scene.room.wall_widths_m[wall], scene.room.height_m
     shades, most = ("gray_r", np.quantile(scene.walls, 0.98) or 1) if scene.medium == "grids" else ("gray", 1)
-    axes.imshow(scene.walls[wall], cmap=shades, vmin=0, vmax=most, extent=(0, width_m, 0, height_m))
+    axes.set_facecolor("tan")  # shows where the wall is hidden
+    shown = np.ma.masked_where(hidden[wall], scene.walls[wall])
+    axes.imshow(shown, cmap=shades, vmin=0, vmax=most, extent=(0, width_m, 0, height_m))
     places_m = centres(even_edges(COLUMNS)) * width_m
     heights_m = interface_heights(soot_of(scene.walls[wall], scene.medium)) * height_m
     axes.plot(places_m, heights_m, ".-", color="deepskyblue", label="Smoke interface")

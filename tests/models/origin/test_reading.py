@@ -55,7 +55,7 @@ def test_a_grid_from_a_european_spreadsheet(case, runs, tmp_path):
         (lambda lines: lines[:3], "at least 4"),
         (lambda lines: lines[:-5], "cover the wall"),
         (lambda lines: [*lines, lines[-1]], "must all differ"),
-        (lambda lines: [*lines[:-1], lines[-1].rsplit(",", 1)[0] + ","], "line 17: column 4.875 needs a number"),
+        (lambda lines: [*lines[:-1], "," + lines[-1].split(",", 1)[1]], "line 17: column height_m needs a number"),
         (lambda lines: [*lines[:-1], lines[-1].rsplit(",", 1)[0] + ",-1"], "line 17: column 4.875 is negative"),
     ],
 )
