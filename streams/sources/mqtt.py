@@ -40,6 +40,7 @@ async def run_source(config: Config, metrics_port: int | None) -> None:
     async def carry() -> None:
         async with asyncio.TaskGroup() as tasks:
             for source in sources:
+                tasks.create_task(source.subscription.stay_connected())
                 tasks.create_task(source.run())
 
     await run_service(config, metrics, metrics_port, carry)
@@ -55,13 +56,12 @@ class MqttSource:
         client_id = (
             settings.client_id or f"emberwatch{event_id(config.broker.servers, config.broker.prefix, self._part)[:13]}"
         )
-        self._subscription = Subscription(settings, client_id, self._reader.filters)
+        self.subscription = Subscription(settings, client_id, self._reader.filters)
         self._producer: AIOKafkaProducer | None = None
 
     async def run(self) -> None:
-        subscription, metrics, part = self._subscription, self._metrics, self._part
+        subscription, metrics, part = self.subscription, self._metrics, self._part
         metrics.watch(part, lambda: subscription.state == ONLINE, subscription.__len__)
-        subscription.start()
         try:
             while True:
                 deliveries = await subscription.take(MESSAGES_AT_ONCE, IDLE_S)
@@ -72,7 +72,6 @@ class MqttSource:
                 if subscription.state == ONLINE:
                     metrics.progressed(part)
         finally:
-            subscription.stop()
             await self._disconnect()
 
     def _records(self, messages: Sequence[Received]) -> list[Record]:

@@ -3,8 +3,7 @@
 import asyncio
 import logging
 import socket
-import sys
-import threading
+import ssl
 from collections import deque
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -26,6 +25,8 @@ log = logging.getLogger(__name__)
 KEEP_ALIVE_S = 5  # a broker that hangs is noticed within twice this
 SESSION_S = 7 * 86_400  # how long the broker keeps messages for us
 MOST_UNACKNOWLEDGED = 10_000  # Mosquitto's own 20 would have each message wait for Kafka
+RETRY_S, TICK_S = 1.0, 0.25
+READS_AT_ONCE = 1000
 MOST_WAITING = 200_000  # QoS 0 has no such window, so past this the socket is not read
 
 
@@ -36,12 +37,12 @@ class Delivery(NamedTuple):
 
 
 class Subscription:
-    """paho's thread connects, reconnects and fills a queue. Each change of the connection is a message in it too."""
+    """Drives paho from the event loop, and fills a queue. Each change of the connection is a message in it too."""
 
     def __init__(self, settings: Mqtt, client_id: str, filters: list[str]) -> None:
         self._settings, self._filters = settings, filters
         self._waiting: deque[Delivery] = deque()
-        self._loop, self._filled, self._stopping = asyncio.get_running_loop(), asyncio.Event(), threading.Event()
+        self._loop, self._filled = asyncio.get_running_loop(), asyncio.Event()
         self._connection, self.state = 0, ""
         self._is_v5 = settings.version == "5"
         self._client = client = Client(
@@ -55,26 +56,27 @@ class Subscription:
             client.username_pw_set(settings.username, secret(settings.password_env))
         if settings.uses_tls:
             client.tls_set_context(tls_context(settings.ca_file, settings.cert_file, settings.key_file))
-        client.reconnect_delay_set(1, 2)
         client.on_connect, client.on_subscribe, client.on_message = self._connected, self._subscribed, self._received
-        client.on_connect_fail, client.on_disconnect = self._failed, self._disconnected
+        client.on_disconnect = self._disconnected
+        client.on_socket_close = lambda _, __, closing: self._stop_reading(closing)
 
     def __len__(self) -> int:
         return len(self._waiting)
 
-    def start(self) -> None:
+    async def stay_connected(self) -> None:
         options: dict[str, Any] = {}
         if self._is_v5:
             properties = Properties(PacketTypes.CONNECT)
             properties.SessionExpiryInterval, properties.ReceiveMaximum = SESSION_S, MOST_UNACKNOWLEDGED
             options = {"clean_start": False, "properties": properties}
-        self._client.connect_async(*self._settings.address, KEEP_ALIVE_S, **options)
-        self._client.loop_start()
-
-    def stop(self) -> None:
-        self._stopping.set()
-        self._client.disconnect()
-        self._client.loop_stop()
+        while True:
+            try:
+                await asyncio.to_thread(self._client.connect, *self._settings.address, KEEP_ALIVE_S, **options)
+            except (OSError, ValueError) as error:
+                self._tell(f"unreachable ({error})")
+            else:
+                await self._serve()
+            await asyncio.sleep(RETRY_S)
 
     async def take(self, most: int, patience_s: float) -> list[Delivery]:
         self._filled.clear()
@@ -89,14 +91,44 @@ class Subscription:
             if packet_id and connection == self._connection:  # on a later one, the id may be another message's
                 self._client.ack(packet_id, 1)
 
+    async def _serve(self) -> None:
+        client = self._client
+        try:
+            while isinstance(connection := client.socket(), socket.socket):
+                if len(self._waiting) < MOST_WAITING:
+                    self._loop.add_reader(connection.fileno(), self._read, connection)
+                await asyncio.sleep(TICK_S)
+                if client.socket():
+                    self._read(connection)  # first, or a pause of our own would pass for the broker's silence
+                    client.loop_misc()
+        except asyncio.CancelledError:
+            client.on_disconnect = None
+            client.disconnect()
+            raise
+
+    def _read(self, connection: socket.socket) -> None:
+        client, waiting = self._client, self._waiting
+        for _ in range(READS_AT_ONCE):
+            if (before := len(waiting)) >= MOST_WAITING:
+                self._stop_reading(connection)
+                return
+            client.loop_read()
+            if len(waiting) == before or client.socket() is not connection:
+                break
+        if client.socket() is connection:
+            client.loop_write()
+        if client.socket() is connection and isinstance(connection, ssl.SSLSocket) and connection.pending():
+            self._loop.call_soon(self._read, connection)  # already decrypted, so the socket will not wake us
+
+    def _stop_reading(self, connection: Any) -> None:
+        if connection.fileno() >= 0:
+            self._loop.remove_reader(connection.fileno())
+
     def _put(self, message: Received, packet_id: int = 0) -> None:
         self._waiting.append(Delivery(message, packet_id, self._connection))
-        if len(self._waiting) == 1:
-            self._loop.call_soon_threadsafe(self._filled.set)
+        self._filled.set()
 
     def _received(self, _: Client, __: Any, message: MQTTMessage) -> None:
-        while len(self._waiting) >= MOST_WAITING and not self._stopping.wait(0.05):
-            pass
         with suppress(UnicodeError):  # a broker must not pass such a topic on
             self._put(Received(message.topic, message.payload, message.retain), message.mid if message.qos else 0)
 
@@ -111,12 +143,9 @@ class Subscription:
         refused = [topic for topic, reason in zip(self._filters, reasons, strict=False) if reason.is_failure]
         self._tell(f"refusing the subscription to {', '.join(refused)}" if refused else ONLINE)
 
-    def _failed(self, *_: Any) -> None:
-        self._tell(f"unreachable ({sys.exception()})")
-
     def _disconnected(self, *_: Any) -> None:
         self._connection += 1
-        if not self._stopping.is_set() and self.state in ("", ONLINE):
+        if self.state in ("", ONLINE):
             self._tell("lost" if self.state else "closing the connection; check TLS and the protocol's version")
 
     def _tell(self, state: str) -> None:
