@@ -115,7 +115,8 @@ def _judge_temperature(health: Any, value: float) -> tuple[int, int]:
     step_s = health["absent_s"][TEMPERATURE]
     gassy = _fresh(health, CO) >= GASSY_PPM and np.isnan(health["leap_ppm"]) and np.isnan(health["warm_up_ppm"])
     burning = gassy or _fresh(health, SMOKE) >= SMOKY_PCT_M or _fresh(health, PM25) >= SMOKY_UGM3
-    if plausibility.has_crept(health, value, _fresh(health, HUMIDITY), step_s):
+    humidity_pct = np.nan if health["condition"][HUMIDITY] == IMPOSSIBLE else _fresh(health, HUMIDITY)
+    if plausibility.has_crept(health, value, humidity_pct, step_s):
         flags = plausibility.creep_flags(health, value, step_s)
         return (PASS, 0) if burning else (HOLD, flags)
     return plausibility.judge_temperature(health, value, step_s, burning)
@@ -153,6 +154,8 @@ def _present(health: Any, channel: int) -> int:
     before, strikes = health["condition"][channel], health["strikes"][channel]
     if channel == TEMPERATURE and health["crept"]:
         return CREPT
+    if channel == HUMIDITY and health["crept"]:  # the same sensor, and the same fault
+        return int(before)
     if strikes >= STRIKES_TO_FAULT or (before == IMPOSSIBLE and strikes):
         return IMPOSSIBLE
     if health["unchanged_s"][channel] >= STUCK_AFTER_S:

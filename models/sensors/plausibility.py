@@ -34,9 +34,10 @@ DROP_K, DEAD_FLAT_K = 12.0, 0.07
 NEAR_ZERO_C, BOTTOM_OF_SCALE_C, COLD_C, ORDINARY_C, SETTLED_K = 0.1, -35.0, 5.0, 35.0, 0.5
 
 USUAL_AIR_S = 86_400.0
-SUSPECT_C, SUSPECT_K, SUSPECT_S = 31.0, 6.0, 1800.0  # far longer than a humidity sensor lags
+SUSPECT_C, SUSPECT_K, SUSPECT_S = 30.0, 5.0, 1800.0  # far longer than a humidity sensor lags
 CREPT_C, RECOVERED_S = 40.0, 600.0  # muggy weather may be suspect, but does not get this far
-UNDRIED, DRIED = 0.25, 0.7  # shares of the fall in humidity that the heating must cause
+DRIES_WITHIN_S = 3600.0  # of the diagnosis, if it was a fire after all; later, a dying sensor's humidity falls too
+UNDRIED, DRIED = 0.25, 0.35  # shares of the fall in humidity that the heating must cause
 RECENT_S, RISING_K = 600.0, 5.0
 
 WAKING_STEP_PPM = 10.0  # a CO cell that wakes this far above its last value is warming up
@@ -56,7 +57,7 @@ UNKNOWN_AT_FIRST = (
     "warm_up_ppm",  # the level that a warming cell last fell to
 )
 FIELDS = [
-    *((name, "f4") for name in (*UNKNOWN_AT_FIRST, "rise_k", "leap_s", "suspect_s", "stalled_s")),
+    *((name, "f4") for name in (*UNKNOWN_AT_FIRST, "rise_k", "leap_s", "suspect_s", "crept_s", "stalled_s")),
     *((name, "?") for name in ("wild", "known", "returned", "crept", "unannounced")),
 ]
 
@@ -127,10 +128,11 @@ def _looks_dead(state: Any, value: float, first: bool) -> bool:
 def has_crept(state: Any, value: float, humidity_pct: float, step_s: float) -> bool:
     """Heated air dries. A sensor whose supply is failing reads ever warmer while its humidity stays as it was."""
     if state["crept"]:
-        cool = value <= state["usual_c"] + SUSPECT_K
-        state["suspect_s"] = state["suspect_s"] - min(step_s, RECOVERED_S / 2) if cool else RECOVERED_S
-        # At the end of its life such a sensor's humidity falls to nothing too.
-        dried = not cool and value < 100 and humidity_pct > 1 and _drying(state, value, humidity_pct) >= DRIED
+        sound = humidity_pct > 1 and -DROP_K <= value - state["usual_c"] <= SUSPECT_K
+        state["suspect_s"] = state["suspect_s"] - min(step_s, RECOVERED_S / 3) if sound else RECOVERED_S
+        state["crept_s"] += step_s
+        warm = humidity_pct > 1 and value > state["usual_c"] + SUSPECT_K
+        dried = warm and state["crept_s"] <= DRIES_WITHIN_S and _drying(state, value, humidity_pct) >= DRIED
         if dried or state["suspect_s"] <= 0:
             state["crept"], state["suspect_s"], state["leap_c"], state["rest_c"] = False, 0, np.nan, value
         return bool(state["crept"])
@@ -146,7 +148,7 @@ def has_crept(state: Any, value: float, humidity_pct: float, step_s: float) -> b
     # Steam wets the air, and is no fault of the sensor.
     if warm and humidity_pct <= state["usual_pct"] + 20 and _drying(state, value, humidity_pct) < UNDRIED:
         if state["suspect_s"] >= SUSPECT_S and value >= CREPT_C:
-            state["crept"], state["recent_c"] = True, state["rest_c"]
+            state["crept"], state["crept_s"], state["recent_c"] = True, 0, state["rest_c"]
         elif value < HOT_C:
             state["suspect_s"] = min(state["suspect_s"] + step_s, 2 * SUSPECT_S)
     else:

@@ -11,6 +11,7 @@ from models.sensors import heartbeat
 from schemas.events import Fault, FaultKind, instant
 from schemas.frames import Finding, NodeChange, Observed
 from schemas.packing import Array
+from schemas.times import DAY_S
 from streams.stages.faults import OpenFaults, findings
 from streams.stages.features.nodes import Nodes
 from streams.stages.wording import duration, listing
@@ -20,7 +21,8 @@ EMPTY_SITE, CHANGING_NAMES, SILENCE = "empty", "changing names", "silence\0"  # 
 MANY = 5  # this many that miss their reports have a common cause, however many slower ones are not yet due
 MANY_NAMES = 10  # that were heard once and never again
 DROPS_OF_A_BAD_LINK = 3
-BAD_LINK_PATIENCE_S = 3600.0  # after this, the silence of an unreliable link is a fault of its own
+RELAPSE_WITHIN_S = 7 * DAY_S  # a link that has been blamed is blamed again at its next silence
+BAD_LINK_PATIENCE_S = 7200.0  # after this, the silence of an unreliable link is a fault of its own
 
 
 class SilenceState(msgspec.Struct):
@@ -195,7 +197,8 @@ class Silence:
             beat = self._beats[slot]
             if beat["silent"]:
                 continue
-            earlier = int(beat["drops"]) if now_s - beat["troubled_s"] < heartbeat.STEADY_AFTER_S else 0
+            within_s = RELAPSE_WITHIN_S if beat["drops"] == DROPS_OF_A_BAD_LINK else heartbeat.STEADY_AFTER_S
+            earlier = int(beat["drops"]) if now_s - beat["troubled_s"] < within_s else 0
             beat["drops"], beat["troubled_s"] = min(earlier + 1, DROPS_OF_A_BAD_LINK), now_s
             if beat["unreliable"] or beat["drops"] == DROPS_OF_A_BAD_LINK:
                 raised += self._blame_link(slot, now_s, "keeps falling silent, and its room is then not watched")

@@ -24,8 +24,8 @@ def flapping(count):
 def test_a_link_that_keeps_dropping_is_one_standing_fault_and_each_silence_is_still_known():
     story = Story().hear(flapping(20)).wait_until(23_900)
     assert raised(story) == ["silent-node", "silent-node", "unreliable-link"] and story.beliefs.silent == ["n"]
-    assert story.restart().wait_until(30_000).faults[-1].kind == "silent-node"
-    story.hear(series(30_000, 3000, every_s=31, temperature_c=[22 + k % 2 / 10 for k in range(3000)]))
+    assert story.restart().wait_until(33_000).faults[-1].kind == "silent-node"
+    story.hear(series(33_000, 3000, every_s=31, temperature_c=[22 + k % 2 / 10 for k in range(3000)]))
     assert not open_faults(story)
 
 
