@@ -15,6 +15,8 @@ from schemas.events import IncidentEvent, Notice
 from streams.kafka.clients import admin_client, client_options, safe_producer
 from streams.kafka.topics import partition_counts
 
+FIRST_STRETCH = 500  # events
+
 
 async def ask(broker: Broker, command: Command, wait_s: float) -> Notice:
     async with _reader(broker, "notices") as notices, safe_producer(broker) as producer:
@@ -45,6 +47,29 @@ async def latest_events(broker: Broker) -> dict[str, IncidentEvent]:
                         seen.add(event.id)
                         latest[event.incident] = event
     return latest
+
+
+async def site_of(broker: Broker, incident: str) -> str:
+    """Looks back from the newest event in ever longer stretches, and decodes only what mentions the incident."""
+    mention = msgspec.json.encode(incident)
+    async with _reader(broker, "alarms") as alarms:
+        starts, ends = (
+            await alarms.beginning_offsets(alarms.assignment()),
+            await alarms.end_offsets(alarms.assignment()),
+        )
+        stretch = FIRST_STRETCH
+        while ends != starts:
+            for partition, end in ends.items():
+                ends[partition] = max(starts[partition], end - stretch)
+                alarms.seek(partition, ends[partition])
+                while await alarms.position(partition) < end:
+                    for message in (await alarms.getmany(partition, timeout_ms=1000)).get(partition, []):
+                        if mention in (message.value or b""):
+                            event = msgspec.json.decode(message.value, type=IncidentEvent)
+                            if event.incident == incident:
+                                return event.site
+            stretch *= 4
+    raise InputError(f"there is no incident {incident!r}; `emberwatch incidents` lists the open ones")
 
 
 @asynccontextmanager

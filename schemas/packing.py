@@ -71,12 +71,15 @@ def deserialize(stored: bytes, kind: type[V], name: str = "the record") -> V:
             return unpack(found.body, kind)
         if found.version not in kind.MIGRATIONS:
             raise InputError(f"{name} has format version {found.version}; this release reads up to {kind.VERSION}")
-        record = unpack(found.body, dict[str, Any])
-        for version in range(found.version, kind.VERSION):
-            kind.MIGRATIONS[version](record)
-        return unpack(pack(record), kind)
+        return unpack(pack(migrated(unpack(found.body, dict[str, Any]), found.version, kind)), kind)
     except (msgspec.DecodeError, cramjam.DecompressionError) as error:
         raise InputError(f"{name} is not an Emberwatch {kind.FORMAT}, or is damaged ({error})") from error
+
+
+def migrated(record: dict[str, Any], version: int, kind: type[Versioned]) -> dict[str, Any]:
+    for step in range(version, kind.VERSION):
+        kind.MIGRATIONS[step](record)
+    return record
 
 
 def brought_forward(records: Array, blank: Array) -> Array:

@@ -19,7 +19,7 @@ from benchmarks.speed.replay import replay
 from benchmarks.speed.trial import Venue
 from models.detector.model import load_detector
 from schemas.errors import InputError
-from streams.host.garbage import collect_rarely
+from streams.app.garbage import collect_rarely
 from tests.kafka.cluster import Cluster
 
 PARTS = ("peers", "forms", "live", "scale", "replay")

@@ -13,7 +13,7 @@ from benchmarks.speed.estate import INTERVAL_S, LEAST_ROUNDS, WARM_UP_ROUNDS, Es
 from benchmarks.speed.forms import LISTS, PRESETS, SINGLE, Form
 from benchmarks.speed.table import Table
 from benchmarks.speed.trial import WORKER, Cost, Trial, Venue, start_trial
-from streams.kafka.topics import BELIEFS, FEATURES, LOG
+from streams.kafka.topics import BELIEFS, LOG
 
 Figures = dict[str, Any]
 SITES, CALLS_PER_S, CALLS_PER_QUARTER = 20, 20, 20
@@ -118,7 +118,7 @@ class Bench:
                 peaks_mb.append(report(f"Live, quarter {quarter} of the soak", cost, round(max(delays_s) * 1000)))
             if self.venue.broker_pid:
                 table = Table("Kafka's disk", "Bytes a reading")
-                for topic in ("readings", LOG, FEATURES, "evidence", BELIEFS):
+                for topic in ("readings", LOG, BELIEFS):
                     table.row(topic, round(trial.stored_bytes(topic) / estate.taken))
         return {"tenfold_nodes_cost": round(small.per_cpu_s / large.per_cpu_s, 2), "tenfold_nodes_peak_mb": peaks_mb}
 

@@ -24,9 +24,9 @@ from benchmarks.speed.estate import Estate, call_point
 from benchmarks.speed.forms import SINGLE, Form
 from schemas.config.loading import load_config
 from schemas.config.settings import Config
-from streams.host.ingest import partition_of
 from streams.kafka.clients import admin_client, client_options
 from streams.kafka.topics import ensure_topics
+from streams.ordering.ingest import partition_of
 
 BATCH_BYTES = 128 << 10
 TICK_S = 0.01  # of live traffic

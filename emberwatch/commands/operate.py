@@ -187,14 +187,12 @@ def send_command(broker: "Broker", as_json: bool, name: str, by: str | None, why
 
     import msgspec
 
-    from emberwatch.command_client import ask, latest_events
+    from emberwatch.command_client import ask, site_of
     from emberwatch.printing import show
     from schemas.commands import Command
 
     if incident := fields.get("incident"):
-        if (event := asyncio.run(latest_events(broker)).get(incident)) is None:
-            raise InputError(f"there is no incident {incident!r}; `emberwatch incidents` lists the open ones")
-        fields["site"] = event.site
+        fields["site"] = asyncio.run(site_of(broker, incident))
     try:
         signed = {"command": name, "id": uuid.uuid4().hex, "by": by or getpass.getuser(), "why": why}
         command = msgspec.convert(signed | fields, Command)

@@ -13,6 +13,6 @@ def worker(
     chosen = settings(config, broker, prefix)
     chosen = replace(chosen, monitoring=replace(chosen.monitoring, port=metrics_port or chosen.monitoring.port))
 
-    from streams.host.process import run_worker
+    from streams.app.process import run_worker
 
     run_worker(chosen)

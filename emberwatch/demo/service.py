@@ -41,7 +41,7 @@ async def own_service(config: Config, config_file: Path | None) -> AsyncIterator
 
 
 def _work(servers: str, prefix: str, config_file: str) -> None:
-    from streams.host.process import run_worker
+    from streams.app.process import run_worker
 
     def end_with_the_demo() -> None:
         sys.stdin.read()  # until the demo closes the pipe, or dies

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import uuid
+from pathlib import Path
 
 import pytest
 
@@ -16,7 +17,9 @@ from tests.kafka.cluster import Cluster
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory):
     """One Kafka node for the whole run, with TLS and SASL listeners beside the plain one."""
-    with Cluster(tmp_path_factory.mktemp("kafka"), secure=True) as running:
+    with Cluster(
+        tmp_path_factory.mktemp("kafka"), secure=True, settings={"auto.create.topics.enable": "true"}
+    ) as running:
         yield running
 
 
@@ -24,6 +27,17 @@ def cluster(tmp_path_factory):
 def broker(request):
     """Its "host:port". Set EMBERWATCH_TEST_BROKER to use one that is already running."""
     return os.environ.get("EMBERWATCH_TEST_BROKER") or request.getfixturevalue("cluster").servers
+
+
+@pytest.fixture(scope="session")
+def released(tmp_path_factory):
+    """The first release's source. `python -m emberwatch` runs it from this folder."""
+    folder, root = tmp_path_factory.mktemp("released"), Path(__file__).parents[2]
+    archive = subprocess.run(["git", "-C", root, "archive", "9975b2a"], capture_output=True, check=False)
+    if archive.returncode:
+        pytest.skip("needs the project's git history")
+    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+    return folder
 
 
 @pytest.fixture

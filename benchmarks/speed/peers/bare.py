@@ -11,7 +11,7 @@ from benchmarks.speed.peers.batches import Batches
 from schemas.config.loading import load_config
 from schemas.config.settings import Config
 from schemas.events import TOPIC_OF
-from streams.host.garbage import collect_rarely
+from streams.app.garbage import collect_rarely
 from streams.kafka.clients import client_options, safe_producer
 
 PARTITION_BYTES = 2 << 20

@@ -13,7 +13,7 @@ from benchmarks.speed.peers.rows import Rows
 from schemas.config.loading import load_config
 from schemas.config.settings import Config
 from schemas.events import TOPIC_OF, IncidentEvent
-from streams.host.garbage import collect_rarely
+from streams.app.garbage import collect_rarely
 
 NO_TELEMETRY = {"enable.metrics.push": False}  # librdkafka's; Quix has none of its own
 KEEP_FETCHING = {"fetch.queue.backoff.ms": 10, "fetch.wait.max.ms": 50}  # so that it never waits during a backlog

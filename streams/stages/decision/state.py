@@ -42,7 +42,9 @@ def _no_rooms() -> Roster:
 
 
 def _from_version_1(state: dict[str, Any]) -> None:
-    """Tables and a field were renamed."""
+    """Tables and a field were renamed, and an incident counts its events where it kept their ids."""
+    for incident in state["ledger"]["open"].values():
+        del incident["last_ids"]
     renamed = {"verdict": "level", "spell": "excursion", "tally": "sums", "trouble": "signatures"}
     for roster in (state["nodes"], state["rooms"]):
         roster["tables"] = {renamed.get(name, name): table for name, table in roster["tables"].items()}

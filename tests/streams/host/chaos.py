@@ -21,6 +21,7 @@ from pathlib import Path
 
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
+from schemas.events import EVERY_SITE
 from streams.kafka.clients import admin_client
 from tests.kafka.cluster import Cluster
 from tests.kafka.fixtures import spawn_worker
@@ -29,7 +30,7 @@ from tests.streams.host.rig import Rig, ended, ready, until
 
 FAULTS = ("kill", "terminate", "freeze", "join", "leave", "broker", "refuse", "poison", "crash")
 NEED_A_PEER = ("kill", "terminate", "freeze")
-WRITTEN = ("site-log", "features", "evidence-ga-bpnn", "state-changelog", "alarms", "beliefs")
+WRITTEN = ("site-log", "alarms", "state-changelog", "faults", "notices", "rejects", "beliefs")
 UNCOMPARED = {"masses", "evidence"}  # their last digits change with the size of a frame
 
 
@@ -117,7 +118,7 @@ class Chaos:
 
     async def refuse(self):
         topic = self.random.choice(WRITTEN)
-        await set_message_limit(self.rig.broker, topic, 100)
+        await set_message_limit(self.rig.broker, topic, 70)
         await asyncio.sleep(3)
         await set_message_limit(self.rig.broker, topic, 1048588)
 
@@ -210,7 +211,7 @@ async def trial(cluster, folder, faults, seed):
 
 
 def _is_compared(event):
-    return event["type"] in ("incident", "fault", "notice")
+    return event["type"] in ("incident", "fault", "notice") and event["site"] != EVERY_SITE
 
 
 def _essence(event):

@@ -1,7 +1,11 @@
+import json
 import socket
+from pathlib import Path
 
 import pytest
 
+from emberwatch import command_client
+from schemas.errors import InputError
 from tests.kafka.cluster import PASSWORD, USERNAME
 from tests.kafka.fixtures import spawn_worker
 from tests.streams.host.rig import Rig, ready, stop
@@ -38,3 +42,13 @@ def test_an_unreachable_broker_gets_a_sentence(emberwatch, recording):
         for command in (["worker"], ["send", recording]):
             done = emberwatch(*command, "--broker", address, status=2)
             assert f"cannot connect to Kafka at {address}" in done.stderr.splitlines()[-1]
+
+
+async def test_an_incident_s_site_is_found_from_the_newest_event_backwards(rig, monkeypatch):
+    monkeypatch.setattr(command_client, "FIRST_STRETCH", 2)
+    alarm = json.loads((Path(__file__).parents[2] / "stored-0.1.0/alarm.json").read_text())
+    events = [alarm | {"incident": f"i{n}", "site": f"s{n}", "origin_incident": "i0"} for n in range(30)]
+    await rig.send(events, "alarms")
+    assert [await command_client.site_of(rig.broker, f"i{n}") for n in (29, 20, 0)] == ["s29", "s20", "s0"]
+    with pytest.raises(InputError, match="there is no incident 'i30'"):
+        await command_client.site_of(rig.broker, "i30")

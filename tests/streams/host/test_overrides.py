@@ -1,13 +1,13 @@
 """What we change in Faust. The tests of the worker exercise the rest of it on real Kafka."""
 
 import asyncio
+import os
 
 import pytest
 from aiokafka import TopicPartition
-from faust.stores import memory
 from faust.transport.drivers import aiokafka as driver
 
-from streams.host import overrides
+from streams.app import overrides
 from streams.kafka.clients import admin_client
 from tests.streams.host.chaos import set_message_limit
 from tests.streams.host.rig import CALM, FIRE, Rig, ended, ready, stop
@@ -17,11 +17,9 @@ from tests.streams.host.rig import CALM, FIRE, Rig, ended, ready, stop
     ("ours", "theirs", "added"),
     [
         (overrides.App, overrides.faust.App, set()),
-        (overrides.StateTable, overrides.faust.Table, set()),
-        (overrides._Store, memory.Store, set()),
-        (overrides._Membership, driver.AIOKafkaConsumerThread, set()),
+        (overrides._ConsumerThread, driver.AIOKafkaConsumerThread, set()),
         (overrides._Producer, driver.Producer, set()),
-        (overrides.Consumer, driver.Consumer, {"_read_changelog", "_member", "_in_thread"}),
+        (overrides.Consumer, driver.Consumer, {"_message", "_client", "_in_thread"}),
     ],
 )
 def test_each_private_method_still_overrides_one_of_faust_s(ours, theirs, added):
@@ -38,9 +36,9 @@ async def committed(rig, topic):
 
 async def test_input_whose_write_is_refused_is_not_committed(rig, start_worker):
     worker = await ready(start_worker())
-    await set_message_limit(rig.broker, "site-log", 1500)  # heartbeats still pass
+    await set_message_limit(rig.broker, "site-log", 700)  # heartbeats still pass
     await asyncio.sleep(1)
-    await rig.send([[{"node": "a"} | FIRE, *({"node": f"n{n}"} | CALM for n in range(50))]], partition=0)
+    await rig.send([[{"node": "a"} | FIRE, *({"node": os.urandom(20).hex()} | CALM for _ in range(50))]], partition=0)
     assert await ended(worker) == 2 and "refuses a write to" in worker.log.read_text()
     assert await committed(rig, "readings") == 0
 

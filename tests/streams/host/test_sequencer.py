@@ -1,14 +1,19 @@
 """From input partitions to frames: order, repeats and watermarks."""
 
+import os
+import signal
+
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from schemas.packing import deserialize
-from streams.host import sequencer
-from streams.host.lanes import SCATTERED_PATIENCE_S
-from streams.host.messages import Entry
-from streams.host.sequencer import Sequencer
+from streams import rehearsal
+from streams.ordering.reorder_buffer import SCATTERED_PATIENCE_S
+from streams.ordering.sequencer import Sequencer
+from streams.ordering.site_limit import SiteLimit
+from streams.ordering.site_log import Entry
 from tests.streams.host.model import BEGINNING_S, COMMANDS, READINGS, Topics
 
 
@@ -22,7 +27,7 @@ class Line:
     def turn(self, *ingests, times=1, **options):
         for ingest in ingests * times:
             for entry in self.topics.turn(ingest, **options):
-                frames, rejects = self.sequencer.step(entry, self.topics.now_s)
+                frames, rejects = self.sequencer.step(entry, self.topics.now_s, SiteLimit(0, lambda _: False))
                 self.frames += frames
                 self.rejects += rejects
 
@@ -43,7 +48,7 @@ def test_a_backlog_comes_once_and_in_order_however_ingest_fetches_and_restarts(p
     ingest = line.topics.ingest()
     for _ in range(4):
         line.turn(ingest, most=most, takes_s=0.001)
-        committed = {place: data.draw(st.integers(0, offset)) for place, offset in ingest.positions.items()}
+        committed = {place: data.draw(st.integers(0, offset)) for place, offset in ingest.next_offsets.items()}
         ingest = line.topics.ingest(committed)
     line.turn(ingest, times=70, most=most, takes_s=0.001)
     line.turn(ingest, times=10)
@@ -130,21 +135,14 @@ def test_time_passes_for_a_listed_site_once_every_source_has_spoken():
     assert {frame.site for frame in line.frames} == {"annex"} and line.frames[-1].watermark_s > BEGINNING_S + 7
 
 
-def test_a_flood_of_site_names_is_refused_and_known_sites_go_on(monkeypatch):
-    monkeypatch.setattr(sequencer, "MOST_SITES", 1)
+@pytest.mark.parametrize("failure", [lambda: 1 / 0, lambda: os.kill(os.getpid(), signal.SIGKILL), signal.pause])
+def test_a_message_that_crashes_kills_or_hangs_the_decoder_costs_only_itself(monkeypatch, failure):
+    monkeypatch.setattr(rehearsal, "PATIENCE_S", 0.5)
     line = Line()
     ingest = line.topics.ingest()
-    for number, site in enumerate(("known", "extra", "known")):
-        line.write("a", number, site=site)
-        line.turn(ingest, times=10)
-    assert line.numbers("a") == [0, 2] and "'extra' is one too many" in line.rejects[0].reason
-
-
-def test_a_message_that_crashes_the_decoder_costs_only_itself(monkeypatch):
-    line = Line()
-    ingest = line.topics.ingest()
-    decode = ingest._decoder.decode
-    monkeypatch.setattr(ingest._decoder, "decode", lambda *a: 1 / 0 if b"cursed" in b"".join(a[1]) else decode(*a))
+    decode, ingest._rehearsals = ingest._decoder.decode, rehearsal.Rehearsals()
+    decode(READINGS, [b'{"node": "compiled", "time": 1.7e9, "co_ppm": 1}'], np.zeros(1), None)
+    monkeypatch.setattr(ingest._decoder, "decode", lambda *a: failure() if b"cursed" in b"".join(a[1]) else decode(*a))
     for number, node in enumerate(["a", "a", "a", "cursed", "a"]):
         line.write(node, number)
     line.turn(ingest)
@@ -167,4 +165,4 @@ def test_what_the_log_could_not_hold_is_rejected(message):
     line = Line()
     line.topics.write(message)
     line.turn(line.topics.ingest())
-    assert len(line.topics.rejects) == 1 and deserialize(line.topics.log[0].value, Entry).marks
+    assert len(line.topics.rejects) == 1 and deserialize(line.topics.log[0].value, Entry).positions

@@ -4,6 +4,7 @@ import asyncio
 import csv
 import json
 import os
+import signal
 import time
 from datetime import datetime
 
@@ -24,16 +25,16 @@ FAULTY = "tests.streams.host.faulty"
 
 
 def replayed(path):
-    """Less the reminders: they follow the time of arrival, and a file that is sent at once takes none."""
+    """Only the onsets: other changes follow the time of arrival, and a file that is sent at once takes none."""
     pipeline = Pipeline(Config())
     frames = (part for part in read_frames([path], Config()) if isinstance(part, Frame))
     events = [event for frame in frames for event in pipeline.step(frame)[0]]
-    changes = (event for event in events if getattr(event, "incident", None) and event.change != "reminded")
+    changes = (event for event in events if getattr(event, "onset", None))
     return sorted((e.node, e.time, e.change, e.level, e.fire, e.reason) for e in changes)
 
 
 def published(rig, site):
-    events = (event for event in rig.found(type="incident", site=site) if event["change"] != "reminded")
+    events = (event for event in rig.found(type="incident", site=site) if event["onset"])
     return sorted(
         (e["node"], datetime.fromisoformat(e["time"]), e["change"], e["level"], e["fire"], e["reason"]) for e in events
     )
@@ -66,21 +67,21 @@ async def test_every_home_fire_gives_the_incidents_of_replay(rig, start_worker, 
         assert rig.found(site=site, level="alarm") and published(rig, site) == expected[path], site
 
 
-async def test_poison_is_rejected_and_an_aborted_transaction_is_not_read(rig, start_worker):
+async def test_poison_is_rejected_and_no_alarm_waits_for_a_transaction(rig, start_worker):
     await ready(start_worker())
     poison = [None, b"Online", b"[]", b"\xff\xfe"]
     receipts = await rig.send(poison, key=lambda _: b"gateway")
     await rig.send([b"stray"], topic="site-log")
     async with AIOKafkaProducer(bootstrap_servers=rig.broker.servers, transactional_id=rig.broker.prefix) as producer:
-        for node, finish in (("aborted", producer.abort_transaction), ("committed", producer.commit_transaction)):
-            await producer.begin_transaction()
-            await producer.send_and_wait(
-                rig.broker.topic("readings"), json.dumps({"node": node} | FIRE).encode(), b"gateway"
-            )
-            await finish()
+        await producer.begin_transaction()
+        inside = json.dumps({"node": "inside"} | FIRE).encode()
+        await producer.send_and_wait(rig.broker.topic("readings"), inside, b"gateway")
+        await rig.send([{"node": "behind"} | FIRE], key=lambda _: b"gateway")
+        await rig.settled("default")
+        assert {event["node"] for event in rig.found(level="alarm")} == {"inside", "behind"}
+        await producer.abort_transaction()
     await rig.settled("default")
 
-    assert {event["node"] for event in rig.found(level="alarm")} == {"committed"}
     rejects = {event["source"]: event for event in rig.found(type="reject")}
     assert rejects.keys() == {f"{at.topic}:{at.partition}:{at.offset}" for at in receipts}
     assert len({event["reason"] for event in rejects.values()}) >= 3
@@ -139,6 +140,7 @@ async def test_a_rollout_keeps_open_incidents_and_a_large_state(rig, start_worke
 
     assert (await rig.event(change="acknowledged"))["incident"] == alarm["incident"]
     assert (await rig.event(node="b"))["evidence"].keys() == {"svr", "ga-bpnn"}
+    await rig.settled("default")
     assert len(rig.scored) == rig.scored.total() == 9002 and len(rig.events) == len(rig.found())
 
 
@@ -153,6 +155,7 @@ async def test_expired_input_and_new_partitions_are_handled_or_named(rig, start_
         await admin.delete_records({TopicPartition(readings, 0): RecordsToDelete(4)})
         worker = await ready(start_worker())
         assert "3 messages expired" in (await rig.event(type="reject"))["reason"]
+        assert "3 messages expired" in (await rig.event(kind="input-lost", site="*"))["reason"]
 
         await admin.create_partitions({readings: NewPartitions(6)})
         await ready(worker, terms=2)
@@ -162,34 +165,89 @@ async def test_expired_input_and_new_partitions_are_handled_or_named(rig, start_
         await rig.settled("default")
         await stop(worker)
 
-        for grown, complaint in (([log], "must agree"), (set(map(rig.broker.topic, BY_SITE)) - {log}, "now has 5")):
+        for grown, complaint in (
+            ([log], "must agree"),
+            (set(map(rig.broker.topic, BY_SITE)) - {log, rig.broker.topic("beliefs")}, "now has 5"),
+        ):
             await admin.create_partitions({topic: NewPartitions(5) for topic in grown})
             await asyncio.sleep(0.5)
             refusing = start_worker()
             assert await ended(refusing) == 2 and complaint in refusing.log.read_text()
 
 
-async def test_rows_that_crash_a_stage_again_are_rejected_and_still_alarm(rig, start_worker):
+@pytest.mark.parametrize(("node", "status"), [("cursed", 1), ("fatal", -signal.SIGKILL)])
+async def test_rows_that_ended_a_worker_are_set_aside_and_still_alarm(rig, start_worker, node, status):
     first = await ready(start_worker(module=FAULTY))
     await rig.send([{"node": "witness"} | CALM])
     await rig.settled("default")
-    await rig.send([[{"node": node} | FIRE for node in ("before", "cursed", "after")]])
-    assert await ended(first) == 1
+    await rig.send([[{"node": name} | FIRE for name in ("before", node, "after")]])
+    assert await ended(first) == status
 
     second = await ready(start_worker(module=FAULTY))
     await rig.settled("default")
-    assert (await rig.event(kind="stage-failed"))["nodes"] == ["cursed"]
-    assert "cursed" in (await rig.event(type="reject"))["message"]
-    assert {event["node"] for event in rig.found(level="alarm")} == {"before", "cursed", "after"}
+    assert (await rig.event(kind="stage-failed"))["nodes"] == [node]
+    assert node in (await rig.event(type="reject"))["message"]
+    assert {event["node"] for event in rig.found(level="alarm")} == {"before", node, "after"}
     assert second.poll() is None
 
 
-async def test_alarms_go_on_when_a_model_s_evidence_never_comes(rig, start_worker):
-    await set_message_limit(rig.broker, "evidence-pso-lssvm", 100)
+async def test_alarms_go_on_when_a_model_lags(rig, start_worker, tmp_path):
+    await ready(start_worker(module=FAULTY, env=os.environ | {"CRASH_ONCE": str(tmp_path / "order")}))
+    await rig.send([{"node": "a"} | CALM])
+    await rig.settled("default")
+    (tmp_path / "order").write_text("lag")
+    await rig.send([{"node": "b"} | FIRE])
+    assert (await rig.event(level="alarm"))["evidence"].keys() == {"ga-bpnn"}
+    assert "pso-lssvm" in (await rig.event(kind="model-failed"))["reason"]
+
+
+async def test_no_other_topic_stops_an_alarm_and_what_they_refused_comes_later(rig, start_worker):
+    refusing = ("rejects", "notices", "state-changelog")
+    for name in refusing:
+        await set_message_limit(rig.broker, name, 70)
     worker = await ready(start_worker())
-    await rig.send([{"node": "a"} | FIRE])
-    assert (await rig.event(level="alarm"))["evidence"].keys() == {"ga-bpnn", "pso-lssvm"}
-    assert "without the evidence topic of pso-lssvm" in worker.log.read_text()
+    async with admin_client(rig.broker) as admin:
+        await admin.delete_topics([rig.broker.topic("beliefs")])
+    await rig.send([b"junk", {"node": "a"} | FIRE])
+    incident = (await rig.event(level="alarm"))["incident"]
+    await rig.send([{"command": "acknowledge", "incident": incident, "by": "guard", "id": "once"}], "commands")
+    await rig.event(change="acknowledged")
+    for name in refusing:
+        await until(lambda name=name: any(name in each["reason"] for each in rig.found(kind="topic-failed")), name)
+
+    for name in ("rejects", "state-changelog"):
+        await set_message_limit(rig.broker, name, 1048588)
+    await rig.event(type="reject")
+    await stop(worker)
+    await set_message_limit(rig.broker, "notices", 1048588)
+    worker = start_worker()
+    await rig.event(command_id="once")
+    assert len([event for event in rig.events if event.get("change") == "acknowledged"]) == 1
+
+
+async def test_an_upgrade_from_the_first_release_in_the_middle_of_a_fire(rig, start_worker, released):
+    def reading(step):
+        grown = max(0, step - 20)
+        values = {"temperature_c": 21 + 0.1 * grown + step % 2 / 10, "smoke_pct_m": 0.5 * grown, "co_ppm": 2 * grown}
+        return {"node": "a", "time": began_s + 10 * step} | values
+
+    began_s = time.time() - 600
+    old = await ready(start_worker(cwd=released))
+    assert "streams.host" in old.log.read_text()
+    await rig.send([*map(reading, range(27)), {"node": "b"} | FIRE], key=by_node)
+    warning, alarm = await rig.event(node="a", level="warning"), await rig.event(node="b")
+    await stop(old)
+    old = await ready(start_worker(cwd=released))
+    await rig.send([{"command": "acknowledge", "incident": alarm["incident"], "by": "guard"}], "commands")
+    await rig.event(change="acknowledged")
+    old.kill()  # so that the log holds entries of its own past its checkpoint
+
+    await rig.send(map(reading, range(27, 35)), key=by_node)
+    new = start_worker()
+    assert (await rig.event(node="a", level="alarm"))["incident"] == warning["incident"]
+    await rig.send([{"command": "close", "incident": alarm["incident"], "by": "guard", "verdict": "test"}], "commands")
+    assert (await rig.event(change="closed"))["acknowledged"]
+    assert len(rig.found(type="incident", change="raised")) == 2 and "with 1 sites" in new.log.read_text()
 
 
 @pytest.mark.parametrize("cause", ["hang", "no writes"])
@@ -202,7 +260,8 @@ async def test_a_worker_that_stalls_exits(rig, start_worker, settings, tmp_path,
         assert await ended(worker) == 1 and "faulty_step" in worker.log.read_text()
     else:
         async with admin_client(rig.broker) as admin:
-            await admin.delete_topics([rig.broker.topic("beliefs")])
+            await admin.delete_topics([rig.broker.topic("alarms")])
+        await rig.send([{"node": "a"} | FIRE])
         assert await ended(worker) == 2 and "no progress for 8 s" in worker.log.read_text()
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import time
 
+import cramjam
 from aiokafka import AIOKafkaConsumer
 
 from streams.kafka.topics import STATE
@@ -16,11 +17,11 @@ def dusty(began_s):
 
 
 async def stored(broker, *marks):
-    """Wait for a snapshot with these in it, so that the next worker has more to go on than the log."""
+    """Wait for a checkpoint with these in it, so that the next worker has more to go on than the log."""
     options = {"bootstrap_servers": broker.addresses, "auto_offset_reset": "earliest"}
-    async with asyncio.timeout(120), AIOKafkaConsumer(broker.topic(STATE), **options) as snapshots:
-        async for record in snapshots:
-            if all(mark in record.value for mark in marks):
+    async with asyncio.timeout(120), AIOKafkaConsumer(broker.topic(STATE), **options) as checkpoints:
+        async for record in checkpoints:
+            if all(mark in bytes(cramjam.zstd.decompress(record.value)) for mark in marks):
                 return
 
 

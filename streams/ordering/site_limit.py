@@ -1,0 +1,96 @@
+"""The limit on sites in a partition: who gets in, who gives way, and what becomes of the rest."""
+
+import math
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from models.sensors.floor import PROFILE_LIMITS
+from schemas.channels import DEVICE_ALARM, SMOKE, TEMPERATURE
+from schemas.events import Reject
+from schemas.frames import Readings
+from schemas.packing import Array
+from streams.ordering.reorder_buffer import LogTime, ReorderBuffer
+from streams.ordering.site_log import Problem, reject
+
+MOST_SITES = 1000  # those that the settings list are always watched
+RESERVED_SITES = 200  # beyond that, for sites whose readings come near a fixed limit
+OVERFLOW_SITE = "overflow"  # beyond those too, such readings are watched here
+MOST_REPLACED = 5  # for one entry, since setting up a site takes milliseconds
+HEARD_ONCE_S = 10.0  # a site whose input has all come within this time
+UNHEARD_S = 86_400.0
+EXPIRY_EVERY_S = 60.0
+REFUSAL_STANDS_S = 900.0
+WARM_C = 40.0  # the limit on rise can be reached from here on
+
+
+def near_fixed_limit(readings: Readings) -> Array:
+    """The rows that could take part in reaching a fixed limit, whatever came before them."""
+    values, least_smoke = readings.values, PROFILE_LIMITS["standard"].smoke_with_heat_pct_m
+    near: Array = (values[:, DEVICE_ALARM] > 0) | (values[:, SMOKE] >= least_smoke) | (values[:, TEMPERATURE] >= WARM_C)
+    return near | readings.flags.having("alarm", "doubt") if readings.flags else near
+
+
+class SiteLimit:
+    """Acts on a sequencer's buffers. A site that is listed or has an open incident never goes: `may_drop` tells."""
+
+    def __init__(self, partition: int, may_drop: Callable[[str], bool]) -> None:
+        self.partition, self._may_drop = partition, may_drop
+        self.dropped: list[str] = []  # for the caller to take
+        self._refused: dict[str, str] = {}  # by site, where its input was read
+        self._expendable: list[str] | None = None
+        self._expired_s = -math.inf
+
+    def admit(
+        self, buffers: dict[str, ReorderBuffer], site: str, readings: Readings | None, source: str, now: LogTime
+    ) -> tuple[str, Readings] | None:
+        """The site under which a new name's input is watched, and its readings there. None if it is refused."""
+        readings = readings or Readings.empty()
+        if len(buffers) < MOST_SITES:
+            return site, readings
+        is_urgent = near_fixed_limit(readings).any()
+        if is_urgent and len(buffers) < MOST_SITES + RESERVED_SITES:
+            return site, readings
+        if self._expendable is None:
+            quiet = (each for each in buffers.values() if _is_heard_once(each) or _is_unheard(each, now))
+            self._expendable = self._droppable(sorted(quiet, key=lambda each: each.heard_s))[:MOST_REPLACED]
+        if self._expendable and self._drop(buffers, self._expendable.pop(0)):
+            return site, readings
+        self._refused.setdefault(site, source)
+        if not is_urgent:
+            return None
+        senders = [(f"{site}/{node}", f"{site}/{room or node}", "") for node, room, _ in readings.senders]
+        return f"{OVERFLOW_SITE}-{self.partition}", replace(readings, senders=senders)
+
+    def conclude(self, buffers: dict[str, ReorderBuffer], now: LogTime) -> tuple[list[Reject], list[Problem]]:
+        """Call this after each entry. It lets names expire, and tells of what was refused."""
+        refused, self._refused, self._expendable = self._refused, {}, None
+        if now.running_s - self._expired_s >= EXPIRY_EVERY_S:
+            self._expired_s = now.running_s
+            for site in self._droppable([it for it in buffers.values() if _is_heard_once(it) and _is_unheard(it, now)]):
+                self._drop(buffers, site)
+        if not refused:
+            return [], []
+        site, source = next(iter(refused.items()))
+        whom = f"site {site!r}" + (f" and {len(refused) - 1} more" if len(refused) > 1 else "")
+        reason = f"There is no room for {whom}, so only the fixed limits are checked; list real sites in the settings"
+        problem = Problem("too-many-sites", str(self.partition), reason, REFUSAL_STANDS_S)
+        return [reject(source, now.time_s, reason, ", ".join(refused).encode())], [problem]
+
+    def _droppable(self, buffers: list[ReorderBuffer]) -> list[str]:
+        return [buffer.site for buffer in buffers if not buffer.is_holding and self._may_drop(buffer.site)]
+
+    def _drop(self, buffers: dict[str, ReorderBuffer], site: str) -> bool:
+        if buffers[site].is_holding:  # heard again in this very entry
+            return False
+        del buffers[site]
+        self.dropped.append(site)
+        return True
+
+
+def _is_heard_once(buffer: ReorderBuffer) -> bool:
+    return buffer.heard_s - buffer.first_heard_s < HEARD_ONCE_S
+
+
+def _is_unheard(buffer: ReorderBuffer, now: LogTime) -> bool:
+    return now.time_s - buffer.heard_s > UNHEARD_S

@@ -1,0 +1,1 @@
+"""Checkpoints: what a partition has stored, and when it is written."""
