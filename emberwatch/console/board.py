@@ -38,7 +38,7 @@ class Board:
         self._renewal: Fault | None = None
         self.listeners: list[Callable[[Event], None]] = []  # told of each live event
         self.changed = asyncio.Event()  # set and replaced at each change
-        self._config = config
+        self.config = config
         self._tracing: dict[str, Incident] = {}
         self._traced_at_lap = 0.0
 
@@ -46,13 +46,13 @@ class Board:
         if name == EVERY_SITE:
             return self.service
         if name not in self.sites:
-            self.sites[name] = SiteView(self._config.site(name), self.signals)
+            self.sites[name] = SiteView(self.config.site(name), self.signals)
         return self.sites[name]
 
     def is_real(self, name: str) -> bool:
         """The workers also keep a site whose name was only mistyped in a command."""
         site = self.sites[name]
-        return name in self._config.sites or bool(site.nodes_in or site.faults or site.grades)
+        return name in self.config.sites or bool(site.nodes_in or site.faults or site.grades)
 
     def problem(self) -> Problem | None:
         return self.outage or self.liveness.problem()
@@ -122,7 +122,7 @@ class Board:
             self._keep_traces()  # a node that a fire has destroyed is soon retired
         self.site(beliefs.site).take_beliefs(beliefs)
         self._raise_peaks(beliefs)
-        if beliefs.site_dropped and beliefs.site not in self._config.sites:
+        if beliefs.site_dropped and beliefs.site not in self.config.sites:
             site = self.sites[beliefs.site]
             site.retire(list(site.slot_of), beliefs.watermark_s)
             if not site.faults and not self.incidents.open_in.get(beliefs.site):

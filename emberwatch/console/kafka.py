@@ -15,6 +15,7 @@ from aiokafka.structs import OffsetAndTimestamp
 from emberwatch.console.board import Board
 from emberwatch.console.incidents import Incident
 from emberwatch.console.signals import AFTER_S, BEFORE_S, NODES_TRACED, TRACES_KEPT
+from emberwatch.reports.records import KafkaRecords
 from schemas.commands import Command
 from schemas.config.settings import Config
 from schemas.errors import InputError
@@ -132,6 +133,9 @@ class KafkaFeed:
                 await asyncio.gather(*sent)
         except (KafkaError, TimeoutError) as error:
             raise ConnectionError("The broker has not confirmed it. It may still be applied later.") from error
+
+    def records(self) -> KafkaRecords:
+        return KafkaRecords(self._broker)
 
     def recall(self, incident: Incident) -> bool:
         name = incident.summary.incident

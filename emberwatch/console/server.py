@@ -18,7 +18,9 @@ from emberwatch.console.board import Board
 from emberwatch.console.export import as_csv
 from emberwatch.console.incidents import Incident
 from emberwatch.console.plans import Plans
+from emberwatch.console.reports import Reports
 from emberwatch.console.search import Search
+from emberwatch.reports.records import Records
 from schemas.commands import Command
 from schemas.errors import InputError
 
@@ -39,6 +41,9 @@ class Feed(Protocol):
     def recall(self, incident: Incident) -> bool:
         """Fetch an incident's beliefs from before the console started. True while that goes on."""
 
+    def records(self) -> Records:
+        """What reports are made from."""
+
 
 class Console:
     """The web application over one board."""
@@ -50,6 +55,7 @@ class Console:
         access.protect(self.app)
         self._plans = Plans(board)
         self._plans.add_routes(self.app)
+        Reports(board, feed.records).add_routes(self.app)
         self.app.add_routes(
             [
                 web.get("/", self._page),

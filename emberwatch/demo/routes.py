@@ -12,6 +12,7 @@ from emberwatch.console.incidents import Incident
 from emberwatch.console.kafka import KafkaFeed
 from emberwatch.console.server import Feed
 from emberwatch.demo.mall import INTERVAL_S
+from emberwatch.demo.records import MemoryRecords
 from emberwatch.demo.story import SITE
 from schemas.commands import Command
 from schemas.config.settings import Config
@@ -41,6 +42,7 @@ class Embedded:
     def __init__(self, board: Board, config: Config) -> None:
         self._board, self._pipeline = board, Pipeline(config)
         self._commands: list[Command] = []
+        self._records = MemoryRecords()
 
     async def run(self) -> None:
         """There is no broker to lose."""
@@ -52,6 +54,9 @@ class Embedded:
         if command.site != SITE:
             raise InputError(f"the demo has only the site {SITE}")
         self._commands.append(command)
+
+    def records(self) -> MemoryRecords:
+        return self._records
 
     def recall(self, incident: Incident) -> bool:
         return False
@@ -65,6 +70,7 @@ class Embedded:
         frame = Frame(SITE, readings, [Request(now_s, body) for body in bodies], now_s)
         events, beliefs = await asyncio.to_thread(self._pipeline.step, frame)  # the first step may have to compile
         self._board.liveness.loaded = True
+        self._records.take(events, beliefs)
         self._board.take_beliefs([beliefs])
         for event in events:
             self._board.take_event(event, now_s)

@@ -34,6 +34,8 @@ _EVENTS: msgspec.json.Decoder[Recorded] = msgspec.json.Decoder(Recorded)
 class Records(Protocol):
     """Where a service's past is kept."""
 
+    def now_s(self) -> float: ...
+
     async def events(self) -> list[tuple[float, Recorded]]:
         """All of them, each with when it was published."""
 
@@ -47,6 +49,9 @@ class Records(Protocol):
 class KafkaRecords:
     def __init__(self, broker: Broker) -> None:
         self._broker = broker
+
+    def now_s(self) -> float:
+        return time.time()
 
     async def events(self) -> list[tuple[float, Recorded]]:
         found = []
@@ -74,7 +79,7 @@ async def incident_report(records: Records, config: Config, incident: str) -> Fi
     if not (site := next((event.site for _, event in own if event.incident == incident), None)):
         raise InputError(f"there is no incident {incident!r}; the console's history lists them all")
     history = History(site)
-    history.add((event for _, event in published), time.time())
+    history.add((event for _, event in published), records.now_s())
     names = {events[0].incident for events in same_fire(history, incident)}
     traces = await records.traces([(time_s, event) for time_s, event in own if event.incident in names])
     return fire_record(history, config, incident, traces)
@@ -95,15 +100,15 @@ async def period_reports(
         raise InputError(f"nothing is known of {f'site {site!r}{suggestion(site, known)}' if site else 'any site'}")
     reports = []
     for name in [site] if site else known:
-        history = _history(name, config, by_site[name] + by_site[EVERY_SITE], heard.get(name, {}))
+        history = _history(name, config, by_site[name] + by_site[EVERY_SITE], heard.get(name, {}), records.now_s())
         reports.append(period(history, config, first_day, last_day))
     return reports
 
 
-def _history(site: str, config: Config, events: Iterable[Event], heard: dict[str, str]) -> History:
+def _history(site: str, config: Config, events: Iterable[Event], heard: dict[str, str], now_s: float) -> History:
     """No topic says when a sound node joined, so each counts from the site's first event."""
     history = History(site)
-    history.add(events, time.time())
+    history.add(events, now_s)
     listed = {name: node.room or name for name, node in config.site(site).nodes.items()}
     history.watch(listed | heard, {}, history.end_s)
     return history

@@ -4,7 +4,7 @@ import { refine, withQuery } from "./api.js";
 import { field } from "./dialog.js";
 import { h } from "./dom.js";
 import { incidentTable } from "./incidents.js";
-import { empty, panel } from "./parts.js";
+import { empty, now, panel, reportLink } from "./parts.js";
 import { VERDICTS, count } from "./words.js";
 
 /** The start of a day in the browser's zone, in which the page shows its times. */
@@ -27,6 +27,12 @@ const search = ({ text, site, storey, zone, room, level, outcome, from, to }) =>
   since: midnight(from, 0),
   before: midnight(to, 1),
 });
+
+/** The chosen days, or else the last thirty. */
+function period({ site, from, to }) {
+  const last = to || new Date(now() * 1000).toLocaleDateString("sv");
+  return { site, from: from || new Date(Date.parse(last) - 29 * 86_400_000).toISOString().slice(0, 10), to: last };
+}
 
 export const historyPage = {
   source: (values) => ["api/history", search(values)],
@@ -61,7 +67,7 @@ export const historyPage = {
       panel(
         "history",
         count(found, "incident"),
-        save,
+        h("div.actions", reportLink("Period report", "period", period(values)), save),
         h(
           "div.filters",
           field("Search", input("text", "search", "Room, site, node, person or cause")),

@@ -25,6 +25,7 @@ import {
   now,
   panel,
   person,
+  reportLink,
   whereLink,
 } from "./parts.js";
 import {
@@ -149,6 +150,7 @@ function headline(summary, maintenance) {
         "div.actions",
         incidentActions(summary),
         whereLink(summary),
+        reportLink("Report", "incident", { id: summary.incident }),
         may("operator") &&
           summary.verdict &&
           !summary.withdrawn &&

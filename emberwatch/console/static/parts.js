@@ -1,6 +1,6 @@
 // Pieces that several pages share.
 
-import { link, may, refine, state } from "./api.js";
+import { link, may, refine, state, withQuery } from "./api.js";
 import { endMaintenance, maintain } from "./commands.js";
 import { h } from "./dom.js";
 import { localised, mark, named, sentence, when } from "./words.js";
@@ -85,3 +85,7 @@ export const nodeChoice = (nodes, chosen) =>
         nodes.slice(0, 200).map((node) => h("option", { value: node, selected: node === chosen }, node)),
       )
     : h("span.quiet", chosen && ["Node ", named(chosen)]);
+
+/** A report opens in a tab of its own, so that this one goes on showing alarms. */
+export const reportLink = (label, report, query) =>
+  h("a.button", { href: withQuery(`api/reports/${report}`, query), target: "_blank" }, label);

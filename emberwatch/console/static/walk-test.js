@@ -4,7 +4,7 @@ import { link, may, refine, state } from "./api.js";
 import { caution, confirmed, hoursField, inHours, whyField } from "./commands.js";
 import { field, nameField, valuesOf } from "./dialog.js";
 import { h } from "./dom.js";
-import { button, empty, now, panel, person } from "./parts.js";
+import { button, empty, now, panel, person, reportLink } from "./parts.js";
 import { signInLink } from "./session.js";
 import { send, toast } from "./toasts.js";
 import { area, badge, count, mark, named, number, seconds, sentence, span, when } from "./words.js";
@@ -145,7 +145,10 @@ function record(test, silent) {
           ],
           ended && ". This record claims compliance with no standard.",
         ),
-        h("div.actions", ended ? button("Print", () => print()) : may("engineer") && button("End the test…", end)),
+        h(
+          "div.actions",
+          ended ? reportLink("Record", "walk-test", { site, id }) : may("engineer") && button("End the test…", end),
+        ),
       ),
     ),
     list("left", ended ? "Not tested" : "Left", left),

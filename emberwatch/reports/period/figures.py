@@ -8,7 +8,6 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import msgspec
-from scipy.special import gammaincinv
 
 from emberwatch.reports.history import History, Standing
 from emberwatch.reports.period.shadow import Comparison
@@ -183,6 +182,8 @@ def _counts(onsets: list[_Onset], names: list[str], order: Iterable[str] | None 
 
 
 def _false_alarms(alarms: list[_Onset], heard_s: float, budget: float) -> FalseAlarms:
+    from scipy.special import gammaincinv  # slow to import, and the console may never need it
+
     verdicts = Counter(onset.last.verdict for onset in alarms)
     count, unjudged = verdicts["nuisance"], verdicts[None]
     counts = count, count + unjudged, float(gammaincinv(count + unjudged + 1, 0.95))

@@ -123,7 +123,7 @@ def _overdue(period: Period, clock: Clock) -> Table:
     for room, group in groupby(sorted(period.overdue_tests, key=lambda it: it.room), lambda it: it.room):
         nodes = list(group)
         passed = [it.last_passed for it in nodes if it.last_passed]
-        last = clock(min(passed), "%Y-%m-%d") if len(passed) == len(nodes) else "never"
+        last = clock(min(passed), "%Y-%m-%d") if len(passed) == len(nodes) else "never tested"
         rows.append((room, ", ".join(it.node for it in nodes), last))
     note = f"Nodes that have not passed a test in the last {period.walk_test_every_days:g} days."
     return _cut(table("Overdue walk tests", note, "room | nodes | last passed", rows), 20)

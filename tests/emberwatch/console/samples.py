@@ -3,6 +3,7 @@
 import numpy as np
 
 from emberwatch.console.board import Board
+from emberwatch.demo.records import MemoryRecords
 from schemas.channels import CHANNELS, CO, SMOKE, TEMPERATURE
 from schemas.config.settings import Config
 from schemas.events import Fault, IncidentEvent, Masses, Notice, event_id, instant
@@ -101,6 +102,9 @@ class RecordingFeed:
         if not self.reachable:
             raise ConnectionError("Not sent: the broker is unreachable.")
         self.commands.append(command)
+
+    def records(self):
+        return MemoryRecords()
 
     def recall(self, incident):
         return False
