@@ -168,7 +168,7 @@ def test_every_home_fire_is_a_real_alarm_at_most_three_minutes_late(shared):
         live, tested = (Story(sites={"default": {"rooms": rooms, "nodes": nodes}}).wait_until(-5) for _ in "ab")
         assert tested.command("walk-test-start", zone="all", until=iso(40_000)).applied
         first_s = at(live.hear(readings).alarms[0])
-        tested.hear(readings).wait_until(readings[-1]["time"] - START + 200)
+        tested.hear([it for it in readings if it["time"] - START <= first_s + 190]).wait_until(first_s + 190)
         assert at(tested.alarms[0]) - first_s <= 180, path.name
     assert len(fires) == 16
 
