@@ -4,8 +4,9 @@ import asyncio
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
+from itertools import islice
 
 import msgspec
 from aiokafka import AIOKafkaConsumer, ConsumerRecord
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 BEFORE_S, AFTER_S = 900, 300  # what is kept around each sign of fire
 PAUSE_S = 60
 _MOST_ROWS = 4000  # of one message
+_MOST_NODES, _MOST_HELD = 1000, 20_000  # a flood of alarms must cost the worker neither its time nor its memory
 
 Spans = dict[tuple[str, str], list[Span]]  # by site and room
 Published = tuple[float, IncidentEvent]  # with its record's time
@@ -44,7 +46,7 @@ async def keep_incident_readings(broker: Broker) -> None:
 async def readings_behind(broker: Broker, events: Iterable[Published]) -> list[Trace]:
     """All that is left of the readings around some events, whether or not it has been copied yet."""
     spans = _spans(events)
-    traces, keys = await _from_beliefs(broker, spans), set(map(_key, spans))
+    traces, keys = [trace async for trace in _from_beliefs(broker, spans)], set(map(_key, spans))
     since_s = min((start_s for each in spans.values() for start_s, _ in each), default=time.time())
     async for record in past_records(broker, INCIDENT_READINGS, [(since_s, float("inf"))]):
         if record.key in keys:
@@ -70,7 +72,7 @@ async def _follow_alarms(broker: Broker) -> None:
             spans = _spans(_published(records))
             for room, each in spans.items():
                 each[:] = [(max(start_s, copied_s.get(room, 0)), end_s) for start_s, end_s in each]
-            await _write(broker, merged(await _from_beliefs(broker, spans)))
+            await _write(broker, _from_beliefs(broker, spans))
             copied_s = {room: each[-1][1] for room, each in spans.items()}
             with suppress(KafkaError):  # another worker has taken over, and copies it again
                 await alarms.commit()
@@ -91,7 +93,7 @@ def _spans(events: Iterable[Published]) -> Spans:
     return {room: joined(each) for room, each in spans.items()}
 
 
-async def _from_beliefs(broker: Broker, spans: Spans) -> list[Trace]:
+async def _from_beliefs(broker: Broker, spans: Spans) -> AsyncIterator[Trace]:
     traces: list[Trace] = []
     rooms_of: dict[str, list[tuple[str, Span]]] = defaultdict(list)
     for (site, room), each in spans.items():
@@ -104,15 +106,20 @@ async def _from_beliefs(broker: Broker, spans: Spans) -> list[Trace]:
                     for room, (start_s, end_s) in rooms_of[beliefs.site]
                     if start_s <= record.timestamp / 1000 <= end_s
                 }
-                traces += traces_in(beliefs, rooms) if rooms else ()
+                traces += islice(traces_in(beliefs, rooms), _MOST_NODES) if rooms else ()
         await asyncio.sleep(0)  # alarms go first
-    return traces
+        if len(traces) > _MOST_HELD:
+            for trace in merged(traces):
+                yield trace
+            traces = []
+    for trace in merged(traces):
+        yield trace
 
 
-async def _write(broker: Broker, traces: Iterable[Trace]) -> None:
+async def _write(broker: Broker, traces: AsyncIterator[Trace]) -> None:
     async with safe_producer(broker, compression_type="zstd") as producer:
         sent = []
-        for trace in traces:
+        async for trace in traces:
             for start in range(0, len(trace.time_s), _MOST_ROWS):
                 part = serialize(trace.take(slice(start, start + _MOST_ROWS)))
                 sent.append(await producer.send(broker.topic(INCIDENT_READINGS), part, _key((trace.site, trace.room))))

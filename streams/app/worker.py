@@ -19,6 +19,7 @@ from streams.app.assignment import Assignment, Service
 from streams.app.garbage import collect_rarely
 from streams.app.overrides import App, leave_records_unwrapped
 from streams.app.publisher import Publisher
+from streams.archive import keep_incident_readings
 from streams.kafka.topics import LOG, check_partitions, ensure_topics
 from streams.monitoring import watchdog
 from streams.monitoring.metrics import Metrics
@@ -51,6 +52,7 @@ class Worker:
         await serve(service.config.monitoring, service.metrics)
         self._start(watchdog.watch(2 * service.config.monitoring.stalled_after_s))
         self._start(self._run_app())
+        self._start(keep_incident_readings(service.config.broker))
         try:
             await self._ended
             await self.on_revoked()
