@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -21,7 +22,7 @@ def shared():
 
     def folder(name):
         if not (SHARED / name).is_dir():
-            pytest.skip(f"needs the measured data in ../shared/{name}")
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs the measured data in ../shared/{name}")
         return SHARED / name
 
     return folder

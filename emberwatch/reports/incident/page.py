@@ -11,7 +11,7 @@ from schemas.channels import CHANNELS, DESCRIBED
 from schemas.config.sites import Site
 from schemas.events import Masses
 from streams.archive import BEFORE_S
-from streams.stages.wording import duration, sentence
+from streams.stages.wording import sentence
 
 MOST_CHARTS = 60  # --json has every node's signals
 _CLOCK = "%H:%M:%S"
@@ -35,7 +35,7 @@ def _headline(record: FireRecord, clock: Clock) -> list[tuple[str, str, str]]:
     origin, alarmed = record.rooms[0], min(filter(None, (room.alarmed for room in record.rooms)), default=None)
     called = alarmed or origin.raised
     answer = next((step for step in record.timeline if step.what in ("acknowledged", "closed") and step.who), None)
-    answered = answer and duration(max((answer.time - called).total_seconds(), 0))
+    answered = answer and f"{_minutes((answer.time - called).total_seconds())} min"
     where = ", ".join(f"{part} {name}" for part, name in (("storey", origin.storey), ("zone", origin.zone)) if name)
     return [
         ("First seen in", origin.room, where),
@@ -54,7 +54,7 @@ def _spread(record: FireRecord, clock: Clock) -> Table:
             it.room,
             it.storey,
             it.zone,
-            f"{int(it.delay_s // 60)}:{int(it.delay_s % 60):02}" if it.delay_s > 0 else "",
+            _minutes(it.delay_s) if it.delay_s > 0 else "",
             clock(it.alarmed, _CLOCK) or "warning only",
             ", ".join(filter(None, [it.fire, it.material])),
             ", ".join(DESCRIBED[CHANNELS.index(name)].said(peak.value) for name, peak in it.peaks.items()),
@@ -64,6 +64,10 @@ def _spread(record: FireRecord, clock: Clock) -> Table:
     ]
     note = "Where sensors first saw it, which need not be where it began."
     return table("Spread", note, " | room | storey | zone | min later | alarm | kind | peaks | verdict", rows)
+
+
+def _minutes(seconds: float) -> str:
+    return "{}:{:02}".format(*divmod(round(max(seconds, 0)), 60))
 
 
 def _timeline(record: FireRecord, clock: Clock) -> Table:

@@ -31,13 +31,17 @@ def _content(period: Period) -> dict[str, Any]:
             _bars("The same by hour of the day", [hour.name for hour in period.by_hour], period.by_hour),
             Bars("Daily risk grade", days, stacks, top=5),
         ],
-        "tables": [
+        "first": [
             *([_comparison(period.conventional, clock)] if period.conventional else []),
             _false_alarms(period),
+        ],
+        "counts": [
             _counts("By verdict", "verdict", period.by_verdict),
             _counts("By cause", "cause", period.by_cause[:MOST_ROWS]),
             _counts("Worst rooms", "room", period.worst_rooms),
             _counts("Worst nodes", "node", period.worst_nodes),
+        ],
+        "tables": [
             *_faults(period, clock),
             _availability(period),
             _overdue(period, clock),
@@ -70,8 +74,8 @@ def _counts(title: str, what: str, counts: list[Count]) -> Table:
 def _false_alarms(period: Period) -> Table:
     false = period.false_alarms
     note = (
-        f"In {period.detector_years:,.3g} detector-years, where the budget allows "
-        f"{false.budget * period.detector_years / 100:,.2g}. A short period proves little: see the upper bound."
+        f"In {period.detector_years:,.2f} detector-years, where the budget allows "
+        f"{false.budget * period.detector_years / 100:,.2f}. A short period proves little: see the upper bound."
     )
     rows = [
         ("Closed as a nuisance", false.count, _rate(false.rate)),
