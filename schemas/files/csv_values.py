@@ -1,6 +1,7 @@
 """A table's cells as the values of channels."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -61,7 +62,7 @@ def _any_alarm(first: Array, second: Array) -> Array:
 def _stretches(table: Table, layout: Layout) -> Iterator[tuple[str, Gauge, Array | slice]]:
     """Each column, with the rows that one gauge reads of it."""
     for column, gauge, fields, unit_column in map(astuple, layout.sources):
-        rows = table.cells(layout.parts["field"]).is_in(fields).fill_null(False).to_numpy() if fields else True
+        rows: Any = table.cells(layout.parts["field"]).is_in(fields).fill_null(False).to_numpy() if fields else True
         if unit_column is None:
             yield column, gauge, slice(None) if rows is True else rows
             continue

@@ -107,9 +107,8 @@ def _frames(site: str, rows: Array, catalogue: Catalogue, watermark_s: float) ->
 
 
 def _readings(rows: Array, catalogue: Catalogue) -> Readings:
-    columns = rows["stamp_s"], rows["arrival_s"], rows["sequence"], rows["values"]
+    stamp_s, arrival_s, sequence, values = (rows[it].copy() for it in ("stamp_s", "arrival_s", "sequence", "values"))
     used, sender = np.unique(rows["sender"], return_inverse=True)
     senders = [catalogue.senders[place] for place in used.tolist()]
-    readings = Readings(senders, sender.astype(np.int32), *(column.copy() for column in columns))
-    readings.flags = Flags(catalogue.flag_sets, rows["flags"]).take(slice(None)) if rows["flags"].any() else None
-    return readings
+    flags = Flags(catalogue.flag_sets, rows["flags"]).take(slice(None)) if rows["flags"].any() else None
+    return Readings(senders, sender.astype(np.int32), stamp_s, arrival_s, sequence, values, flags)

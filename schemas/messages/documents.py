@@ -33,11 +33,11 @@ def past_limits(payload: bytes, most_bytes: int) -> str | None:
 
 def within_limits(payloads: Sequence[bytes | None], most_bytes: int) -> Sequence[bytes | None]:
     """The messages, with None for each that is past a limit. Only those with many brackets are looked into."""
-    given = payloads if all(payloads) else [payload or b"" for payload in payloads]
-    lengths = np.fromiter(map(len, given), int, len(given))  # type: ignore[arg-type]
+    given: Any = payloads if all(payloads) else [payload or b"" for payload in payloads]
+    lengths = np.fromiter(map(len, given), np.int64, len(given))
     if lengths.max(initial=0) <= 2 * MAX_NESTING:
         return payloads
-    letters = np.frombuffer(bytearray().join(given), np.uint8)  # type: ignore[arg-type]
+    letters = np.frombuffer(bytearray().join(given), np.uint8)
     letters |= 0x20  # makes "[" into "{"
     openings = np.flatnonzero(np.equal(letters, ord("{"), out=letters.view(bool))).searchsorted(lengths.cumsum())
     openings[1:] -= openings[:-1].copy()

@@ -134,7 +134,8 @@ class FieldReader:
     def _read(self, columns: dict[str, Column], kinds: dict[str, set[type]], length: int) -> Values:
         keys = tuple(columns)
         plan = self._plan(keys) if sum(map(len, keys)) < 2000 else self._plan_for(keys)
-        values, complaints = np.full((length, len(CHANNELS)), nan, np.float32), {}
+        values = np.full((length, len(CHANNELS)), nan, np.float32)
+        complaints: dict[int, str] = {}
         with np.errstate(all="ignore"):
             by_channel: dict[int, Array] = {}
             is_sure: dict[int, Array] = defaultdict(lambda: np.zeros(length, bool))
@@ -157,7 +158,7 @@ class FieldReader:
             if listed.absent is not None:
                 column = values[:, CHANNELS.index(gauge.channel)]
                 column[np.isnan(column)] = gauge.read(listed.absent)
-        return Values(values, flags, is_news | ~np.isnan(values).all(axis=1), complaints)
+        return Values(values, flags, np.logical_or(is_news, ~np.isnan(values).all(axis=1)), complaints)
 
     def _level(self, level: _Level, columns: dict[str, Column], kinds: set[type]) -> Array:
         column = columns[level.key]

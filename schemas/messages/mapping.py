@@ -72,7 +72,7 @@ class Mapper:
 
     def knows(self, messages: list[Message]) -> Array:
         nodes = find_all(messages, self.paths["node"])
-        return np.array([node is not None for node in nodes], bool) | bool(self.mapping.node)
+        return np.array([node is not None or bool(self.mapping.node) for node in nodes], bool)
 
     def why_passed_over(self, message: Message, headers: Headers) -> Iterator[str]:
         for name, given in headers or ():
@@ -114,8 +114,8 @@ class Mapper:
             complaints += [(int(place[row]), reason, True) for row, reason in refused.items()]
             is_used[list(refused)] = False
             used = is_used.tolist()
-            messages, nodes, sites = (list(compress(column, used)) for column in (messages, nodes, sites))
-            place = place[is_used]
+            nodes, sites = list(compress(nodes, used)), list(compress(sites, used))
+            messages, place = list(compress(messages, used)), place[is_used]
         return self._read(messages, place, sites, nodes, complaints) if messages else Batch.merged([])
 
     def stamp(self, value: Any) -> Stamp:
@@ -172,7 +172,7 @@ class Mapper:
         older = live.take(np.array(rows))
         read = self._values(entries, [{}] * len(rows), older.place, complaints)
         older.received = first_given(older.received, older.time)
-        older.time, older.values, older.flags, older.sequence[:] = times, read.values, read.flags, NO_SEQUENCE
+        older.time, older.values, older.flags, older.sequence[:] = [*times], read.values, read.flags, NO_SEQUENCE
         return older.take(np.flatnonzero(read.is_reading))
 
     def _values(
@@ -252,7 +252,7 @@ def _beside(fields: list[Message], messages: list[Message], paths: tuple[str, ..
 def _flags(listed: Any) -> FlagSet:
     """Flags as a plain reading spells them. A device may use the key for something else."""
     try:
-        return msgspec.convert(listed, FlagSet)  # type: ignore[no-any-return]
+        return msgspec.convert(listed, FlagSet)
     except msgspec.ValidationError:
         return ()
 

@@ -12,7 +12,7 @@ from schemas.config.inputs import each
 from schemas.config.mqtt import Mqtt
 from schemas.config.settings import Config
 from schemas.errors import InputError
-from schemas.flags import ONLINE, Flag, Flags
+from schemas.flags import ONLINE, Flag, Flags, FlagSet
 from schemas.frames import NO_SEQUENCE, Readings
 from schemas.messages.batch import Batch, Names
 from schemas.messages.decoder import SiteSorter
@@ -152,7 +152,7 @@ def _without_retained(batch: Batch, retained: Array) -> Batch:
     if not retained.any():
         return batch
     alarming = retained & (batch.values[:, DEVICE_ALARM] == 1)
-    flags = batch.flags.rows() if batch.flags else [()] * len(batch)
+    flags: list[FlagSet] = batch.flags.rows() if batch.flags else [()] * len(batch)
     for row in np.flatnonzero(alarming).tolist():
         keys = [flag.key for flag in flags[row] if flag.kind == "alarm"] or ["device_alarm"]
         flags[row] = tuple(Flag(key, "doubt", "set in a retained message") for key in keys)

@@ -47,7 +47,7 @@ def _expression(pattern: str) -> re.Pattern[str]:
 
 
 def _filter(pattern: str) -> str:
-    levels = []
+    levels: list[str] = []
     for level in pattern.split("/"):
         if level.endswith("...}"):
             return "/".join([*levels, "#"])

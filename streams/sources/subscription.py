@@ -66,7 +66,7 @@ class Subscription:
     async def stay_connected(self) -> None:
         options: dict[str, Any] = {}
         if self._is_v5:
-            properties = Properties(PacketTypes.CONNECT)
+            properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
             properties.SessionExpiryInterval, properties.ReceiveMaximum = SESSION_S, MOST_UNACKNOWLEDGED
             options = {"clean_start": False, "properties": properties}
         while True:
@@ -130,7 +130,8 @@ class Subscription:
 
     def _received(self, _: Client, __: Any, message: MQTTMessage) -> None:
         with suppress(UnicodeError):  # a broker must not pass such a topic on
-            self._put(Received(message.topic, message.payload, message.retain), message.mid if message.qos else 0)
+            received = Received(message.topic, bytes(message.payload), message.retain)
+            self._put(received, message.mid if message.qos else 0)
 
     def _connected(self, client: Client, _: Any, __: Any, reason: ReasonCode, ___: Any) -> None:
         if reason.is_failure:

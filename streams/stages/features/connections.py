@@ -1,5 +1,7 @@
 """Nodes and gateways that are known to be offline, as from an MQTT last will, before any report is missed."""
 
+import sys
+
 import numpy as np
 
 from schemas.events import Fault
@@ -9,6 +11,9 @@ from streams.stages.faults import OpenFaults, findings
 from streams.stages.features.nodes import Nodes
 
 OFFLINE = "offline\0"  # begins the subjects of these faults
+
+Heard = dict[str, tuple[int, str, str]]  # by node: its first row in this frame, and the room and gateway that it names
+_UNHEARD = sys.maxsize, "", ""
 
 
 class Connections:
@@ -27,26 +32,31 @@ class Connections:
         tells &= np.isnan(readings.values).all(axis=1)
         named = self._offline | {readings.senders[sender][0] for sender in readings.sender[tells].tolist()}
         is_named = np.array([node in named for node, _, _ in readings.senders], bool)[readings.sender]
+        heard: Heard = {}
+        others = np.flatnonzero(~tells if tells.any() else [])
+        for sender, first in zip(*np.unique(readings.sender[others], return_index=True), strict=True):
+            node, room, gateway = readings.senders[sender]
+            heard[node] = min(heard.get(node, _UNHEARD), (int(others[first]), room, gateway))
         found: list[Finding] = []
         for row in np.flatnonzero(is_named).tolist():
             node, now_s = readings.senders[readings.sender[row]][0], float(readings.arrival_s[row])
             if flags and tells[row]:
-                earlier = np.unique(readings.sender[:row][~tells[:row]]).tolist()
-                heard = {name: (room, gateway) for name, room, gateway in map(readings.senders.__getitem__, earlier)}
                 for flag in flags.sets[flags.code[row]]:
                     tell = self._of_gateway if flag.kind == "gateway-offline" else self._of_node
-                    found += findings(row, now_s, tell(node, flag, heard, now_s))
+                    found += findings(row, now_s, tell(node, flag, heard, row, now_s))
             elif node in self._offline:
                 found += findings(row, now_s, self._back(node, now_s))
         return readings.take(~tells) if tells.any() else readings, found
 
-    def _of_node(self, node: str, flag: Flag, heard: dict[str, tuple[str, str]], now_s: float) -> list[Fault]:
+    def _of_node(self, node: str, flag: Flag, heard: Heard, row: int, now_s: float) -> list[Fault]:
         if flag.value == ONLINE:
             return self._back(node, now_s)
-        if node not in heard and node not in self._nodes.room_of:  # a lamp or a plug on the same broker
+        if (
+            heard.get(node, _UNHEARD)[0] > row and node not in self._nodes.room_of
+        ):  # a lamp or a plug on the same broker
             return []
         self._offline.add(node)
-        room = self._nodes.room_of.get(node) or heard[node][0] or node
+        room = self._nodes.room_of.get(node) or heard[node][1] or node
         where = {"node": node, "room": room, "nodes": [node], "rooms": [room]}
         reason = f"Node {node} is offline, as {flag.key} says"
         return self._faults.raise_fault(f"{OFFLINE}{node}", "silent-node", now_s, reason, **where)
@@ -55,13 +65,13 @@ class Connections:
         self._offline.discard(node)
         return self._faults.clear(f"{OFFLINE}{node}", now_s, f"Node {node} is online again")
 
-    def _of_gateway(self, gateway: str, flag: Flag, heard: dict[str, tuple[str, str]], now_s: float) -> list[Fault]:
+    def _of_gateway(self, gateway: str, flag: Flag, heard: Heard, row: int, now_s: float) -> list[Fault]:
         subject = f"{OFFLINE}{gateway}\0{flag.key}"
         if flag.value == ONLINE:
             return self._faults.clear(subject, now_s, f"Gateway {gateway} is online again: {flag.key}")
         rooms = {node: self._nodes.room_of[node] for node in self._nodes.behind(gateway)}
-        for node, (room, named) in heard.items():
-            if named == gateway:
+        for node, (first, room, named) in heard.items():
+            if named == gateway and first < row:
                 rooms.setdefault(node, self._nodes.room_of.get(node) or room or node)
         where = {"gateway": gateway, "nodes": sorted(rooms), "rooms": sorted(set(rooms.values()))}
         reason = f"Nothing can come through gateway {gateway}: {flag.key} is {flag.value or 'offline'}"
