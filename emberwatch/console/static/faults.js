@@ -50,7 +50,7 @@ function faultGroup(kind, faults, all) {
 
 /** A silence is told by when the node was last heard, since its length in the reason is that of long ago. */
 function explanation({ blinding, nodes, reason, last_heard: heard }) {
-  if (!blinding || !nodes) return localised(reason, now());
+  if (!blinding || !nodes) return localised({ reason }, now());
   const stated = reason.replace(/ (for \d[\d.]* \w+( \d+ \w+)?|since .*)$/, "");
   return heard ? `${stated}. Last heard ${when(heard, now())}, ${span(now() - seconds(heard))} ago` : stated;
 }
@@ -97,7 +97,7 @@ export function serviceFaults() {
       "p.service",
       { key: fault },
       mark("fault"),
-      h("span", h("strong", sentence(kind)), ` since ${when(time, now())}. `, localised(reason, now())),
+      h("span", h("strong", sentence(kind)), ` since ${when(time, now())}. `, localised({ reason }, now())),
     );
   const more = faults.slice(SERVICE_SHOWN);
   return h(

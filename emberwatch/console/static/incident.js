@@ -173,7 +173,7 @@ function timeline(steps, withdrawal) {
         "div",
         h("strong", title),
         by && [" by ", person(by, verified)],
-        reason !== `${title} by ${by}` && h("p.quiet", localised(reason, now())),
+        reason !== `${title} by ${by}` && h("p.quiet", localised({ reason }, now())),
       ),
       h("time", when(time, now())),
     );

@@ -70,7 +70,7 @@ export const noticeList = (notices) =>
           h("strong", sentence(notice.command ?? notice.kind), notice.applied === false && " refused"),
           notice.room && [" in ", named(notice.room)],
           notice.by && [" by ", person(notice.by, notice.verified)],
-          h("p.quiet", localised(notice.reason, now())),
+          h("p.quiet", localised(notice, now())),
         ),
         h("time", when(notice.time, now())),
       ),

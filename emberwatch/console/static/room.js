@@ -132,7 +132,7 @@ function learnedPanel(view) {
       "div.body",
       present && sensitivity(present),
       notice && [
-        h("p", { class: present && "quiet" }, notice.reason),
+        h("p", { class: present && "quiet" }, notice.reason.replace(present?.why ?? "", "")),
         h("details", h("summary", "Figures"), figures(others)),
       ],
       !notice && h("p.quiet", "No worker has told yet."),

@@ -58,7 +58,7 @@ export async function collectAnswers() {
 function conclude(shown) {
   const { notices } = shown;
   const refused = notices.filter(({ applied }) => !applied);
-  const reason = localised((refused[0] ?? notices[0]).reason, state.overview?.now_s ?? 0);
+  const reason = localised(refused[0] ?? notices[0], state.overview?.now_s ?? 0);
   if (!refused.length)
     change(shown, "applied", `Applied: ${notices.length > 1 ? count(notices.length, "command") : reason}`);
   else

@@ -100,15 +100,15 @@ export const calendarDay = formatter({ weekday: "short", day: "numeric", month: 
 export const when = (time, nowS) =>
   day(seconds(time)) === day(nowS) ? clock(seconds(time)) : `${day(seconds(time))}, ${clock(seconds(time))}`;
 
-/** A worker's sentence with its times in the page's zone, as every other time here is. */
-export const localised = (text, nowS) =>
-  text.replaceAll(
-    /(\d{4}-\d\d-\d\d) (\d\d:\d\d(?::\d\d)?) (?:UTC|\(?UTC([+-]\d\d:\d\d)\)?)/g,
-    (found, date, time, offset) => {
-      const instant = `${date}T${time}${offset ?? "Z"}`;
-      return Number.isNaN(seconds(instant)) ? found : when(instant, nowS);
-    },
-  );
+const WRITTEN_TIME = /(\d{4}-\d\d-\d\d) (\d\d:\d\d(?::\d\d)?) ([A-Z][A-Za-z]{2,4}|[+-]\d{2,4})\b/g;
+
+/** An event's reason with its times in the page's zone, as every other time here is. */
+export const localised = ({ reason, until }, nowS) =>
+  reason.replaceAll(WRITTEN_TIME, (found, date, time, zoneName, at) => {
+    const stated = reason.slice(0, at).endsWith("until ") && until;
+    const instant = stated || (zoneName === "UTC" && `${date}T${time}Z`);
+    return instant && !Number.isNaN(seconds(instant)) ? when(instant, nowS) : found;
+  });
 
 /** To the second while seconds matter. */
 export function delay(lengthS) {

@@ -192,6 +192,8 @@ async def test_a_fault_of_the_service_is_on_every_page_and_is_no_site(page, room
 async def test_an_outage_s_complaint_ends_with_it_and_times_are_local(page, room):
     feed(room.board, incident(), notice("maintenance", reason="Until 2027-01-01 09:30 UTC; welding", applied=False))
     await expect(page.locator(".notices")).to_contain_text("Until 09:30:00; welding")
+    feed(room.board, notice("maintenance", 1, reason="Quiet until 2027-01-01 11:00 CET", until=instant(START + 7200)))
+    await expect(page.locator(".notices")).to_contain_text("Quiet until 10:00:00")
     room.sent.reachable = False
     room.clock.now_s += 7
     await expect(page.locator(".problem")).to_be_visible()
