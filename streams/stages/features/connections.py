@@ -12,7 +12,7 @@ from streams.stages.features.nodes import Nodes
 
 OFFLINE = "offline\0"  # begins the subjects of these faults
 
-Heard = dict[str, tuple[int, str, str]]  # by node: its first row in this frame, and the room and gateway that it names
+Heard = dict[str, tuple[int, str, str]]  # by node: its first row in this frame, with that row's room and gateway
 _UNHEARD = sys.maxsize, "", ""
 
 
@@ -51,9 +51,8 @@ class Connections:
     def _of_node(self, node: str, flag: Flag, heard: Heard, row: int, now_s: float) -> list[Fault]:
         if flag.value == ONLINE:
             return self._back(node, now_s)
-        if (
-            heard.get(node, _UNHEARD)[0] > row and node not in self._nodes.room_of
-        ):  # a lamp or a plug on the same broker
+        is_known = node in self._nodes.room_of or heard.get(node, _UNHEARD)[0] < row
+        if not is_known:  # a lamp or a plug on the same broker
             return []
         self._offline.add(node)
         room = self._nodes.room_of.get(node) or heard[node][1] or node
