@@ -34,6 +34,7 @@ def console(
     from emberwatch.console.board import Board
     from emberwatch.console.kafka import KafkaFeed
     from emberwatch.console.server import Console
+    from streams.app.garbage import collect_rarely
     from streams.kafka.clients import client_options
     from streams.monitoring.logs import configure_logs
 
@@ -44,6 +45,7 @@ def console(
     access = Access(host, token, accounts, behind_proxy)
     client_options(config.broker)  # a missing password or certificate is not an outage to wait out
     configure_logs(config.monitoring)
+    collect_rarely()
 
     async def serve() -> None:
         board = Board(config)
