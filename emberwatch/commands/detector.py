@@ -74,7 +74,7 @@ def evaluate_command(
     config: ConfigFile = None,
 ) -> None:
     """Measure how soon the detector finds your fires, and how often it is wrong."""
-    from emberwatch.evaluation import first_day
+    from emberwatch.evaluation.detector import evaluate as evaluate_detector
     from emberwatch.evaluation.playback import Setup
     from emberwatch.printing import json_line
     from emberwatch.progress import progress_bars
@@ -105,7 +105,7 @@ def evaluate_command(
                 report=progress,
             )
         else:
-            measured = first_day.evaluate(
+            measured = evaluate_detector(
                 recordings, Setup(load_detector(model), configured.detection), seed, nuisances, progress
             )
     write_page(measured, report)

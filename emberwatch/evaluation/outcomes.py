@@ -1,11 +1,11 @@
 """What a detector makes of one recording, beside the reference rules."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from emberwatch.evaluation.playback import Played
+from emberwatch.evaluation.playback import Played, Setup
 from models.detector.recordings import Recording
 from models.detector.reference_rules import conventional_s, multi_sensor_s
 from schemas.packing import Array
@@ -42,6 +42,21 @@ class QuietOutcome:
     conventional_nodes: int
     multi_sensor_nodes: int
     above_floor_nodes: int  # that only the models alarmed on
+
+
+@dataclass
+class Results:
+    """Of one set-up."""
+
+    fires: list[FireOutcome] = field(default_factory=list)
+    quiet: list[QuietOutcome] = field(default_factory=list)
+
+    def add(self, recordings: Sequence[Recording], setup: Setup) -> None:
+        for recording in recordings:
+            if recording.is_fire:
+                self.fires.append(of_fire(recording, setup.play(recording.nodes)))
+            else:
+                self.quiet.append(of_quiet(recording, setup.play(recording.nodes)))
 
 
 def of_fire(fire: Recording, played: Sequence[Played]) -> FireOutcome:

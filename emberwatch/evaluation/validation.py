@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from emberwatch.evaluation.first_day import Evaluation, fresh_nuisances, prepared
+from emberwatch.evaluation.detector import Evaluation, fresh_nuisances, prepared
 from emberwatch.evaluation.playback import Setup
 from models.detector import training
 from models.detector.corpus import Corpus

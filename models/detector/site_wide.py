@@ -15,8 +15,8 @@ from schemas.packing import Array
 SIGNALS = ("heat", "smoke", "CO")
 _HEAT, _SMOKE, _CO, _HEARD = range(4)
 _COLUMNS = np.array([HEAT_RISE, SMOKE_LEVEL, CO_LEVEL])
-_RISEN = np.array([2.0, 0.7, 3.0])  # K, %/m and ppm: a little short of what any warning needs
-_UNUSUAL = 1.3 * _RISEN
+_UNUSUAL = np.array([2.5, 1.0, 4.0])  # K, %/m and ppm: the least that a warning needs
+_RISEN = 0.6 * _UNUSUAL  # so that rooms are counted before the first of them warns
 LEAST_ROOMS, LEAST_SHARE = 20, 0.1
 _SPREAD = 2.0  # how far above the geometric mean of the risen rooms one may be, and still be one of them
 _PERIOD_S = 600.0  # rooms are counted in this period and the one before

@@ -123,6 +123,13 @@ def test_evaluation_prints_tables_and_writes_a_page_that_stands_alone(emberwatch
         "1,095.0 a node-year",
     ]
     assert float(table(printed, "Calibration")[-1][-1]) > 0.9 > 0.1 > float(table(printed, "Calibration")[0][-1])
+    places = table(printed, "After 21 days in a simulated mall of 8 rooms")
+    assert [row[0] for row in places] == [
+        f"{kind} room, {when}" for kind in ("still", "busy") for when in ("closed", "open")
+    ]
+    assert all(
+        float(belief) <= 0.9 and float(gain[:-1]) > 1 and missed == "0" for _, belief, gain, missed, *_ in places
+    )
     page = (tmp_path / "detector-report.html").read_text()
     assert page.count('<line class="alarm"') == page.count('<line class="conventional"') == 4 * len(FIRES)
     assert "<script" not in page and "&lt;script&gt;" in page and not re.search(r"https?:|src=", page)

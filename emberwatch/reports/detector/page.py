@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from emberwatch.evaluation.first_day import Evaluation
+from emberwatch.evaluation.detector import Evaluation
 from emberwatch.evaluation.outcomes import CONVENTIONAL, FireOutcome
 from emberwatch.evaluation.playback import Played
 from emberwatch.reports.detector.tables import tables

@@ -7,8 +7,9 @@ import numpy as np
 from scipy import stats
 
 from emberwatch.evaluation import outcomes
-from emberwatch.evaluation.first_day import SIMULATED, Evaluation, Results
-from emberwatch.evaluation.outcomes import CONVENTIONAL, MULTI_SENSOR, FireOutcome, QuietOutcome
+from emberwatch.evaluation.detector import SIMULATED, Evaluation
+from emberwatch.evaluation.learned import DAYS, Learned
+from emberwatch.evaluation.outcomes import CONVENTIONAL, MULTI_SENSOR, FireOutcome, QuietOutcome, Results
 from emberwatch.reports.output import aligned
 from models.detector import levels
 from models.detector.recordings import QUIET_KINDS, REAL_ALARMS
@@ -47,6 +48,7 @@ def tables(evaluation: Evaluation) -> list[Table]:
     every = [
         _summary(results.fires),
         _false_alarms(results.quiet),
+        *(_learned(evaluation.learned) if evaluation.learned else ()),
         _fires(results.fires),
         _quiet_recordings(evaluation.by_profile),
         _nuisances(results.quiet, evaluation.unseen_kinds.quiet),
@@ -88,7 +90,7 @@ def _summary(fires: Sequence[FireOutcome]) -> Table:
         "A node is behind when it alarms over 10 s after the conventional rule. The lead is the median. "
         "Pan fires stay out of every mean."
     )
-    return Table("Fires", note, rows)
+    return Table("Fires on the first day", note, rows)
 
 
 def _false_alarms(quiet: Sequence[QuietOutcome]) -> Table:
@@ -120,6 +122,25 @@ def _false_alarms(quiet: Sequence[QuietOutcome]) -> Table:
     return Table(
         "No fire", "Warnings include those that became alarms. The rules' columns count nodes that alarmed.", rows
     )
+
+
+def _learned(learned: Learned) -> Iterator[Table]:
+    folders = _by_folder(learned.places[0].results.fires)
+    rows = [["place", "alarm belief", *folders, "missed", "nodes behind", "one-offs alarmed", "expected"]]
+    for place in learned.places:
+        results, rate = place.results, place.expected_per_100_node_years
+        alarmed, cases = (_total(results.quiet, count) for count in ("above_floor_nodes", "nodes"))
+        cells = [*_brief(results)[: len(folders) + 2], f"{alarmed} of {cases}" if cases else "-"]
+        rows.append([place.name, f"{place.alarm_belief:g}", *cells, "-" if rate is None else f"{rate:g}"])
+    yield Table(
+        f"After {DAYS} days in a simulated mall of {learned.rooms} rooms",
+        "Its habits, hours and one-off nuisances are simulated; the fires are recorded. Times sooner than "
+        "the conventional rule, and the false alarms in 100 node-years that the room expects.",
+        rows,
+    )
+    onsets = {"with no past": learned.first_day_onsets, "learned": learned.onsets}
+    rows = [["rooms", "warnings", "alarms"], *([name, *map(str, each.values())] for name, each in onsets.items())]
+    yield Table("Habits in that mall's last week", f"Of {learned.habits} simulated events.", rows)
 
 
 def _fires(fires: Sequence[FireOutcome]) -> Table:

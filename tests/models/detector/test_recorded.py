@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from emberwatch.evaluation import outcomes
-from emberwatch.evaluation.first_day import OTHER_SENSORS, Results, prepared
-from emberwatch.evaluation.outcomes import CONVENTIONAL
+from emberwatch.evaluation.detector import OTHER_SENSORS, prepared
+from emberwatch.evaluation.outcomes import CONVENTIONAL, Results
 from models.detector.recordings import Series, read_recordings
 from schemas.config.settings import Config
 from schemas.events import IncidentEvent

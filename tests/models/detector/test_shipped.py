@@ -10,7 +10,7 @@ from hypothesis.extra.numpy import arrays
 from msgspec.structs import replace
 
 from emberwatch.evaluation import outcomes
-from emberwatch.evaluation.first_day import fresh_nuisances
+from emberwatch.evaluation.detector import fresh_nuisances
 from models.detector.extraction import Extracted, simulated
 from models.detector.features import FEATURE_NAMES, MODEL_FEATURES
 from models.detector.levels import EAGER_WARNING_BELIEF, WARNING_BELIEF

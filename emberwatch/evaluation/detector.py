@@ -1,4 +1,4 @@
-"""Measuring a detector in rooms that have no past, on recordings and on fresh simulated nuisances."""
+"""Measuring a detector on recordings and on fresh simulated nuisances, under each set-up."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -8,8 +8,8 @@ from functools import partial
 import msgspec
 import numpy as np
 
-from emberwatch.evaluation import outcomes
-from emberwatch.evaluation.outcomes import FireOutcome, QuietOutcome
+from emberwatch.evaluation.learned import Learned, evaluate_learned
+from emberwatch.evaluation.outcomes import Results
 from emberwatch.evaluation.playback import Played, Setup
 from models.detector import examples, levels, variants
 from models.detector.examples import Rows
@@ -38,21 +38,6 @@ OTHER_SENSORS: dict[str, Callable[[Series], Series]] = {
     **{f"a reading in {every_s} s": partial(variants.thinned, every_s=every_s) for every_s in (10, 60, 300)},
 }
 _OTHER_EPSILONS = [*(("min_lead", lead) for lead in (0.0, 0.4, 0.6, 0.7, 0.9)), ("max_theta", 0.05), ("max_theta", 1)]
-
-
-@dataclass
-class Results:
-    """Of one set-up."""
-
-    fires: list[FireOutcome] = field(default_factory=list)
-    quiet: list[QuietOutcome] = field(default_factory=list)
-
-    def add(self, recordings: Sequence[Recording], setup: Setup) -> None:
-        for recording in recordings:
-            if recording.is_fire:
-                self.fires.append(outcomes.of_fire(recording, setup.play(recording.nodes)))
-            else:
-                self.quiet.append(outcomes.of_quiet(recording, setup.play(recording.nodes)))
 
 
 @dataclass
@@ -92,6 +77,7 @@ class Evaluation:
     by_epsilon: dict[str, Results] = field(default_factory=lambda: defaultdict(Results))
     by_model: dict[str, tuple[Results, Guesses]] = field(default_factory=dict)
     unseen_kinds: Results = field(default_factory=Results)
+    learned: Learned | None = None
 
     def add(self, recordings: Sequence[Recording], setup: Setup, report: Report = silent) -> None:
         self.results.add(recordings, setup)
@@ -124,7 +110,11 @@ def evaluate(
     recordings: Sequence[Recording], setup: Setup, seed: int, nuisances: int, report: Report = silent
 ) -> Evaluation:
     evaluation = Evaluation(f"Model {setup.detector.version} as it stands. Fires that it was trained on flatter it.")
-    evaluation.add(prepared(recordings, evaluation.left_out) + fresh_nuisances(nuisances, seed), setup, report)
+    usable = prepared(recordings, evaluation.left_out)
+    evaluation.add(usable + fresh_nuisances(nuisances, seed), setup, report)
+    if nuisances and setup.detection.adapt:
+        fires, one_offs = [each for each in usable if each.is_fire], fresh_nuisances(-(-nuisances // 4), seed)
+        evaluation.learned = evaluate_learned(fires, one_offs, setup, 2 * nuisances, seed, report)
     return evaluation
 
 
