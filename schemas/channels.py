@@ -83,7 +83,7 @@ class Signal(NamedTuple):
     rise_unit: str
     horizons_s: tuple[float, ...]  # of its running means; the first is its present value
     drift_bound: float  # how far above clean air its baseline can go
-    stirred: float  # a rise that freezes the baseline
+    freezing_rise: float  # the baseline stands still above it
     jump: float  # a larger step from rest waits for the next reading
     notable_rise: float  # the least that is worth a mention
     normal: Normal
@@ -102,7 +102,7 @@ HEAT_SIGNAL = Signal(
     rise_unit="K",
     horizons_s=(0.5, 3, 9, 27, 100, 600),
     drift_bound=25,
-    stirred=3,
+    freezing_rise=3,
     jump=2,
     notable_rise=2,
     normal=Normal(
@@ -116,7 +116,7 @@ SMOKE_SIGNAL = Signal(
     rise_unit="%/m",
     horizons_s=_SMOKE_HORIZONS_S,
     drift_bound=2,
-    stirred=0.3,
+    freezing_rise=0.3,
     jump=1.5,
     notable_rise=0.5,
     normal=Normal(
@@ -129,7 +129,7 @@ CO_SIGNAL = Signal(
     rise_unit="ppm",
     horizons_s=(6, 20, 60, 150, 400, 1200),
     drift_bound=10,
-    stirred=1.5,
+    freezing_rise=1.5,
     jump=3,
     notable_rise=3,
     normal=Normal(
@@ -142,7 +142,7 @@ PM_SIGNAL = Signal(
     rise_unit="µg/m³",
     horizons_s=_SMOKE_HORIZONS_S,
     drift_bound=300,
-    stirred=50,
+    freezing_rise=50,
     jump=250,
     notable_rise=50,
     normal=Normal(
@@ -160,7 +160,7 @@ HUMIDITY_SIGNAL = Signal(
     rise_unit="%",
     horizons_s=_SMOKE_HORIZONS_S,
     drift_bound=200,
-    stirred=10,
+    freezing_rise=10,
     jump=10,
     notable_rise=10,
     normal=Normal(

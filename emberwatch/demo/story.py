@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from models.material.simulated import DEMO_MODEL
 from models.simulation import fires
-from models.simulation.scenes import Scene, spell
+from models.simulation.scenes import Scene, pulse
 from schemas.config.loading import load_config
 from schemas.config.settings import Config
 
@@ -32,13 +32,13 @@ HAPPENINGS: dict[What, Happening] = {
     "cooking": Happening(
         "Cooking fumes",
         "A pan smokes in {room}. It is no fire, so no alarm should follow.",
-        Scene(300, heat_k=spell(2, 90, 240, 90), smoke_pct_m=spell(3, 60, 240, 60), co_ppm=spell(1.5, 90, 240, 90)),
+        Scene(300, heat_k=pulse(2, 90, 240, 90), smoke_pct_m=pulse(3, 60, 240, 60), co_ppm=pulse(1.5, 90, 240, 90)),
     ),
     "steam": Happening(
         "Steam",
         "Steam fills {room}. It is no fire, so no alarm should follow.",
         Scene(
-            240, heat_k=spell(2, 60, 180, 90), smoke_pct_m=spell(4, 30, 180, 40), humidity_pct=spell(45, 30, 180, 90)
+            240, heat_k=pulse(2, 60, 180, 90), smoke_pct_m=pulse(4, 30, 180, 40), humidity_pct=pulse(45, 30, 180, 90)
         ),
     ),
     "dead-gateway": Happening("Dead gateway", "The {gateway} gateway, which serves {room}, loses power."),

@@ -20,7 +20,7 @@ from schemas.packing import Array
 _KNEES = {"heat": 4.0, "smoke": 1.0, "co": 5.0, "pm": 1.0}
 _CHUNK = 400  # series simulated at a time
 _NOTICEABLE_CHANGE = 0.3  # of compressed features: rows nearer than this to the last one kept are left out
-_STIRRED, _CALM_ROWS_KEPT = 0.8, 20  # where every compressed feature is below the first, one row in so many is kept
+_ABNORMAL, _CALM_ROWS_KEPT = 0.8, 20  # where every compressed feature is below the first, one row in so many is kept
 
 # A row after ignition is labelled fire once it shows a sign: all of a line's amounts at once, of
 # heat in the last 100 s, heat over the last hours, heat over the baseline, smoke and CO.
@@ -93,7 +93,7 @@ def of_quiet(nodes: Sequence[Series]) -> Rows:
     extracted = Extracted.of(nodes)
     compressed = inputs().of(extracted.features)
     kept = _changed(compressed, _NOTICEABLE_CHANGE) & np.isinf(extracted.first_s(extracted.floor > 0))[extracted.series]
-    kept[kept] = (compressed[kept].max(axis=1) > _STIRRED) | (np.arange(kept.sum()) % _CALM_ROWS_KEPT == 0)
+    kept[kept] = (compressed[kept].max(axis=1) > _ABNORMAL) | (np.arange(kept.sum()) % _CALM_ROWS_KEPT == 0)
     return _rows(extracted, kept, np.full(len(kept), NO_FIRE), np.ones(len(kept)))
 
 

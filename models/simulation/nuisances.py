@@ -7,7 +7,7 @@ and people may work all day in 25 to 35 ppm of CO.
 from collections.abc import Callable
 from math import log2
 
-from models.simulation.scenes import Curve, Dice, Scene, growth, gusty, repeated, spell, together
+from models.simulation.scenes import Curve, Dice, Scene, growth, gusty, pulse, repeated, together
 
 _QUICKEST_AIR_S = 8.0  # a jet of warm air has to reach the ceiling, and warm the sensor
 
@@ -16,7 +16,7 @@ def _warm_jet(dice: Dice, rise_s: float, lasts_s: float, share: float = 1.0) -> 
     """Supply air is at most some 30 K over the room's, and is mixed to a third of that. Slower sources go further."""
     most_k = share * (8.5 + 1.5 * log2(rise_s / _QUICKEST_AIR_S))
     start_up_s = dice.one_of(0, dice.between(0, rise_s))
-    return gusty(spell(dice.between(0.3, 1) * most_k, rise_s, lasts_s, dice.scale(20, 300), start_up_s), dice, 0.3)
+    return gusty(pulse(dice.between(0.3, 1) * most_k, rise_s, lasts_s, dice.scale(20, 300), start_up_s), dice, 0.3)
 
 
 def calm(dice: Dice) -> Scene:
@@ -40,8 +40,8 @@ def dusty_heater(dice: Dice) -> Scene:
     return Scene(
         700,
         heat_k=_warm_jet(dice, dice.scale(15, 200), 700, 0.75),
-        smoke_pct_m=spell(dice.between(0.1, 1), dice.scale(15, 120), dice.scale(60, 400), 120),
-        co_ppm=spell(dice.between(0, 2), 90, 300, 200),
+        smoke_pct_m=pulse(dice.between(0.1, 1), dice.scale(15, 120), dice.scale(60, 400), 120),
+        co_ppm=pulse(dice.between(0, 2), 90, 300, 200),
     )
 
 
@@ -50,9 +50,9 @@ def oven_door(dice: Dice) -> Scene:
     return Scene(
         lasts_s + 90,
         heat_k=_warm_jet(dice, rise_s, lasts_s, 0.9),
-        smoke_pct_m=spell(dice.scale(0.05, 1.5), rise_s, lasts_s, 40),
-        co_ppm=spell(dice.between(0, 3), 2 * rise_s, lasts_s, 60),
-        humidity_pct=spell(dice.between(-5, 25), rise_s, lasts_s, 60),
+        smoke_pct_m=pulse(dice.scale(0.05, 1.5), rise_s, lasts_s, 40),
+        co_ppm=pulse(dice.between(0, 3), 2 * rise_s, lasts_s, 60),
+        humidity_pct=pulse(dice.between(-5, 25), rise_s, lasts_s, 60),
     )
 
 
@@ -64,36 +64,36 @@ def sunshine(dice: Dice) -> Scene:
 
 def morning_heating(dice: Dice) -> Scene:
     rise_s = dice.scale(300, 1800)
-    return Scene(3 * rise_s, heat_k=spell(dice.between(5, 17), rise_s, 3 * rise_s, 900, dice.between(0, rise_s)))
+    return Scene(3 * rise_s, heat_k=pulse(dice.between(5, 17), rise_s, 3 * rise_s, 900, dice.between(0, rise_s)))
 
 
 def cold_draught(dice: Dice) -> Scene:
     """The danger is the way back up, which the heating may overshoot."""
     open_s, back_s, overshoot = dice.scale(30, 2400), dice.scale(12, 200), dice.one_of(0, dice.between(0, 4))
-    chill = spell(-dice.between(3, 18), dice.scale(10, 90), open_s, back_s)
-    heating = spell(overshoot, open_s, open_s + 300, 200)
-    fog = spell(dice.one_of(0, 0, dice.between(0, 2)), 30, open_s, back_s)
-    return Scene(open_s + 5 * back_s, together(chill, heating), fog, None, spell(dice.between(-15, 25), 40, open_s, 90))
+    chill = pulse(-dice.between(3, 18), dice.scale(10, 90), open_s, back_s)
+    heating = pulse(overshoot, open_s, open_s + 300, 200)
+    fog = pulse(dice.one_of(0, 0, dice.between(0, 2)), 30, open_s, back_s)
+    return Scene(open_s + 5 * back_s, together(chill, heating), fog, None, pulse(dice.between(-15, 25), 40, open_s, 90))
 
 
 def steam(dice: Dice) -> Scene:
     rise_s, lasts_s = dice.scale(5, 120), dice.scale(20, 900)
     return Scene(
         lasts_s + 90,
-        heat_k=spell(dice.between(0, 5), max(rise_s, 15) * dice.between(1, 3), lasts_s, 100),
-        smoke_pct_m=gusty(spell(dice.between(0.5, 7.5), rise_s, lasts_s, dice.scale(15, 90)), dice, 0.4),
-        humidity_pct=spell(dice.between(15, 55), dice.scale(10, 90), lasts_s, 150),
+        heat_k=pulse(dice.between(0, 5), max(rise_s, 15) * dice.between(1, 3), lasts_s, 100),
+        smoke_pct_m=gusty(pulse(dice.between(0.5, 7.5), rise_s, lasts_s, dice.scale(15, 90)), dice, 0.4),
+        humidity_pct=pulse(dice.between(15, 55), dice.scale(10, 90), lasts_s, 150),
     )
 
 
 def dust_cloud(dice: Dice) -> Scene:
-    puff = spell(dice.between(2, 14), dice.scale(1, 6), dice.scale(3, 20), dice.scale(3, 25))
+    puff = pulse(dice.between(2, 14), dice.scale(1, 6), dice.scale(3, 20), dice.scale(3, 25))
     return Scene(120, smoke_pct_m=repeated(puff, dice.between(20, 60), int(dice.one_of(1, 1, 2))))
 
 
 def building_work(dice: Dice) -> Scene:
     lasts_s = dice.scale(120, 2400)
-    dust = spell(dice.between(0.5, 5.5), dice.scale(15, 400), lasts_s, 200)
+    dust = pulse(dice.between(0.5, 5.5), dice.scale(15, 400), lasts_s, 200)
     return Scene(lasts_s + 120, smoke_pct_m=gusty(dust, dice, 0.7))
 
 
@@ -102,9 +102,9 @@ def aerosol_spray(dice: Dice) -> Scene:
     lasts_s = dice.scale(3, 25)
     return Scene(
         180,
-        smoke_pct_m=spell(dice.between(1, 12), dice.scale(2, 10), lasts_s, dice.scale(10, 70)),
-        co_ppm=spell(dice.one_of(0, dice.between(0, 8)), dice.scale(10, 30), lasts_s + 20, 90),
-        humidity_pct=spell(dice.between(0, 6), 10, lasts_s, 60),
+        smoke_pct_m=pulse(dice.between(1, 12), dice.scale(2, 10), lasts_s, dice.scale(10, 70)),
+        co_ppm=pulse(dice.one_of(0, dice.between(0, 8)), dice.scale(10, 30), lasts_s + 20, 90),
+        humidity_pct=pulse(dice.between(0, 6), 10, lasts_s, 60),
     )
 
 
@@ -112,15 +112,15 @@ def fog_machine(dice: Dice) -> Scene:
     lasts_s = dice.scale(40, 1800)
     return Scene(
         lasts_s + 150,
-        heat_k=spell(dice.between(0, 2), 200, lasts_s, 300),
-        smoke_pct_m=gusty(spell(dice.between(1, 7.5), dice.scale(8, 200), lasts_s, dice.scale(60, 600)), dice, 0.3),
-        co_ppm=spell(dice.one_of(0, dice.between(0, 2)), 100, lasts_s, 200),
+        heat_k=pulse(dice.between(0, 2), 200, lasts_s, 300),
+        smoke_pct_m=gusty(pulse(dice.between(1, 7.5), dice.scale(8, 200), lasts_s, dice.scale(60, 600)), dice, 0.3),
+        co_ppm=pulse(dice.one_of(0, dice.between(0, 2)), 100, lasts_s, 200),
     )
 
 
 def vaping(dice: Dice) -> Scene:
-    every_s, puff = dice.between(15, 70), spell(dice.scale(0.5, 7), dice.scale(2, 8), 6, dice.scale(6, 30))
-    return Scene(7 * every_s, smoke_pct_m=repeated(puff, every_s, 6), co_ppm=spell(dice.between(0, 1.5), 90, 300, 90))
+    every_s, puff = dice.between(15, 70), pulse(dice.scale(0.5, 7), dice.scale(2, 8), 6, dice.scale(6, 30))
+    return Scene(7 * every_s, smoke_pct_m=repeated(puff, every_s, 6), co_ppm=pulse(dice.between(0, 1.5), 90, 300, 90))
 
 
 def frying(dice: Dice) -> Scene:
@@ -128,10 +128,10 @@ def frying(dice: Dice) -> Scene:
     co_ppm = dice.between(0, 5)
     return Scene(
         peak_s + 300,
-        heat_k=gusty(spell(dice.between(0, 7), dice.scale(60, 500), peak_s, 300), dice, 0.2),
+        heat_k=gusty(pulse(dice.between(0, 7), dice.scale(60, 500), peak_s, 300), dice, 0.2),
         smoke_pct_m=gusty(growth(dice.between(1, 5.2), peak_s, power, fall_s), dice, 0.2),
-        co_ppm=growth(co_ppm, peak_s, power, fall_s) if dice.chance(0.7) else spell(co_ppm, 200, peak_s, fall_s),
-        humidity_pct=spell(dice.between(-5, 20), 200, peak_s, 300),
+        co_ppm=growth(co_ppm, peak_s, power, fall_s) if dice.chance(0.7) else pulse(co_ppm, 200, peak_s, fall_s),
+        humidity_pct=pulse(dice.between(-5, 20), 200, peak_s, 300),
     )
 
 
@@ -139,7 +139,7 @@ def burnt_toast(dice: Dice) -> Scene:
     peak_s, power, fall_s = dice.scale(50, 360), dice.between(1.5, 5), dice.scale(60, 400)
     return Scene(
         peak_s + 200,
-        heat_k=spell(dice.between(0, 3), 80, peak_s, 150),
+        heat_k=pulse(dice.between(0, 3), 80, peak_s, 150),
         smoke_pct_m=gusty(growth(dice.between(1, 5.2), peak_s, power, fall_s), dice, 0.2),
         co_ppm=growth(dice.between(0, 6), peak_s * dice.between(1, 1.2), power, fall_s),
     )
@@ -149,10 +149,10 @@ def gas_burners(dice: Dice) -> Scene:
     rise_s = dice.scale(60, 600)
     return Scene(
         4 * rise_s,
-        heat_k=gusty(spell(dice.between(1, 8), rise_s * dice.between(0.5, 1), 4 * rise_s, 300), dice, 0.2),
-        smoke_pct_m=spell(dice.between(0, 0.2), rise_s, 4 * rise_s, 300),
-        co_ppm=spell(dice.between(1, 10), rise_s, 4 * rise_s, 300),
-        humidity_pct=spell(dice.between(0, 15), rise_s, 4 * rise_s, 300),
+        heat_k=gusty(pulse(dice.between(1, 8), rise_s * dice.between(0.5, 1), 4 * rise_s, 300), dice, 0.2),
+        smoke_pct_m=pulse(dice.between(0, 0.2), rise_s, 4 * rise_s, 300),
+        co_ppm=pulse(dice.between(1, 10), rise_s, 4 * rise_s, 300),
+        humidity_pct=pulse(dice.between(0, 15), rise_s, 4 * rise_s, 300),
     )
 
 
@@ -161,9 +161,9 @@ def _fumes(dice: Dice, rise_s: float, smoke_pct_m: float, co_ppm: float, heat_k:
     lasts_s, fall_s = rise_s * dice.scale(1.5, 12), dice.scale(100, 600)
     return Scene(
         lasts_s + 200,
-        heat_k=spell(heat_k, rise_s, lasts_s, fall_s),
-        smoke_pct_m=gusty(spell(smoke_pct_m, rise_s * dice.scale(0.5, 1.3), lasts_s, fall_s), dice, 0.4),
-        co_ppm=spell(co_ppm, rise_s, lasts_s, fall_s, dice.between(0, 40)),
+        heat_k=pulse(heat_k, rise_s, lasts_s, fall_s),
+        smoke_pct_m=gusty(pulse(smoke_pct_m, rise_s * dice.scale(0.5, 1.3), lasts_s, fall_s), dice, 0.4),
+        co_ppm=pulse(co_ppm, rise_s, lasts_s, fall_s, dice.between(0, 40)),
     )
 
 
@@ -203,7 +203,7 @@ def sensor_step(dice: Dice) -> Scene:
     heights = [dice.between(-6, 6), dice.between(0.5, 7), dice.between(2, 30)]
     curves: list[Curve | None] = [None, None, None]
     channel = int(dice.one_of(0, 1, 2))
-    curves[channel] = spell(heights[channel], 0.01, lasts_s, dice.scale(0.1, 10))
+    curves[channel] = pulse(heights[channel], 0.01, lasts_s, dice.scale(0.1, 10))
     return Scene(lasts_s + 60, *curves)
 
 
@@ -215,7 +215,7 @@ def anything_mild(dice: Dice) -> Scene:
         height, own_s = dice.between(0, most), pace_s * dice.scale(0.5, 2)
         if dice.chance(0.5):
             return gusty(growth(height, own_s, dice.between(0.7, 3), dice.scale(20, 2000)), dice, 0.5)
-        return repeated(spell(height, own_s / 2, own_s * dice.scale(0.5, 5), dice.scale(20, 600)), 2 * own_s, 2)
+        return repeated(pulse(height, own_s / 2, own_s * dice.scale(0.5, 5), dice.scale(20, 600)), 2 * own_s, 2)
 
     return Scene(5 * pace_s, curve(5), curve(4.5), curve(5))
 

@@ -1,7 +1,7 @@
 """The detector for one message at a time, as lean as we can make it, with its state as bytes in a key-value store.
 
 A calm reading costs one read, one write and three calls on arrays that are made once. Silent nodes, faults, commands,
-adaptation, daily grades and the beliefs topic are left out.
+adaptation, rules across rooms, daily grades and the beliefs topic are left out.
 """
 
 import struct
@@ -170,7 +170,7 @@ def _sense(node: Array, message: Array, times: Array, values: Array, baselines: 
 def _stay_calm(node: Array, times: Array, values: Array, baselines: Array, row: Array) -> bool:
     """Note a reading of faint belief, unless its node needs judging in full."""
     episode = node[_ENDS[3] : _ENDS[4]].view(_EPISODE)
-    if episode[0]["level"] != CALM or row[0, _PM_SHARE] >= _FAINT:
+    if episode[0]["level"] != CALM or row[0, _PM_SHARE] >= _FAINT or row[0, features.VOC_RISE :].any():
         return False
     episodes.follow(episode, _FIRST, times[:1], times[1:], values, baselines, _NO_LIMIT, _CALM, _UNKNOWN, 0, 1, np.inf)
     return True

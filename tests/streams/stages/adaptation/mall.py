@@ -9,7 +9,7 @@ import numpy as np
 from models.detector.extraction import Extracted
 from models.detector.recordings import Series
 from models.simulation.days import ordinary_air
-from models.simulation.scenes import Dice, Scene, spell
+from models.simulation.scenes import Dice, Scene, pulse
 from models.simulation.sensors import Sensor
 from schemas.commands import Close, Inspect
 from schemas.config.settings import Config
@@ -21,7 +21,7 @@ from tests.streams.stages.story import restarted
 
 SITE, START_S = "default", 1_798_761_600.0
 LEAD_IN_S, CLEARS_S = 600, 3000
-FUMES = Scene(500, smoke_pct_m=spell(1, 60, 300, 60), co_ppm=spell(4, 60, 300, 60))
+FUMES = Scene(500, smoke_pct_m=pulse(1, 60, 300, 60), co_ppm=pulse(4, 60, 300, 60))
 
 
 class Mall:

@@ -8,7 +8,7 @@ import pytest
 
 from models.detector.recordings import Series
 from models.simulation import fires
-from models.simulation.scenes import Scene, growth, spell
+from models.simulation.scenes import Scene, growth, pulse
 from schemas.channels import VOC
 from schemas.commands import Maintain, Reset
 from schemas.events import IncidentEvent, instant
@@ -88,7 +88,7 @@ def test_a_loading_bay_stops_warning_of_lorries_but_not_at_night_or_of_other_sig
 
 
 def test_a_habit_that_does_not_end_warns():
-    idling = Recurrence(Scene(3000, smoke_pct_m=spell(1, 60, 2800, 60), co_ppm=spell(4, 60, 2800, 60)), 2.45)
+    idling = Recurrence(Scene(3000, smoke_pct_m=pulse(1, 60, 2800, 60), co_ppm=pulse(4, 60, 2800, 60)), 2.45)
     (warning, *_) = live(watched(), {"bay": [(12, idling)]})
     assert 1800 < warning.time.timestamp() % DAY_S - 12 * 3600 < 2100
 

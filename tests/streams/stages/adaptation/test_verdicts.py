@@ -11,7 +11,7 @@ from models.adaptation import lessons
 from models.detector.model import Calibration, load_detector
 from models.detector.recordings import Series
 from models.simulation import fires
-from models.simulation.scenes import Scene, growth, spell
+from models.simulation.scenes import Scene, growth, pulse
 from models.simulation.sensors import Sensor
 from schemas.channels import PM25
 from schemas.commands import Inspect, Maintain, Reset, Withdraw
@@ -102,7 +102,7 @@ def test_lessons_fade_when_the_room_has_changed_and_expire_in_any_case():
 
 def test_a_warning_from_particles_alone_can_be_quieted_but_not_for_ever():
     mall = Mall(sensor=Sensor((PM25,)))
-    puff, lasting = (Scene(seconds, smoke_pct_m=spell(1.2, 20, seconds, 30)) for seconds in (200, 3000))
+    puff, lasting = (Scene(seconds, smoke_pct_m=pulse(1.2, 20, seconds, 30)) for seconds in (200, 3000))
     assert mall.close(mall.happen("cafe", puff))
     assert not mall.happen("cafe", puff)
     assert mall.happen("cafe", lasting)
@@ -125,8 +125,8 @@ def test_the_effect_is_bounded_however_many_verdicts_there_are():
     assert odds_factors(mall, fumes(), "twin").min() == pytest.approx(1 / lessons.MOST_BORROWED_QUIETING, rel=0.05)
 
 
-def test_no_spell_is_quieted_for_longer_than_half_an_hour():
-    mall, lasting = Mall(sensor=Sensor((PM25,))), Scene(7200, smoke_pct_m=spell(1.2, 20, 7200, 30))
+def test_no_excursion_is_quieted_for_longer_than_half_an_hour():
+    mall, lasting = Mall(sensor=Sensor((PM25,))), Scene(7200, smoke_pct_m=pulse(1.2, 20, 7200, 30))
     first, *later = mall.happen("cafe", lasting)
     first_s, began_s = first.time.timestamp() - mall.beliefs.time_s[0], mall.now_s
     mall.close([first, *later])
@@ -146,9 +146,9 @@ def test_a_flaming_alarm_is_never_later_even_where_such_flames_were_called_nuisa
 
 def test_the_floor_is_never_touched_and_teaches_no_nuisance():
     mall = Mall()
-    mall.close(mall.happen("cafe", Scene(400, smoke_pct_m=spell(7.7, 10, 300, 30), co_ppm=spell(15, 10, 300, 30))))
+    mall.close(mall.happen("cafe", Scene(400, smoke_pct_m=pulse(7.7, 10, 300, 30), co_ppm=pulse(15, 10, 300, 30))))
     assert mall.learned("cafe")["verdicts"]
-    at_floor = Scene(400, smoke_pct_m=spell(8.4, 10, 300, 30), co_ppm=spell(15, 10, 300, 30))
+    at_floor = Scene(400, smoke_pct_m=pulse(8.4, 10, 300, 30), co_ppm=pulse(15, 10, 300, 30))
     (incident,) = mall.happen("cafe", at_floor)
     over_s = mall.beliefs.time_s[mall.beliefs.values[:, 1] >= 8][0]
     assert (mall.beliefs.level[mall.beliefs.time_s >= over_s + 40][:20] == 2).all()
@@ -156,7 +156,7 @@ def test_the_floor_is_never_touched_and_teaches_no_nuisance():
     assert len(mall.learned("cafe")["verdicts"]) == 1
 
 
-def test_a_verdict_waits_for_calm_and_then_covers_the_whole_spell():
+def test_a_verdict_waits_for_calm_and_then_covers_the_whole_excursion():
     mall, scene = Mall(), fumes(stronger=1.2)
     (notice,) = mall.close(begin(mall, scene, 200))
     assert "once it is calm" in notice.reason and not mall.learned("cafe")["verdicts"]
@@ -247,7 +247,7 @@ def test_a_fire_over_eight_hours_alarms_no_later_in_a_taught_room():
     assert on.first_s("alarm") <= off.first_s("alarm") + lessons.LONGEST_QUIET_S < np.inf
 
 
-def test_a_spell_in_too_many_rooms_at_once_is_not_quieted(monkeypatch):
+def test_an_excursion_in_too_many_rooms_at_once_is_not_quieted(monkeypatch):
     monkeypatch.setattr("streams.stages.decision.adaptation.stage.MOST_SPELLS", 3)
     mall, scene = taught(), fumes()
     for count, expected in ((3, 0), (4, 4)):
