@@ -126,7 +126,6 @@ class Observed(msgspec.Struct):
     late: Array  # bool
     faults: list[Finding]
     requests: list[Request]
-    retired: list[str]  # the nodes that those requests have retired
     watermark_s: float
     room_of: dict[str, str] = {}  # of every known node, where a request starts a walk test
     doubts: dict[int, str] = {}  # by row: why what cannot be told from a fire is no alarm. Such a row warns
@@ -151,7 +150,7 @@ class Beliefs(msgspec.Struct):
     level: Array  # int8
     watermark_s: float
     silent: list[str] = []  # nodes that fell silent, and still are after these rows
-    forgotten: list[str] = []  # nodes whose names have expired or given way
+    forgotten: list[str] = []  # nodes that are retired, or whose names have expired or given way
     site_dropped: bool = False  # the site's own name has, and this empty frame is its last
 
     def __len__(self) -> int:

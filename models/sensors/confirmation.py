@@ -27,6 +27,7 @@ TOGETHER_S = 120.0  # channels that come in messages of their own confirm each o
 _HEAT, _SMOKE, _CO, _PM = map(SIGNALS.index, (TEMPERATURE, SMOKE, CO, PM25))
 _LEAST_PPM, _MOST_PPM = DESCRIBED[CO].possible
 _WARNS = plausibility.PLATEAU | plausibility.CREEP_RISING | plausibility.CO_PLATEAU | plausibility.CO_FALLING
+_WARNS |= plausibility.SMOKE_PLATEAU
 
 CONFIRMATION = np.dtype(
     [
@@ -84,7 +85,8 @@ def confirm(
             elif channel == CO and np.isnan(rise):
                 past = flag & plausibility.CO_WOKE != 0 and sent[row, CO] >= CO_ALONE * state["co_ppm"]
             elif channel == CO:
-                past = rise >= CO_ALONE * state["co_ppm"] > last_rise
+                with_smoke = values[row, SMOKE] - baselines[row, _SMOKE] >= limits["smoke_with_heat_pct_m"]
+                past = rise >= (1 if with_smoke else CO_ALONE) * state["co_ppm"] > last_rise
             if past:
                 new |= held if np.isnan(rise) else bit
                 pace_s[row] = max(pace_s[row], min(step_s, state["step_s"][place]))  # one outage is not a slow pace
@@ -119,6 +121,8 @@ def _second_channel(state: Any, limits: Any, now_s: float, waiting: int) -> int:
     heating = min(heat_k, limits["heating_k"]) >= floor.HEATING_ALONE_K
     past_limit = limits["lasting_smoke_since_s"] < np.inf or limits["dense_readings"]
     gassy = gassy and (limits["dense_readings"] > 0 or co_ppm >= 2 * state["co_ppm"])  # lighter smoke often passes
-    if waiting & SMOKY and smoke_pct_m > 0 and past_limit and (gassy or heating):
+    if waiting & SMOKY and smoke_pct_m > 0 and (gassy or (past_limit and heating)):
+        if not past_limit:
+            return floor.SMOKE_WITH_HEAT + floor.BY_CHANNEL
         return (floor.DENSE_SMOKE if limits["dense_readings"] else floor.LASTING_SMOKE) + floor.BY_CHANNEL
     return floor.NONE

@@ -80,6 +80,10 @@ def screen(nodes: Array, node: Array, steady_s: Array, sent: Array) -> tuple[Arr
                     verdict = BAD
                 elif channel == TEMPERATURE:
                     verdict, flag = _judge_temperature(health, value)
+                elif channel == SMOKE:
+                    heat_c = _fresh(health, TEMPERATURE) if np.isnan(sent[row, TEMPERATURE]) else sent[row, TEMPERATURE]
+                    last = health["last"][SMOKE]
+                    verdict, flag = plausibility.judge_smoke(health, value, last, heat_c, _fresh(health, CO))
                 elif channel == CO:
                     burning = _burns_beside_co(health, sent[row, TEMPERATURE], sent[row, SMOKE])
                     verdict, flag = plausibility.judge_co(health, value, health["absent_s"][CO], burning)

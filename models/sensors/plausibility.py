@@ -1,4 +1,4 @@
-"""What air can do. A temperature or CO level within its range is still held back if air could not have given it.
+"""What air can do. A temperature, smoke or CO level within its range is still held back if air could not have given it.
 
 The first reading of a rise is passed on: nothing alarms on it alone, and a real fire loses no time. The next tells
 whether it was air. What is held back comes with a flag, so that it can warn instead.
@@ -21,6 +21,7 @@ SHIFT = 128  # a probe has come back to room temperature, so its past is void
 CO_PLATEAU = 256
 CO_FALLING = 512  # CO has leapt and falls as after a restart, although no reading was missed
 CO_WOKE = 1024  # it has leapt across a gap in the readings
+SMOKE_PLATEAU = 2048
 
 PASS, PASS_ONCE, HOLD, BAD, BROKEN = range(5)  # of a value; the last three keep it back, PASS_ONCE and BAD are strikes
 
@@ -40,6 +41,8 @@ DRIES_WITHIN_S = 3600.0  # of the diagnosis, if it was a fire after all; later, 
 UNDRIED, DRIED = 0.25, 0.35  # shares of the fall in humidity that the heating must cause
 RECENT_S, RISING_K = 600.0, 5.0
 
+OPAQUE_PCT_M, CLEAR_PCT_M, UNWARMED_K = 60.0, 1.5, 2.0
+
 WAKING_STEP_PPM = 10.0  # a CO cell that wakes this far above its last value is warming up
 LEAP_PPM, FULL_SCALE_PPM, SETTLED_PPM = 50.0, 490.0, 2.0
 STALLED_AFTER_S, UNANNOUNCED_STALLED_AFTER_S = 90.0, 25.0
@@ -51,6 +54,8 @@ UNKNOWN_AT_FIRST = (
     "usual_c",
     "usual_pct",
     "recent_c",
+    "leap_pct_m",
+    "clear_c",  # the temperature before the smoke leapt
     "co_step_s",
     "rest_ppm",
     "leap_ppm",
@@ -171,6 +176,18 @@ def creep_flags(state: Any, value: float, step_s: float) -> int:
     rising = value - state["recent_c"] >= RISING_K
     state["recent_c"] += (value - state["recent_c"]) * min(step_s / RECENT_S, 1.0)
     return CREEP | (CREEP_RISING if rising else 0)
+
+
+@njit(cache=True, inline="always")
+def judge_smoke(state: Any, value: float, last: float, temperature_c: float, co_ppm: float) -> tuple[int, int]:
+    """No fire turns clear air opaque in one step and gives neither heat nor CO. A node with neither is believed."""
+    if value == state["leap_pct_m"]:
+        blind = np.isnan(temperature_c) and np.isnan(co_ppm)
+        if not (blind or temperature_c - state["clear_c"] >= UNWARMED_K or co_ppm >= WAKING_STEP_PPM):
+            return BROKEN, SMOKE_PLATEAU
+    state["leap_pct_m"] = value if last < CLEAR_PCT_M and value >= OPAQUE_PCT_M else np.nan
+    state["clear_c"] = state["rest_c"]
+    return PASS, 0
 
 
 @njit(cache=True, inline="always")

@@ -19,6 +19,6 @@ def forget(removal: Removal, now_s: float, state: DecisionState, incidents: Inci
     kept.update(room for test in ledger.walk_tests.values() for room in test.record.rooms)
     rooms = [room for room in removal.rooms if room not in kept and room in state.rooms]
     # A room that has learned its normal keeps it for its next node.
-    learned = state.rooms["normal"]["days"][state.rooms.slots(rooms)].any(axis=1).tolist()
+    learned = state.rooms["normal"]["days"][state.rooms.slots(rooms)].sum(axis=1).tolist()
     rooms = [room for room, has_learned in zip(rooms, learned, strict=True) if not has_learned]
     state.rooms.remove(*rooms, *map(backlog_of, rooms))

@@ -182,6 +182,8 @@ def _held_back(flags: int, sent: list[float]) -> str:
         channel, why = TEMPERATURE, "came in one leap and stands still: an error code, or a sensor at full scale"
     elif flags & plausibility.CREEP:
         channel, why = TEMPERATURE, "has crept up while the air has not dried, as when a sensor's battery fails"
+    elif flags & plausibility.SMOKE_PLATEAU:
+        channel, why = SMOKE, "came in one leap and stands still: an error code, or something in the chamber"
     elif flags & plausibility.CO_PLATEAU:
         channel, why = CO, "came in one leap and stands still: an error code, or a cell at full scale"
     else:

@@ -109,7 +109,6 @@ class FeatureStage:
             faults=found,
             requests=frame.requests,
             watermark_s=frame.watermark_s,
-            retired=[],
             doubts=doubts,
             changes=changes,
         )

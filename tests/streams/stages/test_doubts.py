@@ -131,6 +131,19 @@ def test_a_sensor_that_climbs_to_its_full_scale_alarms(rise):
     assert Story().hear(after_calm(60, 5, temperature_c=rise)).alarms
 
 
+@pytest.mark.parametrize("code", [65.535, 99.9, 100])
+def test_smoke_that_leaps_to_opaque_alarms_unless_the_other_channels_deny_it(code):
+    assert only_doubts(Story().hear(after_calm(10, 9, base=CALM, smoke_pct_m=code)))
+    assert Story().hear(after_calm(10, 2, base={"smoke_pct_m": 0}, smoke_pct_m=code)).alarms
+    assert Story().hear(after_calm(10, 2, base=CALM, smoke_pct_m=[code, code - 1])).alarms
+    assert Story().hear(after_calm(10, 5, base=CALM, smoke_pct_m=code, temperature_c=[22, 23, 24, 25])).alarms
+    assert Story().hear(after_calm(10, 5, base=CALM, smoke_pct_m=code, co_ppm=[1, 4, 8, 12])).alarms
+
+
+def test_a_last_word_of_light_smoke_with_co_warns():
+    assert only_doubts(Story().hear(after_calm(300, 1, base=CALM, smoke_pct_m=5, co_ppm=90)))
+
+
 def test_a_doubted_plateau_alarms_when_smoke_comes():
     story = Story().hear(after_calm(10, 12, base=CALM, temperature_c=85, smoke_pct_m=[0] * 8 + [3]))
     assert story.incidents[0].doubt and at(story.alarms[0]) == 80 and story.alarms[0].doubt is None
