@@ -33,11 +33,12 @@ HEALTH = np.dtype(
         ("last", "f4", _EACH),  # the last value that was passed on
         ("unchanged_s", "f4", _EACH),
         ("absent_s", "f4", _EACH),
-        ("strikes", "u2", _EACH),
+        ("probation", "u2", _EACH),  # good values that must come before any strike is taken back
         ("no_fire_channel_s", "f4"),  # how long it has reported without one; NaN once one has come
         *plausibility.FIELDS,
         ("absences", "u1", _EACH),
         ("in_a_row", "u1", _EACH),
+        ("strikes", "u1", _EACH),
         ("condition", "u1", _EACH),
         ("relapses", "u1"),
     ],
@@ -142,14 +143,17 @@ def _accept(health: Any, channel: int, value: float, verdict: int) -> None:
         health["unchanged_s"][channel] = 0
     health["last"][channel] = value
     if health["strikes"][channel] and verdict == PASS:
-        health["strikes"][channel] -= 1
+        if health["probation"][channel]:
+            health["probation"][channel] -= 1
+        else:
+            health["strikes"][channel] -= 1
 
 
 @njit(cache=True, inline="always")
 def _strike(health: Any, channel: int, verdict: int) -> None:
     strikes = health["strikes"][channel] + STRIKES_PER_BAD_VALUE
     if verdict == BROKEN or strikes >= STRIKES_TO_FAULT:
-        strikes = STRIKES_TO_FAULT * 4 ** int(health["relapses"])
+        strikes, health["probation"][channel] = STRIKES_TO_FAULT, STRIKES_TO_FAULT * (4 ** int(health["relapses"]) - 1)
     health["strikes"][channel] = strikes
 
 
