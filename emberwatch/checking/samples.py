@@ -91,7 +91,8 @@ def describe_message(path: Path, config: Config, topic: str | None, headers: Hea
         if unfound := dict.fromkeys(path for mapper, message in parts for path in mapper.unfound(message)):
             yield f"  Not in this message: {quoted(unfound)}"
     if not (decoded.readings or decoded.requests):
-        raise InputError(_why_nothing(path, decoder, {topic: decoded} | results, payload, headers))
+        hint = ". For an MQTT message, give its topic with --topic" * bool(config.mqtt)
+        raise InputError(_why_nothing(path, decoder, {topic: decoded} | results, payload, headers) + hint)
     for _, reason in decoded.refused:
         raise InputError(f"{path} goes to the rejects topic: {reason}")
     review.conclude(path)

@@ -13,12 +13,13 @@ from schemas.errors import InputError
 
 if TYPE_CHECKING:
     from schemas.config.broker import Broker
+    from schemas.config.settings import Config
     from schemas.events import IncidentEvent
 
 ANSWER_S = 30
 
 IncidentId = Annotated[str, typer.Argument(metavar="INCIDENT", help="As `emberwatch incidents` shows it.")]
-Site = Annotated[str, typer.Option("--site")]
+Site = Annotated[str | None, typer.Option("--site", help="Where not given, the one whose settings have that place.")]
 By = Annotated[str | None, typer.Option("--by", help="Who asks; your login name where not given.")]
 Why = Annotated[str, typer.Option("--why", help="The reason, for the record.")]
 Room = Annotated[str | None, typer.Argument(metavar="[ROOM]", help="One room, in place of a zone or a storey.")]
@@ -64,11 +65,11 @@ def _on_incident(name: str, summary: str) -> None:
         send_command(settings(config_file, broker, prefix).broker, as_json, name, by, why, incident=incident)
 
 
-def _on_named(name: str, subject: str, summary: str) -> None:
+def _on_room(name: str, summary: str) -> None:
     @app.command(name, help=summary)
     def command(
-        target: Annotated[str, typer.Argument(metavar=subject.upper())],
-        site: Site = "default",
+        room: Annotated[str, typer.Argument(metavar="ROOM")],
+        site: Site = None,
         by: By = None,
         why: Why = "",
         broker: Servers = None,
@@ -76,15 +77,14 @@ def _on_named(name: str, subject: str, summary: str) -> None:
         as_json: AsJson = False,
         config_file: ConfigFile = None,
     ) -> None:
-        send_command(
-            settings(config_file, broker, prefix).broker, as_json, name, by, why, site=site, **{subject: target}
-        )
+        config = settings(config_file, broker, prefix)
+        send_command(config.broker, as_json, name, by, why, site=site or site_with(config, room=room), room=room)
 
 
 _on_incident("acknowledge", "Say that a person has seen an incident, which stops its reminders.")
 _on_incident("withdraw", "Take back the verdict on an incident, and what it has taught.")
-_on_named("inspect", "room", "Show what a room has learned.")
-_on_named("reset", "room", "Forget all that a room has learned.")
+_on_room("inspect", "Show what a room has learned.")
+_on_room("reset", "Forget all that a room has learned.")
 
 
 @app.command()
@@ -93,7 +93,7 @@ def retire(
     fault: Annotated[str | None, typer.Option("--fault", help="The nodes or rooms of this open fault.")] = None,
     gateway: Annotated[str | None, typer.Option("--gateway", help="The silent nodes behind this gateway.")] = None,
     room: Annotated[str | None, typer.Option("--room", help="This room, with all its nodes.")] = None,
-    site: Site = "default",
+    site: Site = None,
     by: By = None,
     why: Why = "",
     broker: Servers = None,
@@ -102,8 +102,9 @@ def retire(
     config_file: ConfigFile = None,
 ) -> None:
     """Forget nodes that are gone for good: one, or those of a fault, a gateway or a room."""
-    fields = {"site": site, "node": node, "fault": fault, "gateway": gateway, "room": room}
-    send_command(settings(config_file, broker, prefix).broker, as_json, "retire", by, why, **fields)
+    config, fields = settings(config_file, broker, prefix), {"fault": fault, "gateway": gateway}
+    site = site or site_with(config, node=node, room=room)
+    send_command(config.broker, as_json, "retire", by, why, site=site, node=node, room=room, **fields)
 
 
 @app.command()
@@ -149,7 +150,7 @@ def maintenance(
     room: Room = None,
     zone: Zone = None,
     storey: Storey = None,
-    site: Site = "default",
+    site: Site = None,
     by: By = None,
     why: Why = "",
     broker: Servers = None,
@@ -159,8 +160,29 @@ def maintenance(
 ) -> None:
     """Mark the events of a room, a zone or a storey as maintenance until a time."""
     config = settings(config_file, broker, prefix)
+    site = site or site_with(config, room=room, zone=zone, storey=storey)
     fields = {"room": room, "zone": zone, "storey": storey, "until": moment(until, config.site(site).time_zone)}
     send_command(config.broker, as_json, "maintenance", by, why, site=site, **fields)
+
+
+def site_with(config: "Config", **places: str | None) -> str:
+    """The site whose settings list every place that is named. What no site lists belongs to `default`."""
+    named = {(kind, name) for kind, name in places.items() if name}
+    found = []
+    for name, site in config.sites.items():
+        listed = {
+            *(("room", room) for room in [*site.rooms, *(node.room for node in site.nodes.values())]),
+            *(("node", node) for node in site.nodes),
+            *(("zone", room.zone) for room in site.rooms.values()),
+            *(("storey", room.storey) for room in site.rooms.values()),
+        }
+        if named and named <= listed:
+            found.append(name)
+    if len(found) > 1 and "default" not in found:
+        raise InputError(f"the sites {', '.join(found)} all have that place; give --site")
+    if not found and (places.get("zone") or places.get("storey")) and len(config.sites) == 1:
+        found = list(config.sites)  # only settings have these, and the worker's refusal offers the nearest name
+    return found[0] if len(found) == 1 else "default"
 
 
 def moment(text: str, time_zone: str) -> datetime:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from emberwatch.commands import AsJson, ConfigFile, Prefix, Servers, app, settings
-from emberwatch.commands.operate import By, Room, Site, Storey, Why, Zone, moment, send_command
+from emberwatch.commands.operate import By, Room, Site, Storey, Why, Zone, moment, send_command, site_with
 from schemas.errors import InputError
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def start(
     until: Annotated[
         str, typer.Option("--until", "--for", help="A span such as 90m or 2h, or a time in the site's zone.")
     ] = "1h",
-    site: Site = "default",
+    site: Site = None,
     by: By = None,
     why: Why = "",
     broker: Servers = None,
@@ -39,6 +39,7 @@ def start(
 ) -> None:
     """Put a room, a zone or a storey under test."""
     config = settings(config_file, broker, prefix)
+    site = site or site_with(config, room=room, zone=zone, storey=storey)
     fields = {"room": room, "zone": zone, "storey": storey, "until": moment(until, config.site(site).time_zone)}
     send_command(config.broker, as_json, "walk-test-start", by, why, site=site, **fields)
 

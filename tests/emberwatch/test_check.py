@@ -84,5 +84,7 @@ def test_a_sample_that_would_be_a_fault_fails_the_check_with_the_real_reason(tmp
 
 def test_a_sample_can_be_an_mqtt_message():
     config, sample = configured('mqtt = [{url = "mqtt://h", preset = "tasmota"}]'), GATEWAYS / "tasmota-sensor.json"
+    with pytest.raises(InputError, match="give its topic with --topic"):
+        list(describe_message(sample, config, None, [], set()))
     _, reading = describe_message(sample, config, "tele/hall/SENSOR", [], set())
     assert json.loads(reading).items() >= {"node": "hall", "pm25_ugm3": 9}.items()

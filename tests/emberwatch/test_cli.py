@@ -8,7 +8,9 @@ import tempfile
 import pytest
 
 from emberwatch import cli
+from emberwatch.commands.operate import site_with
 from schemas.errors import InputError
+from tests.schemas.inputs import configured
 
 
 @pytest.mark.parametrize(
@@ -53,3 +55,13 @@ def test_kernels_get_a_private_folder_where_nothing_else_is_writable(monkeypatch
     cli._prepare_environment()
     folder = tmp_path / os.environ["NUMBA_CACHE_DIR"]
     assert folder.stat().st_mode & 0o777 == 0o700 and (folder.name == f"emberwatch-kernels-{user}") != taken
+
+
+def test_a_command_goes_to_the_site_that_has_its_place():
+    north = 'sites.north = { rooms.a.zone = "east", rooms.wc = {}, nodes.n1.room = "b" }\n'
+    config = configured(north + "sites.south.rooms.wc = {}")
+    assert {site_with(config, **place) for place in ({"zone": "east"}, {"room": "b"}, {"node": "n1"})} == {"north"}
+    assert site_with(config, room="unlisted") == site_with(config, room=None) == "default"
+    assert site_with(configured(north), zone="East") == "north"
+    with pytest.raises(InputError, match="north, south all have that place; give --site"):
+        site_with(config, room="wc")

@@ -148,10 +148,12 @@ class DecisionStage:
 
     def _located(self, fault: Fault) -> Fault:
         rooms = [self._settings.room(name) for name in fault.rooms]
+        storeys, zones = {room.storey or "" for room in rooms}, {room.zone or "" for room in rooms}
         return replace(
             fault,
-            storeys=sorted({room.storey for room in rooms if room.storey}),
-            zones=sorted({room.zone for room in rooms if room.zone}),
+            # Receivers filter by these, so a partial list would hide the rooms that it leaves out.
+            storeys=sorted(storeys) if all(storeys) else [],
+            zones=sorted(zones) if all(zones) else [],
             directions=self._settings.room(fault.room).directions if fault.room else None,
             label=self._settings.node(fault.node).label if fault.node else None,
         )

@@ -150,9 +150,11 @@ class WalkTests:
             return f"node {seen.node} is one of many that are new since the test began"
         if seen.node in test.trials and test.trials[seen.node].room != seen.room:
             return f"node {seen.node} has changed its room"
-        if source := spread.source(self._incidents.next_to(seen.room), seen.arrival_s):
-            return f"there is a fire in room {source.latest.room}"
-        return ""
+        return self._fire_next_to(seen.room, seen.arrival_s)
+
+    def _fire_next_to(self, room: str, now_s: float) -> str:
+        source = spread.source(self._incidents.next_to(room), now_s)
+        return f"there is a fire in room {source.latest.room}" if source else ""
 
     def _look_next_door(self, seen: Detection) -> list[Event]:
         """An alarm beyond a test, next to a room of it that has not cleared, is that room's fire spreading."""
@@ -186,6 +188,8 @@ class WalkTests:
         stands = episode["steady_s"] - episode["alarm_s"] < CHECKS_APART_S or share_left(episode) >= STANDING_SHARE
         if stands and now_s >= trial.alarm_s + LONGEST_ALARM_S:
             why = f"node {node} is still in alarm after {duration(LONGEST_ALARM_S)}"
+            return self._make_real(test, trial.room, now_s, why)
+        if not self._has_cleared(node) and (why := self._fire_next_to(trial.room, now_s)):
             return self._make_real(test, trial.room, now_s, why)
         trial.clear_checks = trial.clear_checks + 1 if self._has_cleared(node) else 0
         if trial.clear_checks >= CLEAR_CHECKS or now_s - trial.began_s >= LONGEST_UNSETTLED_S:

@@ -3,6 +3,8 @@
 import pytest
 
 from emberwatch.printing import describe
+from schemas.config.contacts import Contact
+from streams.sinks.filters import covers
 from tests.streams.stages.story import FIRE, Story, calm_before, iso, series
 
 ROOMS = {
@@ -33,6 +35,13 @@ def test_incidents_faults_and_their_lines_say_where():
     assert (alarm.storey, alarm.zone, fault.storeys, fault.zones) == ("L1", "east", ["L1"], ["east"])
     for event in (alarm, fault):
         assert "(storey L1, zone east, above the till)" in describe(event) and "Gas bottles" in describe(event)
+
+
+def test_a_fault_that_also_blinds_a_room_with_no_zone_reaches_every_zone():
+    story = Story(sites={"default": {"rooms": ROOMS | {"e": {"storey": "L1"}}}})
+    story.hear(*(series(0, 30, room, gateway="gw") for room in "abe"), series(0, 90, "d")).wait_until(900)
+    (fault,) = [fault for fault in story.faults if fault.kind == "dead-gateway"]
+    assert fault.storeys == ["L1"] and covers(Contact("guard", "URL", zones=("west",)), fault)
 
 
 @pytest.mark.parametrize(

@@ -81,6 +81,14 @@ def test_a_fire_that_spreads_into_the_zone_is_real_at_once():
     assert not any(event.test for event in story.incidents) and story.alarms[-1].room == "b"
 
 
+def test_a_room_whose_heat_fades_next_to_a_fire_that_has_turned_real_is_no_test():
+    site = {"rooms": {"a": {"zone": "east", "neighbours": ["b"]}, "b": {"zone": "east"}}}
+    story = Story(sites={"default": site}).hear(calm_before("a"), calm_before("b"))
+    assert story.command("walk-test-start", zone="east", until=iso(3600)).applied
+    story.hear(series(0, 60, "a", base=FIRE), series(0, 10, "b"), series(100, 50, "b", **HEAT_GUN))
+    assert [(alarm.room, alarm.origin_room) for alarm in story.alarms] == [("a", "a"), ("b", "a")]
+
+
 def test_a_test_that_has_cleared_is_not_the_origin_of_a_fire_next_door():
     story = under_test().hear(series(0, 9, "b", **BUTTON), series(0, 9, "c", device_alarm=[False] * 4 + [True]))
     assert [(alarm.room, alarm.origin_room) for alarm in story.alarms] == [("c", "c")]
