@@ -18,12 +18,12 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from benchmarks.speed.forms import PRESETS
 from schemas.config.inputs import Mapping
 from schemas.config.settings import Config
 from schemas.files.readings import read_frames
 from schemas.messages.decoder import Decoder
 
-UPLINK = Path(__file__).parents[1] / "tests" / "schemas" / "gateways" / "chirpstack-v4-up.json"
 SLICE_ROWS = 100_000
 
 
@@ -51,7 +51,8 @@ def report(name: str, count: int, ours_s: float, parsing_s: float) -> None:
 
 
 def time_messages(name: str, topic: str, messages: list[object], count: int) -> None:
-    decoder = Decoder(Config(mappings=(Mapping(topic="chirpstack", preset="chirpstack-4"),)))
+    mappings = tuple(Mapping(topic=form.preset, preset=form.preset) for form in PRESETS.values())
+    decoder = Decoder(Config(mappings=mappings))
     payloads, arrival_s = list(map(msgspec.json.encode, messages)), np.zeros(len(messages))
     ours_s = cpu_s(lambda: decoder.decode(topic, payloads, arrival_s), 20)
     report(name, count, ours_s, cpu_s(lambda: list(map(json.loads, payloads)), 20))
@@ -82,7 +83,13 @@ def main(count: int) -> None:
     time_messages("5,000 messages of one reading, 20 sites", topic, list(readings), 5000)
     time_messages("50 lists of 100", topic, [readings[n : n + 100] for n in range(0, 5000, 100)], 5000)
     time_messages("a batch of one message", topic, [readings[0]], 1)
-    time_messages("1,000 ChirpStack uplinks", "chirpstack", [json.loads(UPLINK.read_bytes())] * 1000, 1000)
+    usual = [
+        {"node": each["node"], "time": each["time"], "temperature": each["temperature_c"], "smoke": False, "rssi": -80}
+        for each in readings
+    ]
+    time_messages("5,000 with usual names and a bit", topic, list(usual), 5000)
+    for name, form in PRESETS.items():
+        time_messages(f"5,000 {name}", str(form.preset), list(map(form.wrap, readings)), 5000)
     in_order = np.arange(count, dtype=np.int32)
     shuffled = np.random.default_rng(0).permutation(in_order)
     with TemporaryDirectory() as folder:

@@ -21,7 +21,7 @@ from schemas.messages.requests import read_command, read_factors
 from schemas.messages.wall_clocks import WallClocks
 from schemas.packing import Array
 
-BLOCK_BYTES = 200_000  # of messages at a time, so that their objects stay in the processor's cache
+BLOCK_BYTES = 300_000  # of messages at a time, so that their objects stay in the processor's cache
 
 
 class Decoded(msgspec.Struct):
@@ -65,8 +65,7 @@ class Decoder:
             return self._requests(self._request_readers[topic], payloads, arrival_s)
         sorter, refused = SiteSorter(self._config, self._clocks), []
         arrival_s = np.asarray(arrival_s, np.float64)
-        block_bytes = BLOCK_BYTES * (3 if self.readers[topic].skips else 1)
-        step = 1 + block_bytes * len(payloads) // (1 + sum(map(len, filter(None, payloads))))
+        step = 1 + BLOCK_BYTES * len(payloads) // (1 + sum(map(len, filter(None, payloads))))
         for start in range(0, len(payloads), step):
             block = slice(start, start + step)
             batch, reasons = self.readers[topic].read(payloads[block], headers and headers[block])

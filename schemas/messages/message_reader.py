@@ -43,8 +43,8 @@ class MessageReader:
     def __init__(self, mappers: Sequence[Mapper], most_bytes: int, plain: bool = False) -> None:
         self.mappers, self._most_bytes, self._plain = mappers, most_bytes, plain
         needs = [mapper.needs() for mapper in mappers]
-        self.skips = all(needs)  # the parts of a message that no mapper looks at
-        kind = outline(chain.from_iterable(filter(None, needs))) if self.skips else Any
+        self._skips = all(needs)  # the parts of a message that no mapper looks at
+        kind = outline(chain.from_iterable(filter(None, needs))) if self._skips else Any
         self._decode = msgspec.json.Decoder(kind).decode
 
     def read(
@@ -66,7 +66,7 @@ class MessageReader:
                 unparsed[at] = str(error)
         own_headers = headers and [headers[place] for place in places]
         batch, refused = self.read_documents(documents, own_headers)
-        if self.skips and (again := [at for at in refused if at not in unparsed]):  # so that they name every key
+        if self._skips and (again := [at for at in refused if at not in unparsed]):  # so that they name every key
             whole = [parse(payloads[places[at]], self._most_bytes) for at in again]
             _, reasons = self.read_documents(whole, own_headers and [own_headers[at] for at in again])
             refused |= {again[at]: reason for at, reason in reasons.items()}

@@ -191,6 +191,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
             auto_offset_reset="none",
             isolation_level="read_uncommitted",  # a reading was measured, whether or not its transaction commits
             fetch_max_wait_ms=int(POLL_S * 1000),
+            max_partition_fetch_bytes=app.fetch_bytes,
             session_timeout_ms=SESSION_TIMEOUT_MS,
             heartbeat_interval_ms=500,
             rebalance_timeout_ms=15_000,
@@ -217,8 +218,8 @@ class App(faust.App):
 
     consumer: Consumer
 
-    def __init__(self, broker: Broker, listener: RebalanceListener) -> None:
-        self.broker, self.listener = broker, listener
+    def __init__(self, broker: Broker, listener: RebalanceListener, fetch_bytes: int) -> None:
+        self.broker, self.listener, self.fetch_bytes = broker, listener, fetch_bytes
         super().__init__(
             broker.group("worker"),
             store="memory://",

@@ -30,13 +30,16 @@ from streams.pipeline import Pipeline
 log = logging.getLogger(__name__)
 
 HAND_OVER_S, LEAVE_S = 3.0, 1.0
+# Of a partition in a round. A round has a fixed cost, and a gateway's envelope is six times a plain reading's size.
+FETCH_BYTES, ENVELOPE_FETCH_BYTES = 1 << 20, 6 << 20
 
 
 class Worker:
     """Runs the Faust app, and gives it a new assignment after each rebalance."""
 
     def __init__(self, config: Config, detector: Detector, partitions: int) -> None:
-        app = App(config.broker, self)
+        has_envelopes = any(mapping.topic for mapping in config.mappings)
+        app = App(config.broker, self, ENVELOPE_FETCH_BYTES if has_envelopes else FETCH_BYTES)
         publisher = Publisher(app, config.broker)
         self._service = Service(config, detector, Decoder(config), Metrics(), app, publisher, partitions)
         self._checkpoints = add_agents(self._service, self._end)
