@@ -85,7 +85,8 @@ def _state(alert: Alert, lead: IncidentEvent, now: datetime) -> Iterator[str]:
         *[" The room is under maintenance."] * lead.maintenance,
         *[" It has subsided."] * lead.subsided,
     ]
-    yield f"Since {_clock(lead.raised, now)}{kind}, at {lead.label or lead.node}.{''.join(marks)}"
+    label = f" ({lead.label})" if lead.label else ""
+    yield f"Since {_clock(lead.raised, now)}{kind}, at {lead.node}{label}.{''.join(marks)}"
     yield _readings(lead, now)
     if lead.doubt:
         yield f"In doubt: {lead.doubt}"

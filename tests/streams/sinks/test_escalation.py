@@ -216,7 +216,7 @@ def test_messages_read_well_on_a_locked_phone():
     alarm, taken, ended = messages
     assert (alarm.title, alarm.urgency) == ("FIRE ALARM: stock-7, storey L1, zone east, north", "alarm")
     assert alarm.body.splitlines() == [
-        "Since 12:00 CET, smoldering, at by the lift.",
+        "Since 12:00 CET, smoldering, at node-a (by the lift).",
         "At 12:00 CET: temperature 48.3 °C, CO 21 ppm.",
         "Gas bottles.",
         "https://ember.example/#incident?id=a",
