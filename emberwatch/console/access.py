@@ -25,6 +25,7 @@ SHORTEST_TOKEN = 16
 SESSION_S = 16 * 3600  # a long shift
 LONGEST_COOKIE_S = 400 * 86_400  # that browsers allow
 SIGN_OUTS_KEPT = 10_000
+PEOPLE_KNOWN = 12  # to one browser: more cookies would pass the servers' limit on a header
 # A person signs in on top of a display, which is still signed in when that session ends.
 PERSON, DISPLAY, TOKEN, BROWSER = "emberwatch-person", "emberwatch-display", "emberwatch-session", "emberwatch-browser"
 ROLE_FOR: dict[type, Role] = {Inspect: "viewer"}  # any command that is not named needs an engineer
@@ -154,6 +155,11 @@ class Access:
         response.del_cookie(PERSON)
         response.del_cookie(TOKEN)
         self._begin(request, response, DISPLAY if account.display else PERSON, account)
+        known = sorted(
+            (cookie for cookie in request.cookies if cookie.startswith(BROWSER)), key=request.cookies.__getitem__
+        )
+        for oldest in known[: 1 - PEOPLE_KNOWN]:  # a cookie's value begins with its end
+            response.del_cookie(oldest)
         self._begin(request, response, BROWSER, account)
         return response
 

@@ -140,6 +140,13 @@ async def test_a_display_stays_signed_in_under_whoever_uses_it(manage):
             assert await who(http) == "Wall"
 
 
+async def test_a_browser_that_many_have_used_still_signs_in(manage):
+    async with console(manage) as served, browser(served) as http:
+        for name in (f"Guard number {number}" for number in range(70)):
+            manage("add", name)
+            assert (await sign_in(http, name), await who(http)) == (204, name)
+
+
 async def test_guesses_are_slowed_but_keep_no_guard_out(manage):
     async with (
         console(manage, behind_proxy=True) as served,
