@@ -4,7 +4,7 @@ import struct
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import chain, starmap
-from operator import attrgetter, itemgetter
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -52,7 +52,7 @@ class MessageReader:
     ) -> tuple[Batch, Refusals]:
         within, parts = within_limits(payloads, self._most_bytes), []
         places = list(range(len(payloads)))
-        if self._plain and any(decode_each(_decode_exact, within[:_TRIED_FIRST])[0]):
+        if self._plain and _may_be_exact(within):
             exact, places = _read_exact(within)
             if not places:
                 return exact, {}
@@ -119,6 +119,11 @@ def leave_plain_readings(mappers: Sequence[Mapper]) -> bool:
     return starts.isdisjoint(Reading.__struct_fields__) and not any(mapper.mapping.node for mapper in mappers)
 
 
+def _may_be_exact(payloads: Sequence[bytes | None]) -> bool:
+    tried = (decode_each(_decode_exact, [payload]) for payload in payloads[:_TRIED_FIRST])
+    return len(payloads) < 100 or any(not failed for _, failed in tried)  # a few long lists would be read twice
+
+
 def _read_exact(payloads: Sequence[bytes | None]) -> tuple[Batch, list[int]]:
     """The readings of the messages that are exact, and the places of the others."""
     bodies, others = decode_each(_decode_exact, payloads)
@@ -129,7 +134,7 @@ def _read_exact(payloads: Sequence[bytes | None]) -> tuple[Batch, list[int]]:
         others = [at for at, inner in enumerate(lists) if not inner]
     batch = Batch(
         place,
-        list(map(attrgetter("site", "node", "room", "gateway"), rows)),
+        [(row.site, row.node, row.room, row.gateway) for row in rows],
         [row.time for row in rows],
         [row.received for row in rows],
         [None] * len(rows),
