@@ -26,8 +26,13 @@ class SitePipeline:
         self, site: str, config: Config, detector: Detector, stored: Mapping[StageName, Any] | None = None
     ) -> None:
         self.site, self._config, self._detector = site, config, detector
-        for stage in STAGES:
-            self.restore(stage, (stored or {}).get(stage))
+
+        def state(stage: StageName, kind: type[V]) -> V | None:
+            return deserialize(stored[stage], kind, "the stored state") if stored else None
+
+        self.features = FeatureStage(site, config, state("features", FeatureState))
+        self.decision = DecisionStage(site, config, detector, state("decision", DecisionState))
+        self.risk = RiskStage(site, config, state("risk", RiskState))
 
     def step(self, frame: Frame) -> tuple[list[Event], Beliefs]:
         observed = self.observe(frame)
@@ -45,20 +50,6 @@ class SitePipeline:
 
     def stored(self) -> dict[StageName, bytes]:
         return {stage: serialize(getattr(self, stage).state) for stage in STAGES}
-
-    def restore(self, stage: StageName, stored: bytes | None) -> None:
-        """Start a stage from its stored state, or with none."""
-
-        def state(kind: type[V]) -> V | None:
-            return None if stored is None else deserialize(stored, kind, "the stored state")
-
-        match stage:
-            case "features":
-                self.features = FeatureStage(self.site, self._config, state(FeatureState))
-            case "decision":
-                self.decision = DecisionStage(self.site, self._config, self._detector, state(DecisionState))
-            case "risk":
-                self.risk = RiskStage(self.site, self._config, state(RiskState))
 
 
 class Pipeline:

@@ -16,6 +16,7 @@ from streams.ordering.site_log import Batch, Partition
 log = logging.getLogger(__name__)
 
 PATIENCE_S, PATIENCE_PER_ROW_S = 5.0, 1e-4
+COMPILING_S = 300.0
 CRASHES, HANGS = "crashes", "hangs"
 AFTER_FAILURE_S = 3600.0
 MOST_INHERITED_STEPS = 30  # far more than a worker gets ahead of its input's last commit
@@ -24,7 +25,7 @@ Part = TypeVar("Part")
 
 
 class _Deadline(event.Listener):
-    """Ends the process when its time is up. Compiling a kernel takes seconds and is no hang, so it stops the timer."""
+    """Ends the process when its time is up. Compiling a kernel takes seconds and is no hang, so it gets longer."""
 
     def __init__(self, patience_s: float) -> None:
         self._patience_s, self._depth = patience_s, 0
@@ -33,11 +34,11 @@ class _Deadline(event.Listener):
 
     def on_start(self, event: object) -> None:
         self._depth += 1
-        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.setitimer(signal.ITIMER_REAL, COMPILING_S)
 
     def on_end(self, event: object) -> None:
         self._depth -= 1
-        signal.setitimer(signal.ITIMER_REAL, 0 if self._depth else self._patience_s)
+        signal.setitimer(signal.ITIMER_REAL, COMPILING_S if self._depth else self._patience_s)
 
 
 def rehearse(work: Callable[[], object], rows: int) -> str | None:

@@ -9,6 +9,7 @@ An event is a whole poll, of all the partitions that the worker holds.
 import asyncio
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -164,6 +165,8 @@ class _Model:
             return self._score(frames)
         if not self._scoring or self._scoring.done():
             self._scoring = self._thread.submit(self._score, frames)
+            with suppress(TimeoutError):  # the usual case, which costs less without the event loop
+                return self._scoring.result(timeout=0.01)
             scoring = asyncio.wrap_future(self._scoring)
             for _ in range(10):  # in steps, so that a process which was frozen does not blame its models
                 await asyncio.wait([scoring], timeout=(MODEL_PATIENCE_S + rows * MODEL_PATIENCE_PER_ROW_S) / 10)

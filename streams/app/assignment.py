@@ -163,7 +163,7 @@ class Assignment:
     def _is_round_due(self) -> bool:
         now_s, has_input = time.monotonic(), any(batch.records for batch in self._input)
         since_s = now_s - (self._filled_round_s if has_input else self._round_s)
-        if since_s < ROUND_S and not any(batch.lag for batch in self._input):
+        if since_s < ROUND_S - BRIEF_POLL_S and not any(batch.lag for batch in self._input):
             return False
         self._round_s, self._filled_round_s = now_s, now_s if has_input else self._filled_round_s
         return True

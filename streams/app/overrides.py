@@ -1,4 +1,7 @@
-"""Every change that we make to Faust, written against the pinned release. Each says what is lost without it."""
+"""Every change that we make to Faust, written against the pinned release.
+
+Each says what is lost without it, and names the case of the fault test that covers it.
+"""
 
 import asyncio
 from collections import defaultdict

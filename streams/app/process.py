@@ -1,5 +1,6 @@
 """The worker as a process: its event loop, its logs and its exit status."""
 
+import asyncio
 import logging
 import os
 import signal
@@ -23,7 +24,8 @@ def run_worker(config: Config) -> NoReturn:
     configure_logs(config.monitoring)
     for name in ("mode", "streams.app.overrides"):  # Faust's services tell of every start and late timer
         logging.getLogger(name).setLevel(logging.ERROR)
-    uvloop.run(_run(config))
+    asyncio.set_event_loop_policy(uvloop.EventLoopPolicy())  # for the thread of Faust's consumer too
+    asyncio.run(_run(config))
 
 
 async def _run(config: Config) -> NoReturn:

@@ -13,7 +13,7 @@ from schemas.events import EVERY_SITE, Event
 from schemas.frames import Frame
 from schemas.packing import Array
 from streams.ordering.reorder_buffer import TAG, LogTime, Pace, ReorderBuffer
-from streams.ordering.site_limit import SiteLimit
+from streams.ordering.site_limit import SiteLimit, near_fixed_limit
 from streams.ordering.site_log import Entry, Problem, SourcePosition, source_name
 from streams.stages.faults import OpenFaults
 from streams.stages.wording import duration
@@ -22,6 +22,7 @@ LONGEST_BEAT_S = 1.0
 CLOCK_STEP_S = 60.0  # less than this may be a write that was held up
 HELD_BACK_S = 30.0
 MOST_UNLISTED_SITES = 1000
+MOST_NEW_SITES = 20  # for one entry
 
 
 class Sequencer(msgspec.Struct):
@@ -60,9 +61,7 @@ class Sequencer(msgspec.Struct):
         if limit.partition:  # these are the same in every partition, so the first one tells of them
             problems = refusals
 
-        pace = Pace.of(len(self.buffers))
-        frames = [frame for buffer in self.buffers.values() for frame in buffer.release(now, pace)]
-        return frames, [*rejects, *self.report(problems)]
+        return self._release(), [*rejects, *self.report(problems)]
 
     def report(self, problems: list[Problem]) -> list[Event]:
         """Raise a fault for each new problem, and clear those that are over."""
@@ -76,6 +75,16 @@ class Sequencer(msgspec.Struct):
             events += self.faults.clear(subject, now_s, f"This is over: {self.faults.by_subject[subject].reason}")
             del self.clears_s[subject]
         return events
+
+    def _release(self) -> list[Frame]:
+        """Setting up a site takes milliseconds, so new ones take turns unless their readings may show a fire."""
+        frames, pace, new_sites = list[Frame](), Pace.of(len(self.buffers)), 0
+        for buffer in self.buffers.values():
+            is_new = buffer.stepped_s == -np.inf and len(buffer.tags) > 0
+            new_sites += is_new
+            if not is_new or new_sites <= MOST_NEW_SITES or near_fixed_limit(buffer.readings).any():
+                frames += buffer.release(self.now, pace)
+        return frames
 
     def _buffer(self, site: str) -> ReorderBuffer:
         return self.buffers.get(site) or self.buffers.setdefault(site, ReorderBuffer(site))

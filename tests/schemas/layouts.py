@@ -24,9 +24,16 @@ def breaches(recorded, present):
     def place(line):
         return line.split(": ")[0]
 
+    def is_widened(line):
+        """A roster brings such a field forward too."""
+        _, dtype, shape = line.split(": ")[1].split(" ", 2)
+        wider = [each for each in np.typecodes["All"] if np.can_cast(dtype, each)]
+        return any(f"{place(line)}: field {np.dtype(each).name} {shape}" in present for each in wider)
+
     sampled = {place(line) for line in present if ": array " in line}
     gone = [line for line in set(recorded) - set(present) if not line.endswith(": required")]
     gone = [line for line in gone if ": array " not in line or place(line) in sampled]  # or the sample has none
+    gone = [line for line in gone if ": field " not in line or not is_widened(line)]
     structs = {place(line) for line in recorded if line.endswith(": struct")}
     new = (line for line in set(present) - set(recorded) if line.endswith(": required"))
     return sorted(gone + [line for line in new if place(line).rpartition(".")[0] in structs])

@@ -92,6 +92,7 @@ def sample(*fields, roster=("count", "i2"), plain=("count", "i2")):
         (sample(("a", int, 0), ("b", int, 0)), False),
         (sample(("a", int | None, 0)), False),
         (sample(("a", int, 0), roster=("new", "f4", "count", "i2")), False),
+        (sample(("a", int, 0), roster=("count", "i4")), False),
         (sample(("renamed", int, 0)), True),
         (sample(("a", str, "")), True),
         (sample(("a", int)), True),

@@ -16,6 +16,7 @@ import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
+from datetime import datetime
 from itertools import count
 from pathlib import Path
 
@@ -25,7 +26,7 @@ from schemas.events import EVERY_SITE
 from streams.kafka.clients import admin_client
 from tests.kafka.cluster import Cluster
 from tests.kafka.fixtures import spawn_worker
-from tests.streams.host.load import SITES, UNKEYED, Load
+from tests.streams.host.load import KEYED, SITES, STAMPS_END_S, UNKEYED, Load
 from tests.streams.host.rig import Rig, ended, ready, until
 
 FAULTS = ("kill", "terminate", "freeze", "join", "leave", "broker", "refuse", "poison", "crash")
@@ -136,10 +137,13 @@ class Chaos:
         command = [sys.executable, "-m", "emberwatch", "replay", "--json", "--config", self.settings, recording]
         replayed = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
         expected = {event["id"]: _essence(event) for event in map(json.loads, replayed) if _is_compared(event)}
-        published = [event for event in self.rig.events if _is_compared(event)]
-        missing = [expected[name] for name in expected.keys() - {event["id"] for event in published}]
-        wrong = [(expected.get(e["id"]), _essence(e)) for e in published if expected.get(e["id"]) != _essence(e)]
-        assert not missing and not wrong, f"missing: {missing[:5]}\nexpected and published: {wrong[:5]}"
+        ended_s = max(message["received"] for message in self.load.sent)  # time goes on for the workers alone
+        published = [e for e in self.rig.events if _is_compared(e) and (e["id"] in expected or _time_s(e) <= ended_s)]
+        missing = [
+            _difference(None, expected[name])[:4] for name in expected.keys() - {event["id"] for event in published}
+        ]
+        wrong = [_difference(expected.get(e["id"]), e) for e in published if expected.get(e["id"]) != _essence(e)]
+        assert not missing and not wrong, f"missing: {missing[:20]}\nexpected and published: {wrong[:20]}"
         assert {event["source"] for event in self.rig.found(type="reject")} == self.load.poisoned
         sent, scored = self.load.readings(), {row[:3]: row[3] for row in self.rig.scored}
         assert scored.keys() == sent.keys(), f"lost or invented: {sorted(scored.keys() ^ sent.keys())[:20]}"
@@ -211,11 +215,28 @@ async def trial(cluster, folder, faults, seed):
 
 
 def _is_compared(event):
-    return event["type"] in ("incident", "fault", "notice") and event["site"] != EVERY_SITE
+    if event["type"] not in ("incident", "fault", "notice") or event["site"] == EVERY_SITE:
+        return False
+    return event.get("change") != "updated" or not _may_be_overtaken(event)
 
 
 def _essence(event):
-    return {name: value for name, value in event.items() if name not in UNCOMPARED}
+    uncompared = UNCOMPARED | ({"readings", "readings_time", "reason"} if _may_be_overtaken(event) else set())
+    return {name: value for name, value in event.items() if name not in uncompared}
+
+
+def _may_be_overtaken(event):
+    """A keyed site's readings pass commands and timers, and may change what those quote or spare a refresh."""
+    return event["site"] in KEYED and _time_s(event) > STAMPS_END_S
+
+
+def _time_s(event):
+    return datetime.fromisoformat(event["time"]).timestamp()
+
+
+def _difference(expected, event):
+    changed = {name: (value, event[name]) for name, value in (expected or {}).items() if value != event[name]}
+    return event["site"], event.get("node"), event.get("change"), event["time"], changed or "unexpected"
 
 
 def main():

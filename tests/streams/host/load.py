@@ -9,6 +9,7 @@ from tests.streams.host.rig import by_node
 KEYED, UNKEYED = ("north", "east", "harbour"), ("south", "west", "airport")
 SITES = KEYED + UNKEYED
 TICK_S, STEP_S, BEGINNING_S = 0.25, 10, 1_700_000_000
+STAMPS_END_S = BEGINNING_S + 10_000_000  # later times are those of arrival
 FIRE_TICKS = 24
 POISON = (None, b"Online", b"[]", b"\xff\xfe", b'{"node": "half')
 

@@ -153,6 +153,15 @@ def test_names_heard_once_give_way_and_expire(few_sites):
     assert set(liveness._sites) == set(run.shard._sites)
 
 
+def test_a_fire_does_not_wait_for_a_flood_of_sites_to_be_set_up():
+    run = Running()
+    run.wait(1, [*flood(70), {"node": "a", "site": "real"} | FIRE])
+    run.wait(1)
+    assert run.alarms() == [("real", "a")] and len(run.shard._sites) < 50
+    run.wait(5)
+    assert sum(map(len, run.topics.beliefs)) == 71
+
+
 def test_a_fire_past_the_limit_on_sites_still_alarms(few_sites):
     run = Running()
     run.send([*flood(50), *({"node": "a", "site": site} | FIRE for site in ("real", "other"))])
