@@ -166,7 +166,7 @@ def test_own_columns_go_through_a_mapping(saved):
         names | {"time": T, "smoke_pct_m": 1.5, "device_alarm": 0},
         names | {"time": T + 60, "smoke_pct_m": 9, "device_alarm": 1},
     ]
-    with pytest.raises(InputError, match="no column is a known channel"):
+    with pytest.raises(InputError, match="there is no time column.*Rename them"):
         load(saved(content, "other.csv"), settings=OWN_COLUMNS)
 
 
