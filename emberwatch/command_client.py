@@ -12,6 +12,7 @@ from schemas.commands import Command
 from schemas.config.broker import Broker
 from schemas.errors import InputError
 from schemas.events import IncidentEvent, Notice
+from streams.closings import Closings
 from streams.kafka.clients import admin_client, client_options, safe_producer
 from streams.kafka.topics import partition_counts
 
@@ -37,13 +38,13 @@ async def ask(broker: Broker, command: Command, wait_s: float) -> Notice:
 
 async def latest_events(broker: Broker) -> dict[str, IncidentEvent]:
     """The last word on every incident."""
-    latest, seen = {}, set()
+    latest, seen, closings = {}, set(), Closings()
     async with _reader(broker, "alarms") as alarms:
         for partition, end in (await alarms.end_offsets(alarms.assignment())).items():
             while await alarms.position(partition) < end:
                 for message in (await alarms.getmany(partition, timeout_ms=1000)).get(partition, []):
                     event = msgspec.json.decode(message.value, type=IncidentEvent)
-                    if event.id not in seen:  # a repeat may come after later changes
+                    if event.id not in seen and closings.admit(event):  # a repeat may come after later changes
                         seen.add(event.id)
                         latest[event.incident] = event
     return latest

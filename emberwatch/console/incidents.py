@@ -11,6 +11,7 @@ import msgspec
 from schemas.commands import Verdict
 from schemas.events import Fire, IncidentEvent, Level, Measurement, Notice
 from streams.bounded import remember
+from streams.closings import Closings
 
 CLOSED_KEPT = 10_000
 EVENTS_KEPT = 100  # of one incident: after its first fifty, the oldest updates and reminders give way
@@ -125,6 +126,7 @@ class IncidentLog:
         self.orphans: set[str] = set()  # open incidents whose events Kafka has lost
         self.told: OrderedDict[str, dict[str, Notice]] = OrderedDict()  # messages to contacts, by incident
         self._withdrawals: dict[str, Notice] = {}  # apart from the incidents, since either may be read first
+        self._closings = Closings()
 
     def get(self, name: str) -> Incident | None:
         return self.open.get(name) or self.closed.get(name)
@@ -132,6 +134,8 @@ class IncidentLog:
     def take(self, event: IncidentEvent, published_s: float) -> Incident:
         name = event.incident
         incident = self.get(name) or Incident(event, published_s)
+        if not self._closings.admit(event):
+            return incident
         incident.take(event)
         incident.withdrawal = self._withdrawals.get(name)
         if self.orphans:

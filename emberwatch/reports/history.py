@@ -9,6 +9,7 @@ from typing import NamedTuple
 from schemas.events import EVERY_SITE, Event, Fault, IncidentEvent, Notice, Reject
 from schemas.risk import RiskGrade
 from schemas.walk_tests import WalkTest, WalkTestLog
+from streams.closings import Closings
 
 
 class Standing(NamedTuple):
@@ -120,4 +121,4 @@ def _once(events: Iterable[Event]) -> Iterable[Event]:
     firsts: dict[str, Event] = {}
     for event in events:
         firsts.setdefault(event.id, event)
-    return firsts.values()
+    return filter(Closings().admit, firsts.values())

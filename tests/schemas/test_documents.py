@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from schemas.config.loading import load_and_review
 from schemas.config.mqtt import Mqtt
 from schemas.config.section import Section
 from schemas.config.settings import Config
@@ -22,6 +23,14 @@ def examples(page, language):
 @pytest.mark.parametrize("text", [text for page in PAGES for text in examples(page, "toml")])
 def test_example_settings_are_valid(text):
     assert configured(text).mappings or configured(text).mqtt
+
+
+def test_the_guides_settings_are_valid_together(tmp_path):
+    text = "".join(re.findall(r"```toml\n(.*?)```", (DOCS / "guide.md").read_text(), re.DOTALL))
+    (tmp_path / "north.csv").write_text("Device ID,Room name,Floor\nl0-01,Kitchen,L0\n")
+    (tmp_path / "north.toml").write_text(text.replace("north.xlsx", "north.csv"))
+    config, _ = load_and_review(tmp_path / "north.toml")
+    assert config.contacts and config.webhooks and config.sites["north"].rooms
 
 
 def test_every_setting_is_documented():

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from schemas.events import Fault, IncidentEvent
+from streams.closings import Closings
 from streams.sinks.filters import is_muted
 
 TOGETHER_S = 60  # a site's faults of one kind that follow each other so closely most likely have one cause
@@ -75,9 +76,12 @@ class Alerts:
         self.by_name: dict[str, Alert] = {}
         self._by_member: dict[str, Alert] = {}
         self._by_origin: dict[str, Alert] = {}
+        self._closings = Closings()
 
     def take(self, event: IncidentEvent | Fault, time_s: float) -> None:
         """`time_s` is when the event was published: its own time may be that of an old reading."""
+        if not self._closings.admit(event):
+            return
         name = event.fault if isinstance(event, Fault) else event.incident
         if name not in self._by_member:
             if not _pages(event):

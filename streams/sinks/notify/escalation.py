@@ -101,9 +101,10 @@ class Escalation:
                 return "alarm"
             is_gathering = told.news in ("alarm", "worse") and now_s < record.time_s + GATHER_S and not is_taken
             return None if is_gathering else "worse"
-        if is_taken and (unheard or told.news != "acknowledged"):
-            return "acknowledged"
         waits_s = [record.time_s - member.waiting_since_s for member in alarms if member.waiting_since_s is not None]
+        # Of a fire's acknowledgements the first is news, and so is the last: until then it was said to be unanswered.
+        if is_taken and (unheard or told.news != "acknowledged" or (alarms and not waits_s)):
+            return "acknowledged"
         if waits_s and isinstance(alert.lead, IncidentEvent) and now_s - record.time_s >= max(REMIND_AFTER_S, *waits_s):
             return "reminder"
         return None

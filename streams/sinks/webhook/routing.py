@@ -6,6 +6,7 @@ from datetime import datetime
 
 from schemas.config.outputs import Webhook
 from schemas.events import Fault, IncidentEvent
+from streams.closings import Closings
 from streams.sinks.delivery import Priority
 from streams.sinks.filters import Sendable, covers, is_muted, is_not_watching
 
@@ -29,12 +30,17 @@ class Router:
         self._settings = settings
         self._seen: OrderedDict[tuple[str, str], None] = OrderedDict()
         self._sent: dict[str, tuple[tuple[str, datetime], ...]] = {}  # of each open incident and fault
+        self._closings = Closings()
 
     def route(self, event: Sendable) -> Message | None:
         """Nothing for a repeat or an unwanted event. Once an incident has passed, only `changes` filters its rest."""
         subject, last = _subject(event)
         is_first = subject not in self._sent
-        if (subject, event.id) in self._seen or (is_first and not self._wants(event)):
+        if (
+            not self._closings.admit(event)
+            or (subject, event.id) in self._seen
+            or (is_first and not self._wants(event))
+        ):
             return None
         self._seen[subject, event.id] = None
         if len(self._seen) > REMEMBERED_IDS:

@@ -51,7 +51,8 @@ class Publisher:
         event.storey, event.zone, event.directions = room.storey, room.zone, room.directions
         event.label = self._settings.node(event.node).label
         event.nodes, event.node_count = list(islice(incident.nodes, NODES_NAMED)), len(incident.nodes)
-        event.maintenance = now_s < self._ledger.maintenance_s.get(event.room, -math.inf)
+        rooms = event.room, event.origin_room or event.room  # a room's maintenance does not excuse a fire from outside
+        event.maintenance = all(now_s < self._ledger.maintenance_s.get(each, -math.inf) for each in rooms)
         incident.latest, incident.told_s = event, now_s
         return event
 

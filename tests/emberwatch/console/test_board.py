@@ -44,6 +44,14 @@ def test_repeats_never_undo_what_followed_them(lived, repeats):
     assert len(again.incidents.open) == (lived < len(LIFE))
 
 
+def test_a_past_that_is_told_again_under_new_ids_does_not_reopen_an_incident():
+    board, _ = live_board()
+    feed(board, *LIFE, incident(change="escalated", at_s=15), LIFE[-1])
+    assert not board.incidents.open
+    feed(board, incident(change="escalated", at_s=40))
+    assert board.incidents.open
+
+
 def test_a_site_that_only_a_mistyped_command_named_is_not_listed():
     board, _ = live_board()
     board.take_beliefs([msgspec.structs.replace(beliefs([]), site="nort")])

@@ -92,7 +92,8 @@ def test_one_fire_over_four_rooms_is_a_few_messages_and_another_fire_does_not_wa
         story += [at(start + 10 + later, room, "updated", **fire) for later in (5, 10, 15, 20)]
         story += [at(100 + start // 20, room, "acknowledged", **fire), at(170 + start // 20, room, "closed", **fire)]
     news = [(second, news) for second, _, news in play(story, CHAIN[:1])]
-    assert news == [(0, "warning"), (10, "alarm"), (50, "alarm"), (70, "worse"), (100, "acknowledged"), (173, "ended")]
+    assert news[:4] == [(0, "warning"), (10, "alarm"), (50, "alarm"), (70, "worse")]
+    assert news[4:] == [(100, "acknowledged"), (103, "acknowledged"), (173, "ended")]
 
 
 def test_acknowledging_one_room_does_not_answer_for_the_next():
@@ -223,3 +224,19 @@ def test_messages_read_well_on_a_locked_phone():
     ]
     assert taken.body.startswith("Acknowledged by desk at 12:01 CET.") and taken.urgency == "info"
     assert ended.body.startswith("12:03 CET, stock-7: Closed by desk as a false alarm (toaster).")
+
+
+@pytest.mark.parametrize("again_s", [100, 5000])
+def test_a_past_that_is_told_again_under_new_ids_pages_nobody_but_a_later_alarm_does(again_s):
+    story = [at(0), at(20, change="closed")]
+    retold = [(again_s, event) for _, event in (at(0), at(10, change="escalated"), story[1])]
+    sent = play([*story, *retold, at(again_s + 50, change="escalated")], until_s=again_s + 60)
+    assert [second for second, _, _ in sent] == [0, 20, again_s + 50]
+
+
+def test_who_was_told_that_rooms_still_wait_hears_when_none_does():
+    story = [at(0, room, origin_incident="a") for room in "abc"]
+    story += [
+        at(second, room, "acknowledged", origin_incident="a") for second, room in zip((10, 20, 30), "abc", strict=True)
+    ]
+    assert play(story) == [(0, "guard", "alarm"), (10, "guard", "acknowledged"), (30, "guard", "acknowledged")]

@@ -153,3 +153,9 @@ def test_cap_says_where_and_marks_a_walk_test():
     assert [parameters[name] for name in ("storey", "zone", "origin_room")] == ["L1", "east", "hall"]
     assert text(real, "areaDesc") == "room-a, storey L1, zone east, north"
     assert text(real, "instruction").endswith("at the back.") and text(test, "status") == "Test"
+
+
+def test_a_past_that_is_told_again_under_new_ids_does_not_follow_the_end():
+    router = Router(Webhook("desk", "http://127.0.0.1/"))
+    events = incident("a", "raised", 0), incident("a", "closed", 20), incident("a", "escalated", 10)
+    assert [bool(router.route(event)) for event in events] == [True, True, False]

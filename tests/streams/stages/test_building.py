@@ -48,7 +48,8 @@ def test_a_fault_that_also_blinds_a_room_with_no_zone_reaches_every_zone():
     ("area", "rooms"), [({"zone": "east"}, "abc"), ({"storey": "L2"}, "cd"), ({"zone": "east", "storey": "L2"}, "c")]
 )
 def test_maintenance_takes_a_zone_or_a_storey(area, rooms):
-    story = mall()
+    apart = {name: room | {"neighbours": []} for name, room in ROOMS.items()}
+    story = Story(sites={"default": SITE | {"rooms": apart}}).hear(*map(calm_before, ROOMS))
     begun = story.command("maintenance", until=iso(3600), **area)
     assert begun.rooms == list(rooms) and "until 2027-01-01 18:00 JST" in begun.reason
     story.restart().hear(*(fire(room, 0) for room in ROOMS))
@@ -70,6 +71,14 @@ def test_maintenance_takes_a_zone_or_a_storey(area, rooms):
 def test_an_area_that_is_not_there_is_refused(area, reason):
     notice = mall().command("maintenance", until=iso(3600), **area)
     assert not notice.applied and reason in notice.reason
+
+
+@pytest.mark.parametrize(("area", "marked"), [({"room": "b"}, False), ({"storey": "L1"}, True)])
+def test_maintenance_does_not_mute_a_fire_that_spreads_in_from_outside(area, marked):
+    story = mall()
+    assert story.command("maintenance", until=iso(3600), **area).applied
+    story.hear(fire("a", 0, 12), fire("b", 60))
+    assert {(event.origin_room, event.maintenance) for event in story.incidents if event.room == "b"} == {("a", marked)}
 
 
 def test_a_fire_keeps_its_origin_across_rooms_and_storeys_and_is_closed_at_once():
