@@ -9,7 +9,7 @@ import numpy as np
 from emberwatch.reports.history import History
 from schemas.channels import CHANNELS
 from schemas.config.settings import Config
-from schemas.events import Fault, IncidentEvent, Masses, Measurement, instant
+from schemas.events import EVERY_SITE, Fault, IncidentEvent, Masses, Measurement, instant
 from schemas.packing import Array
 from schemas.traces import Trace
 from streams.archive import BEFORE_S
@@ -137,15 +137,20 @@ def _changes(fire: list[list[IncidentEvent]]) -> list[Step]:
     kept = [events[0] for events in fire]
     for before, event in (pair for events in fire for pair in pairwise(events)):
         is_refresh = event.change == "updated" and event.readings_time != before.readings_time
+        is_refresh &= " lost" not in event.reason  # no field tells of a node that the fire may have destroyed
         if not is_refresh or (event.fire, event.nodes, event.floor) != (before.fire, before.nodes, before.floor):
             kept.append(event)
     return [Step(it.time, it.room, it.change, it.level, it.by, it.verified, it.reason) for it in kept]
 
 
 def _messages(history: History, rooms: list[RoomFire]) -> list[Step]:
+    """Those of an outage of the service too: they are its only record, and explain why others came late."""
     names, steps = {room.incident for room in rooms}, []
+    start_s = min(room.raised for room in rooms).timestamp() - BEFORE_S
+    end_s = max(room.closed.timestamp() if room.closed else history.end_s for room in rooms)
     for it in history.notices:
-        if names.isdisjoint([it.details.get("incident"), *it.details.get("incidents", ())]):
+        is_outage = it.kind == "told" and it.site == EVERY_SITE and start_s <= it.time.timestamp() <= end_s
+        if not is_outage and names.isdisjoint([it.details.get("incident"), *it.details.get("incidents", ())]):
             continue
         if it.kind == "told":
             what = "told" if it.details.get("delivered") else "not reached"

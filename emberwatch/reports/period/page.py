@@ -44,7 +44,7 @@ def _content(period: Period) -> dict[str, Any]:
         "tables": [
             *_faults(period, clock),
             _availability(period),
-            _overdue(period, clock),
+            *([_overdue(period, clock)] if _had_staff(period) else []),
             _grades(period),
         ],
     }
@@ -53,14 +53,25 @@ def _content(period: Period) -> dict[str, Any]:
 def _headline(period: Period) -> list[tuple[str, str, str]]:
     false, response = period.false_alarms, period.response
     answered = f"median; longest {_time(response.longest_s)}, {response.unanswered} of {response.calls} unanswered"
-    return [
+    # Nobody judges a replay's alarms, so the lower rate alone would always read 0.
+    rates = " to ".join(dict.fromkeys(map(_rate, (false.rate, false.rate_with_unjudged))))
+    figures = [
         ("Alarms", f"{period.alarms:,}", f"{false.count:,} false, {false.unjudged:,} with no verdict"),
         ("Warnings", f"{period.warnings:,}", f"{period.in_maintenance:,} more of either in maintenance"),
-        ("False alarms", _rate(false.rate), f"in 100 detector-years; budget {false.budget:g}"),
-        ("Time to acknowledge", _time(response.median_s), answered if response.calls else "no alarm called"),
+        ("False alarms", rates, f"in 100 detector-years; budget {false.budget:g}"),
         ("Availability", _share(period.heard_share), f"of {period.nodes:,} nodes"),
-        ("Overdue walk tests", f"{len(period.overdue_tests):,}", f"nodes; {period.walk_tests:,} tests in the period"),
     ]
+    if _had_staff(period):
+        figures += [
+            ("Time to acknowledge", _time(response.median_s), answered if response.calls else "no alarm called"),
+            ("Overdue walk tests", f"{len(period.overdue_tests):,}", f"nodes; tests made: {period.walk_tests:,}"),
+        ]
+    return figures
+
+
+def _had_staff(period: Period) -> bool:
+    """False for a replay of readings alone, in which nobody could answer an alarm or test a node."""
+    return not period.conventional or period.response.median_s is not None or period.walk_tests > 0
 
 
 def _bars(title: str, labels: list[str], counts: list[Count]) -> Bars:
@@ -74,8 +85,8 @@ def _counts(title: str, what: str, counts: list[Count]) -> Table:
 def _false_alarms(period: Period) -> Table:
     false = period.false_alarms
     note = (
-        f"In {period.detector_years:,.2f} detector-years, where the budget allows "
-        f"{false.budget * period.detector_years / 100:,.2f}. A short period proves little: see the upper bound."
+        f"In {_amount(period.detector_years)} detector-years, where the budget allows "
+        f"{_amount(false.budget * period.detector_years / 100)}. A short period proves little: see the upper bound."
     )
     rows = [
         ("Closed as a nuisance", false.count, _rate(false.rate)),
@@ -151,6 +162,10 @@ def _cut(whole: Table, most: int = MOST_ROWS) -> Table:
 
 def _time(seconds: float | None) -> str:
     return "none" if seconds is None else duration(seconds)
+
+
+def _amount(amount: float) -> str:
+    return "under 0.01" if amount < 0.01 else f"{amount:,.2f}"
 
 
 def _rate(rate: float | None) -> str:

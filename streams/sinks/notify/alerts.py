@@ -1,6 +1,6 @@
 """Events gathered into what a person is told about: one fire, however many rooms it has reached, or like faults."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from schemas.events import Fault, IncidentEvent
 from streams.closings import Closings
@@ -89,6 +89,8 @@ class Alerts:
             origin = f"{event.site} {event.kind}" if isinstance(event, Fault) else event.origin_incident or name
             alert = self._by_origin.get(origin)
             is_apart = alert and isinstance(event, Fault) and time_s - alert.changed_s > TOGETHER_S
+            if alert and (same := next((each for each in alert.open_members if _is_retold(each, event)), None)):
+                alert.members[name], is_apart = replace(same, latest=event), False
             if not alert or not alert.open_members or is_apart:
                 alert = self.by_name[name] = self._by_origin[origin] = Alert(name, origin)
             self._by_member[name] = alert
@@ -100,6 +102,14 @@ class Alerts:
             del self._by_member[name]
         if self._by_origin.get(alert.origin) is alert:
             del self._by_origin[alert.origin]
+
+
+def _is_retold(member: Member, event: IncidentEvent | Fault) -> bool:
+    """A gateway's last will and the silence of its nodes are two faults, but one piece of news."""
+    known = member.latest
+    if not (isinstance(event, Fault) and isinstance(known, Fault)):
+        return False
+    return bool(event.gateway) and event.gateway == known.gateway and set(event.nodes) <= set(known.nodes)
 
 
 def _pages(event: IncidentEvent | Fault) -> bool:

@@ -69,6 +69,19 @@ def fire(tmp_path_factory):
     return story.hear(series(130, 3, "far", base=FIRE))
 
 
+async def test_a_fires_timeline_tells_of_a_lost_node_and_of_an_outage():
+    story = RecordedStory(Config()).hear(calm_before("a"), series(0, 12, "a", base=FIRE), series(0, 60, "other"))
+    details = {"contact": "guard", "fault": "f", "delivered": True}
+    outages = [
+        Notice(id=name, kind="told", site="*", time=instant(START + second), reason=name, details=details)
+        for name, second in (("long before", -9000), ("during", 50))
+    ]
+    story.records.take(outages, story.beliefs)
+    record = await incident_report(story.records, story.config, story.alarms[0].incident)
+    assert [step.reason for step in record.timeline if step.who] == ["during"]
+    assert any("Node a lost" in step.reason for step in record.timeline)
+
+
 async def test_a_fires_record_holds_its_rooms_people_and_conditions(fire):
     record = await incident_report(fire.records, fire.config, fire.alarms[1].incident)
     assert [(it.room, it.delay_s, it.verdict) for it in record.rooms] == [("stock", 0, "fire"), ("<shop>", 60, "fire")]

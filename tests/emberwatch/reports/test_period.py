@@ -117,6 +117,8 @@ def test_a_shadow_week_counts_each_days_alarm(emberwatch, tmp_path):
     assert figures["conventional"]["both"] == 7 and figures["conventional"]["median_lead_s"] > 0
     assert figures["detector_years"] == pytest.approx(7 / 365.25, rel=0.01)
     days = [event["operations"]["alarms"] for event in events if event.get("operations")]
-    assert days == [1] * 7 and "Beside a conventional detector" in (tmp_path / "week.html").read_text()
+    page = (tmp_path / "week.html").read_text()
+    assert days == [1] * 7 and "Beside a conventional detector" in page
+    assert "<dd>0 to 36," in page and "Time to acknowledge" not in page  # nobody judges or answers a replay
     refusal = emberwatch("replay", tmp_path / "week.jsonl", "--report", tmp_path / "week.jsonl", status=2)
     assert "one of the inputs" in refusal.stderr

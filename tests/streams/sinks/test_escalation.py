@@ -240,3 +240,14 @@ def test_who_was_told_that_rooms_still_wait_hears_when_none_does():
         at(second, room, "acknowledged", origin_incident="a") for second, room in zip((10, 20, 30), "abc", strict=True)
     ]
     assert play(story) == [(0, "guard", "alarm"), (10, "guard", "acknowledged"), (30, "guard", "acknowledged")]
+
+
+@pytest.mark.parametrize(("nodes", "calls_s"), [(["a"], [0]), (["a", "b"], [0, 120])])
+def test_a_gateways_last_will_and_its_silence_are_one_message_unless_more_is_blind(nodes, calls_s):
+    def dead(second, name, change, nodes):
+        return second, fault(name, change, second, kind="dead-gateway", gateway="gw", nodes=nodes)
+
+    story = [dead(0, "will", "raised", ["a"]), dead(120, "silence", "raised", nodes)]
+    sent = play([*story, dead(200, "will", "cleared", ["a"]), dead(250, "silence", "cleared", nodes)], CHAIN[:1])
+    assert [second for second, _, news in sent if news != "ended"] == calls_s
+    assert [second for second, _, news in sent if news == "ended"] == [200] * (len(nodes) - 1) + [250]
