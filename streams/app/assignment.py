@@ -76,7 +76,7 @@ class Assignment:
         self._lags: dict[Partition, int] = {}
         self._written: dict[int, int] = {}  # how far we know each partition of the log to reach
         self._round_s = self._filled_round_s = 0.0
-        self._progressed_s = dict.fromkeys([*self._log_partitions, *self._sources[:1]], 0.0)
+        self._progressed_s: dict[Partition, float] = dict.fromkeys([*self._log_partitions, *self._sources[:1]], 0.0)
         self._unfinished, self._is_idle, self._is_open = 0, asyncio.Event(), False
         self._is_idle.set()
 

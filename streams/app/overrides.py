@@ -99,7 +99,7 @@ class Consumer(driver.Consumer):
 
     async def end_offsets(self, partitions: Collection[Partition]) -> dict[Partition, int]:
         """Not `highwaters`, which shares two tasks with commits and holds one while a partition has no leader."""
-        return await self._in_thread(self._client.end_offsets([TopicPartition(*each) for each in partitions]))
+        return dict(await self._in_thread(self._client.end_offsets([TopicPartition(*each) for each in partitions])))
 
     async def commit_offsets(self, offsets: Mapping[Partition, int]) -> bool:
         """False if the group has gone on without us. Faust's own commit crashes the app then (fault test: freeze)."""
