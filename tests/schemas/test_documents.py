@@ -1,26 +1,56 @@
-"""The manual's examples work, and it leaves no setting out."""
+"""The manual's examples and links work, and it leaves no setting, command or field out."""
 
 import re
 from pathlib import Path
+from typing import get_args
 
 import msgspec
 import pytest
+import typer
 
+from emberwatch.cli import app
+from schemas.commands import Command
 from schemas.config.loading import load_and_review
 from schemas.config.mqtt import Mqtt
 from schemas.config.section import Section
 from schemas.config.settings import Config
+from schemas.events import Event, FaultKind
 from tests.schemas.inputs import configured, decode, load, sample
 
 DOCS = Path(__file__).parents[2] / "docs"
-PAGES = {name: (DOCS / f"{name}.md").read_text() for name in ("configuration", "gateways", "files", "topics")}
+PAGES = {page.stem: page.read_text() for page in DOCS.glob("*.md")}
+MANUAL = "".join(PAGES.values())
 
 
 def examples(page, language):
     return re.findall(rf"```{language}\n(?!# telegraf|# chirpstack)(.*?)```", PAGES[page], re.DOTALL)
 
 
-@pytest.mark.parametrize("text", [text for page in PAGES for text in examples(page, "toml")])
+def undocumented(names):
+    return {name for name in names if not re.search(rf"[`.\[]{name}[`.\]]", MANUAL)}
+
+
+def fields(structs):
+    return {field.encode_name for struct in structs for field in msgspec.structs.fields(struct)}
+
+
+def commands(group):
+    for name, command in group.commands.items():
+        yield from (f"{name} {inner}" for inner in commands(command)) if hasattr(command, "commands") else [name]
+
+
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize(
+    "text", [text for page in ("configuration", "gateways", "files") for text in examples(page, "toml")]
+)
 def test_example_settings_are_valid(text):
     assert configured(text).mappings or configured(text).mqtt
 
@@ -34,10 +64,25 @@ def test_the_guides_settings_are_valid_together(tmp_path):
 
 
 def test_every_setting_is_documented():
-    manual = "".join(PAGES.values())
     sections = [each for each in (*Section.__subclasses__(), Mqtt) if each.__module__.startswith("schemas.config")]
-    keys = {field.name for section in sections for field in msgspec.structs.fields(section)}
-    assert Config in sections and not {key for key in keys if not re.search(rf"[`.\[]{key}[`.\]]", manual)}
+    assert Config in sections and not undocumented(fields(sections))
+
+
+def test_every_field_and_fault_is_documented():
+    assert not undocumented({*fields([*get_args(Event), *get_args(Command)]), *get_args(FaultKind)})
+
+
+def test_every_command_is_documented():
+    names = set(commands(typer.main.get_command(app)))
+    assert "sink notify" in names and not {name for name in names if not re.search(rf"(emberwatch |`){name}\b", MANUAL)}
+
+
+@pytest.mark.parametrize("page", sorted([*DOCS.glob("*.md"), *DOCS.parent.glob("*.md")]), ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
 def test_example_messages_and_files_are_read(tmp_path):
