@@ -1,5 +1,7 @@
 """The manual's examples and links work, and it leaves no setting, command or field out."""
 
+import importlib
+import pkgutil
 import re
 from pathlib import Path
 from typing import get_args
@@ -8,7 +10,7 @@ import msgspec
 import pytest
 import typer
 
-from emberwatch.cli import app
+import emberwatch.commands
 from schemas.commands import Command
 from schemas.config.loading import load_and_review
 from schemas.config.mqtt import Mqtt
@@ -73,7 +75,9 @@ def test_every_field_and_fault_is_documented():
 
 
 def test_every_command_is_documented():
-    names = set(commands(typer.main.get_command(app)))
+    for module in pkgutil.iter_modules(emberwatch.commands.__path__):
+        importlib.import_module(f"emberwatch.commands.{module.name}")
+    names = set(commands(typer.main.get_command(emberwatch.commands.app)))
     assert "sink notify" in names and not {name for name in names if not re.search(rf"(emberwatch |`){name}\b", MANUAL)}
 
 
