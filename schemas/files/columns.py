@@ -16,11 +16,13 @@ from schemas.channels import CHANNELS
 from schemas.config.inputs import Mapping, each
 from schemas.config.settings import Config
 from schemas.errors import InputError
+from schemas.files.places import Keys, keys_by_place, split_name
 from schemas.files.tables import Table
-from schemas.messages.keys import split_entity
+from schemas.files.times import time_parts
 from schemas.messages.mapping import Mapper
 from schemas.messages.values import Gauge
 from schemas.messages.vocabulary import CONVERSIONS, STEMS, TEMPERATURE_UNIT, UNKNOWN_UNIT, squash
+from schemas.messages.words import KEY_WORDS, words
 from schemas.names import quoted
 
 _USUAL_COLUMNS = {
@@ -32,10 +34,13 @@ _USUAL_COLUMNS = {
     "received": "received",
     "sequence": "sequence",
     # The long form has one value a row, and names what it is in another column.
-    "field": "field, entity id, metric, measurement, parameter, variable, channel, type, point, key, name, sensor",
+    "field": "field, entity id, metric, measurement, parameter, quantity, variable, channel, type, point, point name, "
+    "key, name, sensor, unit, units",
     "value": "value, state, reading",
     "unit": "unit, units, unit of measurement",
 }
+# With no node column, the first of these that is filled and varies tells the nodes apart.
+_LIKE_NODES = "serial number, serial, mac address, mac, dev eui, logger, sensor name, location, room, zone"
 
 
 class Source(msgspec.Struct):
@@ -53,6 +58,7 @@ class Layout(msgspec.Struct):
     sources: list[Source]
     status: dict[str, str]  # the columns or fields that hold bits or are nearly a channel, each with its key
     nodes: dict[str, str] = {}  # by field, where it names the node too, as `sensor.hall_smoke` does
+    place: str | None = None  # in a table with columns for several places; "" for the columns that name none
 
     @property
     def has_channel(self) -> bool:
@@ -76,13 +82,13 @@ def layouts(table: Table, config: Config) -> Iterator[tuple[Table, Layout]]:
         wanted = np.ones(len(table), bool)
         for column, value in mapping.only.items():
             wanted &= table.equals(column, value) if mapping.files or column in table else True
-        yield table.take(wanted), _required(table, _layout(table, Mapper(mapping)))
+        yield from ((table.take(wanted), layout) for layout in _required(table, _layouts(table, Mapper(mapping))))
         if wanted.all():
             return
         table, declined = table.take(~wanted), declined or mapping
     if not declined:
-        yield table, _required(table, _layout(table, Mapper(Mapping())))
-    elif (layout := _layout(table, Mapper(replace(declined, node=None, room=None, channels={})))).long:
+        yield from ((table, layout) for layout in _required(table, _layouts(table, Mapper(Mapping()))))
+    elif (layout := _layouts(table, Mapper(replace(declined, node=None, room=None, channels={})))[0]).long:
         yield table, layout  # a mapping for one of an export's sensors must not lose the others
 
 
@@ -96,25 +102,54 @@ def _fits(table: Table, mapping: Mapping) -> bool:
     return bool(found) and all(found) if mapping.topic else not found or any(found)
 
 
-def _layout(table: Table, mapper: Mapper) -> Layout:
+def _layouts(table: Table, mapper: Mapper) -> list[Layout]:
     found = {}
     for part, usual in _USUAL_COLUMNS.items():
         names = [*each(getattr(mapper.mapping.paths, part, None)), *usual.split(", ")]
         found[part] = list(filter(None, map(table.name_of, names)))
     found["time"] += [column for column in table.columns if re.match(r"(date ?)?time(stamp)?\b(?! ?zone)", column)]
     parts = {part: columns[0] for part, columns in found.items() if columns and part != "field"}
-    wide = _wide_layout(table, mapper, parts)
-    if "value" not in parts or (wide.has_channel and "_field" not in table.columns):
+    if "time" in parts or "received" not in parts:
+        parts |= time_parts(table, parts.get("time"))
+    if "node" not in parts and "entity_id" not in table:
+        parts |= _node_part(table, mapper)
+    wide = _wide_layouts(table, mapper, parts)
+    if "value" not in parts or (wide[0].has_channel and "_field" not in table.columns):
         return wide
     candidates = (_long_layout(table, mapper, parts | {"field": column}) for column in found["field"])
-    return next((layout for layout in candidates if layout.has_channel or layout.parts["field"] == "_field"), wide)
+    return next(([layout] for layout in candidates if layout.has_channel or layout.parts["field"] == "_field"), wide)
 
 
-def _wide_layout(table: Table, mapper: Mapper, parts: dict[str, str]) -> Layout:
+def _node_part(table: Table, mapper: Mapper) -> dict[str, str]:
+    for column in filter(None, map(table.name_of, () if mapper.mapping.node else _LIKE_NODES.split(", "))):
+        if not table.cells(column).null_count() and table.cells(column).n_unique() > 1:
+            return {"node": column}
+    return {}
+
+
+def _wide_layouts(table: Table, mapper: Mapper, parts: dict[str, str]) -> list[Layout]:
+    columns = [column for column in table.columns if parts.get("value") == column or column not in parts.values()]
+    columns = [column for column in columns if not _is_limit(column, table.firsts.get(column, ""))]
+    if mapper.mapping.channels or ("value" in parts and "unit" in parts):
+        return [_wide_layout(table, mapper, parts, dict(zip(columns, columns, strict=True)))]
+    by_place = keys_by_place(table, columns, has_nodes="node" in parts or bool(mapper.mapping.node))
+    found = {place: _wide_layout(table, mapper, parts, keys) for place, keys in by_place.items()}
+    if len(found) == 1:
+        return [found[""]]
+    return [replace(layout, place=place) for place, layout in found.items() if layout.has_channel] or [found[""]]
+
+
+def _is_limit(column: str, first: str) -> bool:
+    """Loggers repeat their thresholds in each row, under "High Alarm"."""
+    has_number = re.fullmatch(r"-?[\d.,]+", first) and first not in ("0", "1")
+    return bool(has_number) and any(words(column)[:2] == [word, "alarm"] for word in KEY_WORDS["hot"])
+
+
+def _wide_layout(table: Table, mapper: Mapper, parts: dict[str, str], keys: Keys) -> Layout:
     gauges, listed = _listed_gauges(mapper, table.columns), mapper.mapping.listed
     taken, usual = {gauge.channel for _, gauge in gauges}, defaultdict(list)
-    for column in table.columns:
-        if (gauge := mapper.usual(column)) and (gauge.channel not in taken or gauge.unit == UNKNOWN_UNIT):
+    for column, key in keys.items():
+        if (gauge := mapper.usual(key)) and (gauge.channel not in taken or gauge.unit == UNKNOWN_UNIT):
             usual["" if gauge.unit == UNKNOWN_UNIT else gauge.channel].append((column, gauge))
     for channel, found in usual.items():
         if channel in CHANNELS:
@@ -129,18 +164,20 @@ def _wide_layout(table: Table, mapper: Mapper, parts: dict[str, str]) -> Layout:
             names = (TEMPERATURE_UNIT,)
         unit_column = next(filter(None, map(table.name_of, names)), None)
         sources.append(Source(column, _with_unit_row(table, column, gauge), unit_column=unit_column))
-    others = [column for column in table.columns if parts.get("value") == column or column not in parts.values()]
-    return Layout(mapper, parts, sources, _status(mapper, dict(zip(others, others, strict=True)), sources))
+    return Layout(mapper, parts, sources, _status(mapper, keys, sources))
 
 
 def _long_layout(table: Table, mapper: Mapper, parts: dict[str, str]) -> Layout:
     if parts.get("node") == parts["field"]:
         del parts["node"]
+        parts |= _node_part(table, mapper)
     fields, nodes, keys = table.distinct(parts["field"]), {}, {}
     gauges = dict(_listed_gauges(mapper, fields))
     for field in (field for field in fields if field not in gauges):  # such as Home Assistant's sensor.hall_smoke_2
-        place, keys[field] = split_entity(field)
-        if "node" in parts:
+        place, keys[field] = split_name(field)
+        if parts["field"] == parts.get("unit"):
+            keys[field] = f"temperature {field}" if squash(field) in ("c", "f", "degc", "degf") else ""
+        elif "node" in parts:
             keys[field] = re.sub(r"^(binary_)?sensor\.", "", field)
         elif place:
             nodes[field] = place
@@ -186,23 +223,24 @@ def _guess(name: str) -> tuple[str | None, str]:
     >>> _guess("Value (°F)"), _guess("north co_raw"), _guess("lux")
     (('temperature_c', 'f'), ('co_ppm', ''), (None, ''))
     """
-    words = [squash(word) for word in re.split(r"[\s_()\[\],]+|(?<!\d)\.|(?=°)", name)]
-    channel = next((channel for word in words for channel in CHANNELS if word in STEMS[channel]), None)
+    pieces = [squash(word) for word in re.split(r"[\s_()\[\],]+|(?<!\d)\.|(?=°)", name)]
+    channel = next((channel for word in pieces for channel in CHANNELS if word in STEMS[channel]), None)
     channel = channel or ("temperature_c" if re.search(r"°\s?[cf]\b", name, re.IGNORECASE) else None)
-    return channel, next((word for word in words if channel and word in CONVERSIONS[channel]), "")
+    return channel, next((word for word in pieces if channel and word in CONVERSIONS[channel]), "")
 
 
-def _required(table: Table, layout: Layout) -> Layout:
+def _required(table: Table, found: list[Layout]) -> list[Layout]:
+    layout = found[0]
     if not layout.has_channel and not layout.long:
         raise _needs_mapping(table, layout.parts, "no column is a known channel, such as temperature_c or smoke_pct_m")
     if "time" not in layout.parts and "received" not in layout.parts:
         raise _needs_mapping(table, layout.parts, "there is no time column")
-    return layout
+    return found
 
 
 def _needs_mapping(table: Table, parts: dict[str, str], problem: str) -> InputError:
     """An error that proposes the mapping, as far as the names and the first row show it."""
-    firsts = {column: cell for column, cell in zip(table.header.names, table.row(0), strict=False) if column and cell}
+    firsts = table.firsts
     times = [column for column, cell in firsts.items() if re.search(r"\d:\d\d|^\d{10,}$", cell)]
     settings = {"files": json.dumps(escape(table.path.name), ensure_ascii=False)}
     if "time" not in parts:

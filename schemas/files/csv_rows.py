@@ -1,9 +1,7 @@
 """A table's rows as readings."""
 
-import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from zoneinfo import available_timezones
 
 import numpy as np
 import polars as pl
@@ -17,6 +15,7 @@ from schemas.files.columns import Layout, layouts
 from schemas.files.csv_values import read_flags, read_values
 from schemas.files.rows import PART, Catalogue, Timeline, new_rows, node_of
 from schemas.files.tables import Table
+from schemas.files.times import joined, stated_zone
 from schemas.frames import NO_SEQUENCE
 from schemas.messages.batch import Names
 from schemas.messages.reading import MAX_SEQUENCE
@@ -75,7 +74,7 @@ class TableReader:
             "the row has no node": np.array([not key[1] for key in names])[sender],
             f"the node's or site's name is longer than {MAX_NAME_LENGTH} characters": long_site_or_node[sender],
             _UNTIMED: untimed & ~is_node[sender],
-            "no known channel has a value": blank & (not layout.long),  # an export holds other fields too
+            "no known channel has a value": blank & (not layout.long and layout.place is None),  # others may have
         }
         for column, value in layout.mapper.mapping.refuse.items():
             if column in table:
@@ -99,16 +98,14 @@ class TableReader:
         if part not in layout.parts:
             return np.full(len(table), np.nan)
         column = layout.parts[part]
-        cells = table.cells(column)
-        if "date" in table and cells.head(20).str.contains(r"^\d\d?:\d\d").any():
-            cells = table.cells("date") + " " + cells
-        time_s, local = table.stamps(column, cells)
+        time_s, local = table.stamps(column, joined(table, layout.parts) if part == "time" else None)
         time_s[np.isinf(time_s)] = np.nan
-        if offset := re.search(r"(?:gmt|utc) ?([-+])(\d\d?):?(\d\d)?", column):
-            time_s[local] -= int(f"{offset[1]}1") * (3600 * int(offset[2]) + 60 * int(offset[3] or 0))
+        stated = stated_zone(table, column, layout.parts) if local.any() else None
+        if isinstance(stated, int):
+            time_s[local] -= stated
         elif local.any():
             clocks = self._timeline.stamp_clocks if part == "time" else self._timeline.received_clocks
-            fixed = layout.mapper.mapping.time_zone or _zone_in(column)
+            fixed = layout.mapper.mapping.time_zone or stated
             zones = np.array([fixed or self._config.site(key[0]).time_zone for key in names])
             nodes = np.array([hash(key[:2]) for key in names])
             for zone in np.unique(zones).tolist():
@@ -123,9 +120,10 @@ class TableReader:
 def _senders(table: Table, layout: Layout) -> tuple[list[Names], Array]:
     """The distinct sites, nodes, rooms and gateways, and each row's place among them."""
     mapping, parts = layout.mapper.mapping, layout.parts
-    if "node" not in parts and not layout.nodes:
+    if "node" not in parts and not layout.nodes and layout.place is None:
         _require_one_node(table, layout)
-    node = mapping.node or ("" if "node" in parts else (table.header.sheet or node_of(table.path))[:MAX_NAME_LENGTH])
+    node = layout.place or mapping.node
+    node = node or ("" if "node" in parts else (table.header.sheet or node_of(table.path))[:MAX_NAME_LENGTH])
     defaults = dict(zip(_NAMES, (mapping.site or DEFAULT_SITE, node, mapping.room or "", ""), strict=True))
     cells = {part: table.cells(parts[part]).fill_null(defaults[part]) for part in _NAMES if part in parts}
     if layout.nodes:
@@ -136,14 +134,6 @@ def _senders(table: Table, layout: Layout) -> tuple[list[Names], Array]:
     sender = given.join(distinct, on=given.columns, how="left", maintain_order="left")["index"].to_numpy()
     columns = [distinct[part].to_list() if part in given else [defaults[part]] * len(distinct) for part in _NAMES]
     return list(zip(*columns, strict=True)), sender
-
-
-def _zone_in(column: str) -> str | None:
-    """The time zone that a header names, as in `Time (Europe/Berlin)`."""
-    if re.search("utc|gmt", column):
-        return "UTC"
-    named = re.search(r"(?<=\()[\w/]{3,}(?=\))", column)
-    return named and next((zone for zone in available_timezones() if zone.lower() == named[0]), None)
 
 
 def _if_short(name: str) -> str:

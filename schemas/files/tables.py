@@ -23,6 +23,7 @@ from schemas.packing import Array
 from schemas.times import DAY_S
 
 _SERIAL_OF_1970, _SERIAL_DAYS = 25_569, (10_000, 73_051)  # a spreadsheet's count of days, from 1927 to 2100
+_FIRST_ROWS = 20  # that show what a column holds
 _MINUTES = r"^(?<hour>[^:]*[ T]\d\d?):(?<minutes>[0-5]\d)(?::(?<seconds>[0-5]\d(?:\.\d+)?))?(?<zone>[^\d:,].*)?$"
 _DECIMAL_MARK = r"^[-+]?(\d+M(\d\d?|\d{4,})|(0|\d{4,})M\d+|\d+(G\d{3})+M\d+)([eE][-+]?\d+)?[^\d.,]*$"
 
@@ -35,6 +36,8 @@ class Table:
         self.day_first: bool | None = None
         self.time_zone: str | None = None  # tells what an abbreviation such as CST means
         self._columns = cells.columns
+        firsts = (next(iter(column.head(_FIRST_ROWS).drop_nulls()), "") for column in cells.columns)
+        self.firsts = {name: cell for name, cell in zip(cells.header.names, firsts, strict=False) if name and cell}
         self._places: dict[str, list[int]] = {}
         for place, name in enumerate(cells.header.names):
             self._places.setdefault(name, []).append(place)

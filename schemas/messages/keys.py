@@ -23,7 +23,7 @@ _LONG_WORDS = ("temperature", "humidity", "smoke", "obscuration", "monoxide", "b
 _KNOWN = UNIT_WORDS.union(_CHANNEL_OF, *(listed for name, listed in KEY_WORDS.items() if name != "misspelt"))
 _HAZARD_OR_ALARM = KEY_WORDS["fire"] | KEY_WORDS["heat"] | KEY_WORDS["danger"] | KEY_WORDS["alarm"]
 _OF_A_BIT = _HAZARD_OR_ALARM | KEY_WORDS["sensed"] | KEY_WORDS["state"] | KEY_WORDS["bit"] | KEY_WORDS["level"]
-_ELSEWHERE = KEY_WORDS["not_air"] | KEY_WORDS["other"] | KEY_WORDS["settings"]
+ELSEWHERE = KEY_WORDS["not_air"] | KEY_WORDS["other"] | KEY_WORDS["settings"]
 _OF_THE_DEVICE = KEY_WORDS["fault"] | KEY_WORDS["test"] | KEY_WORDS["battery"] | KEY_WORDS["low"]
 _BEGINS_A_KEY = {*_CHANNEL_OF, *_HAZARD_OR_ALARM, *_OF_THE_DEVICE, *KEY_WORDS["hot"], "carbon", "relative", "air"}
 
@@ -81,7 +81,7 @@ def split_entity(entity: str) -> tuple[str, str]:
     options, before = [], ""
     for part in re.finditer(r"[^\W_]+", name):
         first, key = next(iter(words(name[part.start() :])), ""), name[part.start() :]
-        if first in _BEGINS_A_KEY and not (before in _ELSEWHERE and meaning(key).channel not in ("", "smoke_pct_m")):
+        if first in _BEGINS_A_KEY and not (before in ELSEWHERE and meaning(key).channel not in ("", "smoke_pct_m")):
             rank = 0 if meaning(key).channel else 1 if first in _OF_THE_DEVICE else 2
             options += [(rank, part.start())] if any(meaning(key)) else []
         before = part[0].lower()

@@ -19,7 +19,7 @@ LATEST_S = 1e11  # the year 5138; as milliseconds it is 1973
 _SPELLED = re.compile(
     r"(?:[A-Z]{3}(?:[A-Z]*day)?,? (?=\w+[-./ ]\w+[-./, ]+\d+(?:$|[T, ])))?"  # a weekday
     r"(?P<day>\w{1,9}[-./ ] ?\w{1,9}[-./, ] ?\d{1,4})"
-    r"(?:(?:T|,? +)(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:[.,]\d+)?)?)\s?(?P<half>[AP]M)?"
+    r"(?:(?:T|,? +)(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:[.,]\d+)?)?)\s?(?:(?P<half>[AP])\.? ?M\.?)?"
     r" ?(?P<zone>Z|[A-Z]{3,4})?(?P<offset>[-+]\d\d(?::?\d\d)?)?(?: [A-Z]{3,4})?)?",
     re.IGNORECASE,
 )
@@ -42,7 +42,7 @@ def parse_stamp(text: str, day_first: bool | None = None, time_zone: str | None 
     if found:
         hour, day = int(found["hour"] or 0), _day(found["day"], day_first)
         if found["half"]:
-            hour = hour % 12 + 12 * (found["half"].upper() == "PM")
+            hour = hour % 12 + 12 * (found["half"].upper() == "P")
         offset = found["offset"] or (found["zone"] and offset_of(found["zone"].upper(), day.year, time_zone)) or ""
         text = f"{day}T{hour:02}{found['rest'] or ''}{offset}"
     with suppress(ValueError):

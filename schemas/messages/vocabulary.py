@@ -76,7 +76,8 @@ USUAL_NAMES: dict[str, tuple[str, str]] = {  # squashed name: channel, and the u
         for unit in (*CONVERSIONS[channel], *(() if channel in VOCABULARY["units"]["required"] else ("",)))
     },
     **{
-        name + unit: ("temperature_c", unit or name)
+        stem + name + unit: ("temperature_c", unit or name)
+        for stem in ("", *STEMS["temperature_c"])
         for name in VOCABULARY["units"]["temperature_alone"]
         for unit in ("", *CONVERSIONS["temperature_c"])
     },

@@ -125,7 +125,7 @@ def test_a_header_may_say_where_its_times_are(saved, header, cell):
 
 
 def test_an_error_proposes_a_mapping_that_reads_the_file(saved):
-    path = saved('Zeit,"Wert ""Lager"" (°F)",Nr\n2026-11-05 14:30,77,1\n', "bms[1].csv")
+    path = saved('Zeit,"Wert ""Lager"" (°F)",Nr\n1793889000,77,1\n', "bms[1].csv")
     with pytest.raises(InputError) as raised:
         load(path)
     rows, _ = load(path, settings=str(raised.value).partition("\n\n")[2])
@@ -166,7 +166,7 @@ def test_own_columns_go_through_a_mapping(saved):
         names | {"time": T, "smoke_pct_m": 1.5, "device_alarm": 0},
         names | {"time": T + 60, "smoke_pct_m": 9, "device_alarm": 1},
     ]
-    with pytest.raises(InputError, match="there is no time column.*Rename them"):
+    with pytest.raises(InputError, match="may have the day or the month first"):
         load(saved(content, "other.csv"), settings=OWN_COLUMNS)
 
 

@@ -101,7 +101,7 @@ FLAGS = [
     ({"battery_state": "low"}, "low-battery"),
     ({"Volt": "2.4(low battery)"}, "low-battery"),
     ({"tempreature": 22}, "misnamed"),
-    ({"temperatur": "22.5"}, "misnamed"),
+    ({"temprature": "22.5"}, "misnamed"),
     ({"smok_pct_m": 9}, "misnamed"),
     ({"co_pmm": 9}, "misnamed"),
     ({"smoke_density": 9}, "misnamed"),
