@@ -1,12 +1,15 @@
 """Events gathered into what a person is told about: one fire, however many rooms it has reached, or like faults."""
 
+from collections import OrderedDict
 from dataclasses import dataclass, field, replace
 
 from schemas.events import Fault, IncidentEvent
+from streams.bounded import remember
 from streams.closings import Closings
 from streams.sinks.filters import is_muted
 
 TOGETHER_S = 60  # a site's faults of one kind that follow each other so closely most likely have one cause
+REMEMBERED_IDS = 50_000
 
 
 @dataclass
@@ -77,14 +80,16 @@ class Alerts:
         self._by_member: dict[str, Alert] = {}
         self._by_origin: dict[str, Alert] = {}
         self._closings = Closings()
+        self._passed_over: OrderedDict[str, None] = OrderedDict()  # a repeat of one must not undo a later real alarm
 
     def take(self, event: IncidentEvent | Fault, time_s: float) -> None:
         """`time_s` is when the event was published: its own time may be that of an old reading."""
-        if not self._closings.admit(event):
+        if not self._closings.admit(event) or event.id in self._passed_over:
             return
         name = event.fault if isinstance(event, Fault) else event.incident
         if name not in self._by_member:
             if not _pages(event):
+                remember(self._passed_over, event.id, None, REMEMBERED_IDS)
                 return
             origin = f"{event.site} {event.kind}" if isinstance(event, Fault) else event.origin_incident or name
             alert = self._by_origin.get(origin)

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from schemas.config.outputs import Webhook
 from schemas.events import Fault, IncidentEvent
+from streams.bounded import remember
 from streams.closings import Closings
 from streams.sinks.delivery import Priority
 from streams.sinks.filters import Sendable, covers, is_muted, is_not_watching
@@ -36,15 +37,13 @@ class Router:
         """Nothing for a repeat or an unwanted event. Once an incident has passed, only `changes` filters its rest."""
         subject, last = _subject(event)
         is_first = subject not in self._sent
-        if (
-            not self._closings.admit(event)
-            or (subject, event.id) in self._seen
-            or (is_first and not self._wants(event))
-        ):
+        if not self._closings.admit(event) or (subject, event.id) in self._seen:
             return None
-        self._seen[subject, event.id] = None
-        if len(self._seen) > REMEMBERED_IDS:
-            self._seen.popitem(last=False)
+        is_unwanted = is_first and not self._wants(event)
+        if not is_unwanted or isinstance(event, IncidentEvent):  # its repeat would pass once a later event has
+            remember(self._seen, (subject, event.id), None, REMEMBERED_IDS)
+        if is_unwanted:
+            return None
         earlier = self._sent.pop(subject, ())
         is_wanted = self._wants_change(event, is_first)
         if not last:

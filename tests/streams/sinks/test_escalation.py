@@ -251,3 +251,10 @@ def test_a_gateways_last_will_and_its_silence_are_one_message_unless_more_is_bli
     sent = play([*story, dead(200, "will", "cleared", ["a"]), dead(250, "silence", "cleared", nodes)], CHAIN[:1])
     assert [second for second, _, news in sent if news != "ended"] == calls_s
     assert [second for second, _, news in sent if news == "ended"] == [200] * (len(nodes) - 1) + [250]
+
+
+@pytest.mark.parametrize("mark", ["test", "maintenance"])
+def test_a_repeat_of_what_paged_nobody_does_not_undo_the_real_alarm_that_followed(mark):
+    muted = [at(0, **{mark: True}), at(5, change="acknowledged", **{mark: True})]
+    sent = play([*muted, at(10, change="escalated"), *((20, event) for _, event in muted)])
+    assert sent == [(10, "guard", "alarm"), (130, "supervisor", "alarm")]

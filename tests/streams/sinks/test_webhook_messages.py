@@ -159,3 +159,8 @@ def test_a_past_that_is_told_again_under_new_ids_does_not_follow_the_end():
     router = Router(Webhook("desk", "http://127.0.0.1/"))
     events = incident("a", "raised", 0), incident("a", "closed", 20), incident("a", "escalated", 10)
     assert [bool(router.route(event)) for event in events] == [True, True, False]
+
+
+def test_a_repeat_of_what_was_filtered_out_does_not_follow_the_real_alarm():
+    router, test = Router(Webhook("desk", "http://127.0.0.1/")), incident("a", "raised", 0, test=True)
+    assert [bool(router.route(event)) for event in (test, incident("a", "escalated", 10), test)] == [False, True, False]
