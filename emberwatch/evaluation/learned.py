@@ -15,6 +15,7 @@ from models.simulation import malls
 from models.simulation.scenes import Dice
 from schemas.commands import Inspect
 from schemas.config.settings import Config
+from schemas.config.sites import Node, Site
 from schemas.events import Notice, onset_of
 from schemas.frames import Frame, Request
 from schemas.names import DEFAULT_SITE
@@ -53,10 +54,12 @@ def evaluate_learned(
     report: Report = silent,
 ) -> Learned:
     """Each trial starts from the same learned state, and `one_offs` happen in the still rooms."""
-    dice, config = Dice((seed, 100)), Config(detection=setup.detection)
+    dice, names = Dice((seed, 100)), [*map(str, range(rooms))]
+    listed = {f"{room} own": Node(room=room, interval_s=malls.CALM_EVERY_S) for room in names}
+    config = Config(detection=setup.detection, sites={DEFAULT_SITE: Site(nodes=listed)})
     hours, busy = malls.OpeningHours.drawn(dice), max(round(BUSY_SHARE * rooms), 1)
     happened = [malls.happenings(malls.any_habits(dice) * (k < busy), hours, DAYS, dice) for k in range(rooms)]
-    nodes, names = [Series("own", *malls.readings(each, DAYS, dice)) for each in happened], [*map(str, range(rooms))]
+    nodes = [Series("own", *malls.readings(each, DAYS, dice)) for each in happened]
     report("Watching a simulated mall", 0, 5)
     pipeline = SitePipeline(DEFAULT_SITE, config, setup.detector)
     watched = play(pipeline, nodes, names, np.full(rooms, START_S))
@@ -73,9 +76,12 @@ def evaluate_learned(
             played += play(resumed, some, chosen, np.full(len(some), shift_s // 1))
         return played
 
-    places = []
-    for kind, among, nuisances in (("still", names[busy:], one_offs), ("busy", names[:busy], ())):
-        for when, of_day_s in (("closed", (hours.midday_s + DAY_S / 2) % DAY_S), ("open", hours.midday_s)):
+    places: list[Place] = []
+    times_s = {"closed": (hours.midday_s + DAY_S / 2) % DAY_S, "open": hours.midday_s}
+    for kind, group, nuisances in (("still", names[busy:], one_offs), ("busy", names[:busy], ())):
+        # An alarm that nobody has closed would pass for the trial's own.
+        among = [room for room in group if room not in pipeline.decision.state.ledger.open]
+        for when, of_day_s in times_s.items() if among else ():
             report("Watching a simulated mall", len(places) + 1, 5)
             at_s = START_S + (DAYS + 1) * DAY_S + of_day_s
             results = Results(

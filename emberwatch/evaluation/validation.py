@@ -69,7 +69,7 @@ def cross_validate(
     )
     # In this order, each fold gets its share of every kind of test.
     usable = sorted(prepared(recordings, evaluation.left_out), key=lambda r: (r.is_fire, r.folder, r.kind, r.setting))
-    chosen = {source: SOURCES[source] for source in sources}
+    chosen: dict[str, Learner] = {source: SOURCES[source] for source in sources}
     learners = SOURCES | _RIVALS if compare else chosen
     line_up = [(name,) for name in sorted(learners)] + _FUSIONS if compare else []
     for fold in range(folds):

@@ -48,7 +48,8 @@ def learn_day(week: Array, weekday: int, day: Array) -> None:
 
 def estimate(week: Array, nodes: float, false_alarms_a_node_year: float) -> Estimate:
     """`nodes` is how many the site has lately had."""
-    period = _periods(*(week[:, count].sum(axis=1, dtype=float) for count in (ACTIVE_HOURS, NODE_HOURS)), nodes)
+    of_site = week.sum(axis=2, dtype=float)
+    period = _periods(of_site[:, ACTIVE_HOURS], of_site[:, NODE_HOURS], nodes)
     in_period = np.array([period == QUIET, period == ACTIVE], float)
     node_hours, _, faint, surprises, _ = np.einsum("dcgh,pdh->cgp", week, in_period)
     node_years = node_hours / _YEAR_H

@@ -17,7 +17,7 @@ HABITS = (
     *("warm air", "door heater", "oven door", "steam", "aerosol spray", "vaping"),
     *("frying", "burnt toast", "gas burners", "tobacco", "diesel exhaust", "petrol exhaust"),
 )
-_CALM_EVERY_S, _EVENT_EVERY_S, _CLEARS_S = 300.0, 10.0, 600.0  # nodes report on change
+CALM_EVERY_S, _EVENT_EVERY_S, _CLEARS_S = 300.0, 10.0, 600.0  # nodes report on change
 
 Happening = tuple[float, Scene]  # with when it begins
 
@@ -55,7 +55,7 @@ def happenings(
 
 def readings(happened: Sequence[Happening], days: float, dice: Dice) -> tuple[Array, Array]:
     """The times and values of a room's node."""
-    calm_s = np.arange(dice.between(0, _CALM_EVERY_S) // 1, days * DAY_S, _CALM_EVERY_S)
+    calm_s = np.arange(dice.between(0, CALM_EVERY_S) // 1, days * DAY_S, CALM_EVERY_S)
     spans_s = [np.arange(at_s // 1 - 60, at_s + it.duration_s + _CLEARS_S, _EVENT_EVERY_S) for at_s, it in happened]
     time_s = np.unique(np.concatenate([calm_s, *spans_s]))
     time_s = time_s[(time_s >= 0) & (time_s < days * DAY_S)]

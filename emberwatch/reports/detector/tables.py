@@ -126,11 +126,13 @@ def _false_alarms(quiet: Sequence[QuietOutcome]) -> Table:
 
 def _learned(learned: Learned) -> Iterator[Table]:
     folders = _by_folder(learned.places[0].results.fires)
-    rows = [["place", "alarm belief", *folders, "missed", "nodes behind", "one-offs alarmed", "expected"]]
+    rows = [
+        ["place", "alarm belief", *folders, "missed", "nodes behind", "before ignition", "one-offs alarmed", "expected"]
+    ]
     for place in learned.places:
         results, rate = place.results, place.expected_per_100_node_years
         alarmed, cases = (_total(results.quiet, count) for count in ("above_floor_nodes", "nodes"))
-        cells = [*_brief(results)[: len(folders) + 2], f"{alarmed} of {cases}" if cases else "-"]
+        cells = [*_brief(results)[: len(folders) + 3], f"{alarmed} of {cases}" if cases else "-"]
         rows.append([place.name, f"{place.alarm_belief:g}", *cells, "-" if rate is None else f"{rate:g}"])
     yield Table(
         f"After {DAYS} days in a simulated mall of {learned.rooms} rooms",

@@ -64,6 +64,11 @@ def test_a_kitchen_takes_every_hard_nuisance_calmly_and_other_rooms_take_mist_an
     assert len(in_chamber) == 11 and all(quiet.warnings and not quiet.alarms for quiet in in_chamber)
 
 
+def test_fires_that_only_a_voc_sensor_sees_warn(recordings):
+    fires = measure([recording for recording in recordings if "nazir" in recording.file]).fires
+    assert len(fires) == 8 and all(0 < fire.warning_s < np.inf for fire in fires)
+
+
 def test_home_fires_stretched_over_eight_hours_still_alarm(scored):
     for fire in (recording for recording in scored if recording.folder == "home-fires"):
         stretch = 8 * 3600 / (fire.nodes[0].time_s[-1] - fire.ignition_s)

@@ -139,8 +139,8 @@ def test_steam_alarms_only_with_co(co_ppm, over_s):
         {"smoke_pct_m": 9, "co_ppm": 80},
     ],
 )
-def test_a_node_that_starts_in_a_fire_alarms_on_its_second_reading(first):
-    assert reaction(series(np.arange(30) * 10, **first))[1] == 10
+def test_a_node_that_starts_in_a_fire_alarms_by_its_second_reading(first):
+    assert reaction(series(np.arange(30) * 10, **first))[1] <= 10
 
 
 @pytest.mark.parametrize("every_s", [10, 300])

@@ -115,7 +115,7 @@ class Sensitivity:
                 records["spoiled"][self._rooms.slot(room)] = True
         spoiled = records["spoiled"][slots].tolist()
         ended = habits.end_days(records, slots, now_s)
-        showed = ended["peaks"].any(axis=1).tolist()
+        showed = (ended["peaks"].max(axis=1) > 0).tolist()
         for place, slot in enumerate(slots.tolist()):
             if showed[place] or names[slot] in known:
                 days = known.get(names[slot], ended[:0])

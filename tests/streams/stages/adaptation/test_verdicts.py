@@ -248,7 +248,7 @@ def test_a_fire_over_eight_hours_alarms_no_later_in_a_taught_room():
 
 
 def test_an_excursion_in_too_many_rooms_at_once_is_not_quieted(monkeypatch):
-    monkeypatch.setattr("streams.stages.decision.adaptation.stage.MOST_SPELLS", 3)
+    monkeypatch.setattr("streams.stages.decision.adaptation.stage.MOST_EXCURSIONS", 3)
     mall, scene = taught(), fumes()
     for count, expected in ((3, 0), (4, 4)):
         rooms, fork = [f"shop {number}" for number in range(count)], mall.fork()
@@ -279,7 +279,8 @@ def test_a_reset_room_forgets_everything():
     mall = taught()
     mall.happen("cafe", fumes())
     assert "has forgotten its normal and" in mall.ask(Reset, room="cafe").reason
-    assert not any(mall.learned("cafe").values())
+    learned = mall.learned("cafe")
+    assert not learned.pop("sensitivity")["habits"] and not any(learned.values())
     assert mall.happen("cafe", fumes())
 
 
