@@ -131,7 +131,7 @@ def test_evaluation_prints_tables_and_writes_a_page_that_stands_alone(emberwatch
         float(belief) <= 0.9 and float(gain[:-1]) > 1 and missed == "0" for _, belief, gain, missed, *_ in places
     )
     page = (tmp_path / "detector-report.html").read_text()
-    assert page.count('<line class="alarm"') == page.count('<line class="conventional"') == 4 * len(FIRES)
+    assert page.count('class="line alarm"') == page.count('class="line conventional"') == 4 * len(FIRES)
     assert "<script" not in page and "&lt;script&gt;" in page and not re.search(r"https?:|src=", page)
 
 
