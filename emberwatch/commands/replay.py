@@ -21,8 +21,6 @@ def replay(
     """Run recorded readings through the detector, with no broker."""
     from emberwatch.printing import json_line, show
     from emberwatch.reports.output import check_output
-    from schemas.building.review import without_site
-    from schemas.errors import InputError
     from schemas.events import Event, IncidentEvent, Reject, onset_of
     from schemas.files.readings import read_windows
     from streams.pipeline import Pipeline
@@ -38,8 +36,6 @@ def replay(
         for part in read_windows(paths, config):
             by_site: dict[str, list[Event]] = {"": [part]} if isinstance(part, Reject) else {}
             for frame in [] if isinstance(part, Reject) else part:
-                for flaw in without_site(config, frame.site, (node for node, _, _ in frame.readings.senders)):
-                    raise InputError(flaw.text)
                 counts["readings"] += len(frame.readings)
                 events, beliefs = pipeline.step(frame)
                 by_site.setdefault(frame.site, []).extend(events)

@@ -76,7 +76,8 @@ def _touched(low: Array, high: Array) -> Array:
 
 def _roughness() -> Array:
     down, across = (step.T @ step for step in (np.diff(np.eye(count), axis=0) for count in (ROWS, COLUMNS)))
-    return np.kron(down, across) + 0.1 * np.kron(np.eye(ROWS), across) + 0.01 * np.kron(down, np.eye(COLUMNS))
+    sideways, upwards = np.kron(np.eye(ROWS), across), np.kron(down, np.eye(COLUMNS))
+    return np.asarray(np.kron(down, across) + 0.1 * sideways + 0.01 * upwards)
 
 
 _ROUGHNESS = _roughness()

@@ -120,7 +120,8 @@ class Training:
         for medium, regression in zip(MEDIA, regressions, strict=True):
             walls, errors_m, novelties = (part[:, kept] for part in self._trials[medium])
             paper_errors_m = self._out_of_bag_errors_m(bag, drawn, soot_of(walls[0], medium), kept)
-            with_gaps = calibrate(*(part[:, kept] for part in self._gap_trials[medium][1:]), coverage=_GAP_COVERAGE)
+            gaps = self._gap_trials[medium]
+            with_gaps = calibrate(gaps.errors_m[:, kept], gaps.novelties[:, kept], _GAP_COVERAGE)
             bare = calibrate(errors_m, novelties)
             readers[medium] = Reader(regression, bare, log_normal_bound(paper_errors_m), with_gaps)
         return OriginModel(self.room, int(kept.sum()), only_shipped_runs, readers, bag)

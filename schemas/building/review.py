@@ -37,24 +37,10 @@ def review_sample(config: Config, seen: Collection[tuple[str, str, str]]) -> Ite
         yield from _misspelt(
             "room", dict.fromkeys(site.node(node).room or room or node for node, room in heard), site.rooms
         )
-        yield from without_site(config, name, nodes)
         if config.sites and name not in config.sites:
             yield Flaw(f"the sample's site {name!r} has no settings; there are {quoted(config.sites)}", certain=False)
         if site.devices and (unlisted := [node for node in nodes if node not in site.nodes]):
             yield Flaw(f"the sample's nodes {quoted(unlisted, 5)} are not in {site.devices.name}", certain=False)
-
-
-def without_site(config: Config, read_as: str, sent: Iterable[str]) -> Iterator[Flaw]:
-    """Nodes of a spreadsheet whose readings name no site, and so lose their rooms, profiles and time zone."""
-    if read_as != DEFAULT_SITE or DEFAULT_SITE in config.sites or not config.sites:
-        return
-    nodes = dict.fromkeys(sent)
-    for name, site in config.sites.items():
-        if site.devices and (listed := [node for node in nodes if node in site.nodes]):
-            yield Flaw(
-                f"{site.devices.name} lists {quoted(listed, 3)}, whose readings name no site; "
-                f'add a site column, or site = "{name}" under [[mappings]] or [[mqtt]]'
-            )
 
 
 def _misspelt(noun: str, sent: Collection[str], configured: Collection[str]) -> Iterator[Flaw]:

@@ -31,7 +31,7 @@ class Contact(Section, frozen=True):
     zones: tuple[Name, ...] = ()
     level: Level | None = None  # warnings too for a contact who is told at once, else only alarms
     hours: tuple[Name, ...] | Name = ()  # always where empty
-    fault_kinds: tuple[FaultKind, ...] = ("dead-gateway", "quiet-site", "stage-failed", "input-lost")
+    fault_kinds: tuple[FaultKind, ...] = ("dead-gateway", "quiet-site", "stage-failed", "input-lost", "input-delayed")
 
     def __post_init__(self) -> None:
         duty_minutes(self.hours)

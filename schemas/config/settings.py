@@ -1,5 +1,8 @@
 """The whole settings file."""
 
+from collections import Counter
+from functools import cached_property
+
 from schemas.config.broker import Broker
 from schemas.config.contacts import Contact, Notify
 from schemas.config.detection import Detection, IncidentTiming
@@ -14,7 +17,7 @@ from schemas.events import TOPIC_OF
 from schemas.names import DEFAULT_SITE
 
 
-class Config(Section, frozen=True):
+class Config(Section, frozen=True, dict=True):
     broker: Broker = Broker()
     detection: Detection = Detection()
     incidents: IncidentTiming = IncidentTiming()
@@ -42,6 +45,19 @@ class Config(Section, frozen=True):
         for mapping in self.mappings:
             if mapping.topic in own_topics:
                 raise InputError(f"a mapping cannot take readings from {mapping.topic}, which has another use")
+
+    @cached_property
+    def site_of_node(self) -> dict[str, str]:
+        """Where a node belongs whose readings name no site: to the one that lists it, unless `default` is a site."""
+        listed = Counter(node for site in self.sites.values() for node in site.nodes)
+        sites = {} if DEFAULT_SITE in self.sites else self.sites
+        return {node: name for name, site in sites.items() for node in site.nodes if listed[node] == 1}
+
+    def with_sites(self, names: list[tuple[str, str, str, str]]) -> list[tuple[str, str, str, str]]:
+        """Rows' sites, nodes, rooms and gateways, with the sites that `site_of_node` gives."""
+        if not (site_of := self.site_of_node):
+            return names
+        return [(site_of.get(it[1], it[0]), *it[1:]) if it[0] == DEFAULT_SITE else it for it in names]
 
     def site(self, name: str) -> Site:
         return self.sites.get(name, _ANY_SITE)

@@ -4,7 +4,8 @@ import gzip
 import re
 import zlib
 from collections.abc import Iterator
-from io import BufferedReader, FileIO, TextIOWrapper
+from contextlib import suppress
+from io import BufferedReader, BytesIO, FileIO, TextIOWrapper
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import chardet
 import msgspec
 import polars as pl
 from fastexcel import FastExcelError
+from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported
 
 from schemas.errors import InputError
 
@@ -32,7 +34,7 @@ def read_blocks(path: Path) -> Iterator[Block]:
     try:
         with BufferedReader(FileIO(path), BLOCK_SIZE) as file:
             if file.peek().startswith(_WORKBOOKS):
-                yield from _sheets(path)
+                yield from _sheets(file.read())
             elif file.peek().startswith(_PARQUET):
                 yield from _row_groups(path)
             else:
@@ -40,16 +42,22 @@ def read_blocks(path: Path) -> Iterator[Block]:
                 yield from _text(path, BufferedReader(gzip.GzipFile(fileobj=file), BLOCK_SIZE) if is_gzip else file)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{path} is a damaged or incomplete gzip file ({error})") from None
-    except (FastExcelError, pl.exceptions.PolarsError) as error:
+    except (CalamineError, FastExcelError, pl.exceptions.PolarsError) as error:
         raise InputError(f"{path} is no workbook or Parquet table that can be read ({error})") from None
 
 
-def _sheets(path: Path) -> Iterator[Block]:
+def _sheets(content: bytes) -> Iterator[Block]:
     # As text, and from the first row, so that titles, units and line numbers are those of the same sheet as CSV.
-    as_shown = {"has_header": False, "infer_schema_length": 0, "drop_empty_rows": False, "raise_if_empty": False}
-    sheets = pl.read_excel(path.read_bytes(), sheet_id=0, read_options={"skip_rows": 0}, **as_shown)  # type: ignore[call-overload]
+    as_shown: Any = {"has_header": False, "infer_schema_length": 0, "drop_empty_rows": False, "drop_empty_cols": False}
+    sheets = pl.read_excel(content, sheet_id=0, read_options={"skip_rows": 0}, raise_if_empty=False, **as_shown)
     filled = {name: sheet for name, sheet in sheets.items() if sheet.width}
+    book = CalamineWorkbook.from_filelike(BytesIO(content))
     for name, sheet in filled.items():
+        with suppress(MergedCellsNotSupported):
+            layout = book.get_sheet_by_name(name, load_merged_cells=True)
+            for (top, left), (bottom, _) in layout.merged_cell_ranges or ():  # a merged cell holds for each of its rows
+                if 0 <= (column := left - (layout.start or (0, 0))[1]) < sheet.width and top < sheet.height:
+                    sheet[list(range(top, min(bottom + 1, sheet.height))), sheet.columns[column]] = sheet[top, column]
         cells = sheet.select(pl.all().cast(pl.String).str.strip_prefix("1899-12-31 "))  # a time with no day
         yield Block(1, cells.write_csv(include_header=False).encode(), sheet=name if len(filled) > 1 else "")
 

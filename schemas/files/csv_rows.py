@@ -56,6 +56,7 @@ class TableReader:
 
     def _rows(self, table: Table, layout: Layout) -> Iterator[Array | Reject]:
         names, sender = _senders(table, layout)
+        names = self._config.with_sites(names)
         values = read_values(table, layout)
         flags, is_flagged = read_flags(table, layout, values, self._catalogue)
         no_times = np.full(len(table), np.nan)

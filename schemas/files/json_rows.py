@@ -81,6 +81,7 @@ class JsonReader:
         self, reader: MessageReader, payloads: list[bytes], lines: Array, may_ask: bool
     ) -> tuple[Array, list[Reject]]:
         batch, refused = reader.read(payloads)
+        batch.names = self._config.with_sites(batch.names)
         request: Array | int = NO_REQUEST
         if may_ask:
             batch, request = self._with_requests(reader, payloads, batch, refused)

@@ -97,6 +97,7 @@ class SiteSorter:
         self._flags: list[Flags | None] = []
 
     def add(self, batch: Batch, arrival_s: Array) -> None:
+        batch.names = self._config.with_sites(batch.names)
         code = np.fromiter(map(self._code_of.__getitem__, batch.names), np.int32, len(batch))
         stamp_s = batch.instants(batch.time, arrival_s, self._config, self._clocks)
         self._columns.append((batch.place, code, stamp_s, arrival_s, batch.sequence, batch.values))

@@ -1,5 +1,6 @@
 import json
 
+from tests.schemas.inputs import decode
 from tests.streams.stages.story import FIRE, series
 
 
@@ -17,12 +18,12 @@ def test_a_file_whose_clock_stands_at_1970_alarms_with_a_fault(emberwatch, tmp_p
     assert "ALARM raised" in printed and "wrong-clock" in printed
 
 
-def test_a_recording_of_listed_nodes_must_name_their_site(emberwatch, tmp_path):
+def test_a_listed_node_that_names_no_site_belongs_to_the_one_that_lists_it(emberwatch, tmp_path):
     (tmp_path / "north.csv").write_text("node,room\nn1,kitchen\n")
-    (tmp_path / "log.csv").write_text("node,time,temperature_c\nn1,2027-01-02T10:00:00,21\n")
-    (settings := tmp_path / "site.toml").write_text('sites.north.devices = "north.csv"\n')
-    for command in ("replay", "check --sample"):
-        refused = emberwatch(*command.split(), tmp_path / "log.csv", "--config", settings, status=2)
-        assert 'site = "north" under [[mappings]]' in refused.stderr
-    settings.write_text(settings.read_text() + '[[mappings]]\nsite = "north"\n')
-    assert "readings: 1," in emberwatch("replay", tmp_path / "log.csv", "--config", settings).stderr
+    (tmp_path / "log.csv").write_text("node,time,device_alarm\nn1,2027-01-02T10:00:00,1\n")
+    (settings := tmp_path / "site.toml").write_text('sites.north = { devices = "north.csv", time_zone = "CET" }')
+    alarm = emberwatch("replay", tmp_path / "log.csv", "--config", settings).stdout
+    assert "09:00:00Z  ALARM" in alarm and "north/kitchen" in alarm
+    listed = "sites.north.nodes = { n1 = {}, n2 = {} }\nsites.south.nodes.n2 = {}"
+    rows, _ = decode(*({"node": node, "co_ppm": 1} for node in ("n1", "n2", "n3")), settings=listed)
+    assert [row.get("site") for row in rows] == ["north", None, None]

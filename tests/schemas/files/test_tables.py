@@ -162,6 +162,16 @@ def test_a_workbook_is_its_largest_sheet_and_those_like_it(tmp_path):
     assert table.texts("clock")[0] == "14:30:00" and table.line(0) == 5
 
 
+def test_a_merged_cell_holds_for_each_of_its_rows(tmp_path):
+    with Workbook(tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.merge_range("B2:C2", "Detectors")
+        sheet.write_row("B3", ["floor", "node"])
+        sheet.merge_range("B4:B5", "L1")
+        sheet.write_column("C4", ["a", "b", "c"])
+    assert read_table(tmp_path / "book.xlsx").texts("floor") == ["L1", "L1", ""]
+
+
 def test_parquet_keeps_its_times(tmp_path):
     times = pl.Series([datetime.fromisoformat("2026-11-05T14:30:00.25Z")]).dt.convert_time_zone("Asia/Tokyo")
     pl.DataFrame({"x": times, "y": [1.5], "tags": [["a"]]}).write_parquet(tmp_path / "table")
