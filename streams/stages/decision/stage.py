@@ -88,6 +88,7 @@ class DecisionStage:
             row, change = episodes.follow(records, *columns, row, until, self._calm_after_s)
             if self._adaptation:
                 self._adaptation.learn(rows, slice(first, row))
+            events += self._heed([*self._incidents.publisher.call_overdue(observed.arrival_s[row - 1])])
             if change != episodes.NOTHING:
                 episode = records[rows.track[row - 1]]
                 events += self._heed(self._change(rows, row - 1, episode, change))
