@@ -25,6 +25,7 @@ from schemas.packing import deserialize
 from streams.bounded import remember
 from streams.kafka.bundles import BeliefBundle
 from streams.kafka.clients import admin_client, client_options, safe_producer
+from streams.kafka.history import records_within
 from streams.kafka.topics import BELIEFS, ensure_topics, partition_counts
 from streams.monitoring.liveness import BROKER_SILENCE_S, Problem
 
@@ -225,17 +226,9 @@ class KafkaFeed:
 
     async def _past(self, partitions: list[TopicPartition], start_s: float, end_s: float) -> AsyncIterator[Beliefs]:
         async with self._reading(partitions, "earliest") as consumer:
-            ends = await consumer.end_offsets(partitions)
-            firsts = await consumer.offsets_for_times(dict.fromkeys(partitions, max(0, int(start_s * 1000))))
-            lasts = await consumer.offsets_for_times(dict.fromkeys(partitions, int(min(end_s, time.time()) * 1000)))
-            for partition in partitions:
-                consumer.seek(partition, firsts[partition].offset if firsts[partition] else ends[partition])
-                ends[partition] = lasts[partition].offset if lasts[partition] else ends[partition]
-            while unread := await _unread(consumer, ends):
-                consumer.pause(*set(partitions).difference(unread))
-                for record in await _poll(consumer, 20):
-                    for beliefs in self._frames(record) or ():
-                        yield beliefs
+            async for record in records_within(consumer, (start_s, end_s)):
+                for beliefs in self._frames(record) or ():
+                    yield beliefs
 
     def _frames(self, record: ConsumerRecord) -> list[Beliefs] | None:
         try:
