@@ -12,8 +12,8 @@ from schemas.config.settings import Config
 from schemas.events import Event
 from schemas.frames import Beliefs, Frame
 from schemas.packing import envelope
-from streams.ordering.site_limit import near_fixed_limit
 from streams.ordering.site_log import reject
+from streams.ordering.urgency import near_fixed_limit
 from streams.pipeline import STAGES, SitePipeline
 from streams.rehearsal import HANGS, isolate, rehearse
 from streams.stages.faults import OpenFaults

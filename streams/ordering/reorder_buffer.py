@@ -13,6 +13,7 @@ import numpy as np
 from schemas.frames import Frame, Readings, Request
 from schemas.packing import Array
 from streams.ordering.bursts import untangle
+from streams.ordering.urgency import AlarmFlood
 
 log = logging.getLogger(__name__)
 
@@ -65,6 +66,7 @@ class ReorderBuffer(msgspec.Struct):
     watermark_s: float = 0.0
     first_heard_s: float = 0.0  # by arrival, and 0 for a site that has never been heard
     heard_s: float = 0.0
+    flood: AlarmFlood = msgspec.field(default_factory=AlarmFlood)
 
     @property
     def is_holding(self) -> bool:
@@ -152,6 +154,7 @@ class ReorderBuffer(msgspec.Struct):
             tags["source"] = self.tags["source"][order]
         columns = held.sender[order], held.stamp_s[order], arrival_s, held.sequence[order], held.values[order]
         merged = Readings(held.senders, *columns, held.flags and held.flags.take(order))
+        ready = max(self.flood.rows_in_turn(merged, ready, now.running_s), len(tags) - MOST_HELD_ROWS)
         self.tags = tags[ready:]
         if ready == len(tags):
             self.readings = Readings.empty()

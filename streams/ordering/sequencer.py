@@ -13,8 +13,9 @@ from schemas.events import EVERY_SITE, Event
 from schemas.frames import Frame
 from schemas.packing import Array
 from streams.ordering.reorder_buffer import TAG, LogTime, Pace, ReorderBuffer
-from streams.ordering.site_limit import SiteLimit, near_fixed_limit
+from streams.ordering.site_limit import SiteLimit
 from streams.ordering.site_log import Entry, Problem, SourcePosition, source_name
+from streams.ordering.urgency import near_fixed_limit
 from streams.stages.faults import OpenFaults
 from streams.stages.wording import duration
 
@@ -22,7 +23,7 @@ LONGEST_BEAT_S = 1.0
 CLOCK_STEP_S = 60.0  # less than this may be a write that was held up
 HELD_BACK_S = 30.0
 MOST_UNLISTED_SITES = 1000
-MOST_NEW_SITES = 20  # for one entry
+MOST_NEW_SITES = 20  # for one entry, and as many again that are near a fixed limit
 
 
 class Sequencer(msgspec.Struct):
@@ -77,13 +78,17 @@ class Sequencer(msgspec.Struct):
         return events
 
     def _release(self) -> list[Frame]:
-        """Setting up a site takes milliseconds, so new ones take turns unless their readings may show a fire."""
-        frames, pace, new_sites = list[Frame](), Pace.of(len(self.buffers)), 0
+        """Setting up a site takes milliseconds, so new ones take turns. Those that may show a fire have their own."""
+        frames, pace, calm, urgent = list[Frame](), Pace.of(len(self.buffers)), 0, 0
         for buffer in self.buffers.values():
-            is_new = buffer.stepped_s == -np.inf and len(buffer.tags) > 0
-            new_sites += is_new
-            if not is_new or new_sites <= MOST_NEW_SITES or near_fixed_limit(buffer.readings).any():
-                frames += buffer.release(self.now, pace)
+            if buffer.stepped_s == -np.inf and len(buffer.tags):
+                if urgent < MOST_NEW_SITES and near_fixed_limit(buffer.readings).any():
+                    urgent += 1
+                elif calm < MOST_NEW_SITES:
+                    calm += 1
+                else:
+                    continue
+            frames += buffer.release(self.now, pace)
         return frames
 
     def _buffer(self, site: str) -> ReorderBuffer:

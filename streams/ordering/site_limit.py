@@ -5,13 +5,11 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from models.sensors.floor import PROFILE_LIMITS
-from schemas.channels import DEVICE_ALARM, SMOKE, TEMPERATURE
 from schemas.events import Reject
 from schemas.frames import Readings
-from schemas.packing import Array
 from streams.ordering.reorder_buffer import LogTime, ReorderBuffer
 from streams.ordering.site_log import Problem, reject
+from streams.ordering.urgency import near_fixed_limit
 
 MOST_SITES = 1000  # those that the settings list are always watched
 RESERVED_SITES = 200  # beyond that, for sites whose readings come near a fixed limit
@@ -21,14 +19,6 @@ HEARD_ONCE_S = 10.0  # a site whose input has all come within this time
 UNHEARD_S = 86_400.0
 EXPIRY_EVERY_S = 60.0
 REFUSAL_STANDS_S = 900.0
-WARM_C = 40.0  # the limit on rise can be reached from here on
-
-
-def near_fixed_limit(readings: Readings) -> Array:
-    """The rows that could take part in reaching a fixed limit, whatever came before them."""
-    values, least_smoke = readings.values, PROFILE_LIMITS["standard"].smoke_with_heat_pct_m
-    near: Array = (values[:, DEVICE_ALARM] > 0) | (values[:, SMOKE] >= least_smoke) | (values[:, TEMPERATURE] >= WARM_C)
-    return near | readings.flags.having("alarm", "doubt") if readings.flags else near
 
 
 class SiteLimit:

@@ -20,7 +20,7 @@ from streams.kafka import chunking
 from streams.kafka.bundles import BeliefBundle, bundled
 from streams.kafka.topics import MAX_MESSAGE_BYTES
 from streams.monitoring.liveness import Liveness
-from streams.ordering import site_limit
+from streams.ordering import site_limit, urgency
 from streams.stages.decision import DecisionStage
 from streams.stages.features import FeatureStage
 from streams.stages.risk import RiskStage
@@ -82,6 +82,21 @@ def test_a_source_that_is_not_read_is_a_fault_until_it_is():
     run.ingest = run.topics.ingest()
     run.wait(15)
     assert [fault.change for fault in run.faults("input-delayed")] == ["raised", "cleared"]
+
+
+def test_a_deferred_escalation_does_not_wait_for_a_source_that_stays_away():
+    run, first, second = Running(), {"node": "a", "room": "shop"}, {"node": "b", "room": "shop"}
+    run.send(first | FIRE)
+    run.ingest = run.topics.ingest({(READINGS, 0): 1, (COMMANDS, 0): 0})
+    run.wait(120, first | FIRE, second | FIRE, every_s=10)
+    run.shard = new_shard(run.shard.stored())
+    changes = ["raised", "updated", "escalated"]
+    assert [event.change for event in of(IncidentEvent, run.events)] == changes
+
+    run.wait(400, *(node | {"device_alarm": False} for node in (first, second)), every_s=10)
+    run.ingest = run.topics.ingest()
+    run.wait(5)
+    assert [e.change for e in of(IncidentEvent, run.events) if e.change != "reminded"] == [*changes, "subsided"]
 
 
 @pytest.mark.parametrize("step_s", [3600, -3600, 20])
@@ -160,6 +175,26 @@ def test_a_fire_does_not_wait_for_a_flood_of_sites_to_be_set_up():
     assert run.alarms() == [("real", "a")] and len(run.shard._sites) < 50
     run.wait(5)
     assert sum(map(len, run.topics.beliefs)) == 71
+
+
+@pytest.mark.parametrize("name", ["node", "site"])
+def test_a_flood_of_alarms_takes_turns_with_a_known_site_and_none_is_lost(monkeypatch, name):
+    monkeypatch.setattr(urgency, "MOST_NEW_NODES", 10)
+    run = Running()
+    run.send({"node": "a", "site": "real"} | CALM)
+    run.wait(1, [{"node": "x", "site": "junk", name: f"junk-{number}"} | FIRE for number in range(130)])
+    run.wait(1, {"node": "a", "site": "real"} | FIRE)
+    assert ("real", "a") in run.alarms() and len(run.alarms()) < 100
+    run.shard = new_shard(run.shard.stored())
+    run.wait(15)
+    assert len(run.alarms()) == len(set(run.alarms())) == 131
+
+
+def test_a_site_that_is_always_warm_is_held_back_only_once(monkeypatch):
+    monkeypatch.setattr(urgency, "MOST_NEW_NODES", 10)
+    run, warm = Running(), [{"node": f"n{number}", "temperature_c": 42} for number in range(50)]
+    run.wait(10, warm)
+    assert sum(map(len, run.topics.beliefs)) == 500
 
 
 def test_a_fire_past_the_limit_on_sites_still_alarms(few_sites):
