@@ -52,6 +52,7 @@ CLOCK = np.dtype(
         ("run", "u4"),  # how many measurements have
         ("last_run", "u4"),
         ("step_s", "f4"),  # between the last two live arrivals
+        ("pace_s", "f4"),  # between measurements before that; it falls slowly
         ("borrowed_s", "f4"),  # how far the last burst has put the steady clock ahead of arrival
         ("channels", "u2"),  # a bit for each that has come under the last stamp, since one of them came again
         ("rounds", "u1"),  # how often one has come again
@@ -156,9 +157,10 @@ def _is_copy(clock: Any, stamp_s: float, arrival_s: float, sequence: int, bits: 
         clock["next_fingerprint"], clock["echoes"] = (entry + 1) % REMEMBERED, 0
         return False
 
-    if arrival_s - clock["first_came_s"][entry] >= RESEND_S and _is_unset(clock, stamp_s, arrival_s):
+    restarts = _is_unset(clock, stamp_s, arrival_s) if stamped else counted
+    if arrival_s - clock["first_came_s"][entry] >= RESEND_S and restarts:
         clock["first_came_s"][entry] = arrival_s
-        return False  # a clock that restarts at boot gives the same stamps again
+        return False  # a clock or a count that restarts at boot gives the same stamps or numbers again
     waited_s = arrival_s - clock["arrival_s"]
     if counted:
         return bool(waited_s < RESEND_S or stamp_s <= clock["newest_s"])
@@ -246,6 +248,7 @@ def _advance(clock: Any, verdict: int, stamp_s: float, arrival_s: float, again: 
     else:
         clock["steady_s"] += _step_by_arrival(clock, verdict, stamp_step_s, waited_s, again)
     if waited_s >= TOGETHER_S:
+        clock["pace_s"] = max(clock["step_s"] / max(clock["last_run"], 1), 0.9 * clock["pace_s"])
         clock["step_s"], clock["borrowed_s"] = waited_s, 0
     clock["arrival_s"], clock["last_verdict"] = arrival_s, verdict
     if not trusted:  # each measurement gets a time of its own, since events' ids are made from it
@@ -271,5 +274,6 @@ def _step_by_arrival(clock: Any, verdict: int, stamp_step_s: float, waited_s: fl
     elif again and waited_s < BURST_STEP_S and clock["run_s"] < max(TOGETHER_S, FLUSH_STEP_S * clock["run"]):
         # The readings of a batch were measured in the pause before it.
         step_s = min(clock["step_s"] / max(clock["last_run"], 1) or USUAL_STEP_S, USUAL_STEP_S)
+        step_s = min(step_s, clock["pace_s"] or step_s)  # the pause may have been an outage
     clock["borrowed_s"] += step_s - waited_s
     return step_s

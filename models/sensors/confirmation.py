@@ -10,24 +10,27 @@ from schemas.channels import CO, DESCRIBED, PM25, SIGNALS, SMOKE, TEMPERATURE
 from schemas.config.sites import Room
 from schemas.packing import Array
 
-# What a row shows, as bits. The first five also say what its node still waits to have confirmed.
+# What a row shows, as bits. The first six also say what its node still waits to have confirmed.
 HOT, SMOKY, GASSY, HELD_HEAT, HELD_CO = 1, 2, 4, 8, 16
-DENSE = 32  # the smoke needs only a second reading, however soon
-DOUBTED = 64  # a value was held back that cannot be told from a fire
-FAILED = 128  # a channel that waits has sent an error
-SETTLED = 256  # nothing waits any more
+JUMPED = 32  # short of any limit, but too far up in one step to pass in silence if nothing follows
+DENSE = 64  # the smoke needs only a second reading, however soon
+DOUBTED = 128  # a value was held back that cannot be told from a fire
+FAILED = 256  # a channel that waits has sent an error
+SETTLED = 512  # nothing waits any more
 LONE = HOT | SMOKY | GASSY
-WAITING = LONE | HELD_HEAT | HELD_CO
+WAITING = LONE | HELD_HEAT | HELD_CO | JUMPED
 
 CO_PPM, CAR_PARK_CO_PPM = 30.0, 150.0  # a rise that confirms heat or smoke
 CO_ALONE = 5.0  # times that is worth a warning by itself
 UGM3_PER_SMOKE = 250.0  # a PM sensor saturates early, so this stands for 1 %/m
+JUMP_SHARE = 0.4  # of the limit on a rise of heat. Smoke and CO jump by what would confirm heat
+LEAST_SHARE = 0.1  # of a jump; the shares of several channels add up
 TOGETHER_S = 120.0  # channels that come in messages of their own confirm each other within this time
 
 _HEAT, _SMOKE, _CO, _PM = map(SIGNALS.index, (TEMPERATURE, SMOKE, CO, PM25))
 _LEAST_PPM, _MOST_PPM = DESCRIBED[CO].possible
 _WARNS = plausibility.PLATEAU | plausibility.CREEP_RISING | plausibility.CO_PLATEAU | plausibility.CO_FALLING
-_WARNS |= plausibility.SMOKE_PLATEAU
+_WARNS |= plausibility.SMOKE_PLATEAU | plausibility.PM_PLATEAU
 
 CONFIRMATION = np.dtype(
     [
@@ -36,6 +39,7 @@ CONFIRMATION = np.dtype(
         ("step_s", "f4", (4,)),
         ("co_ppm", "f4"),
         ("waiting", "u1"),
+        ("jumped", "u1"),  # a bit for each of the four
     ]
 )
 
@@ -61,13 +65,14 @@ def confirm(
     baselines: Array,
     flags: Array,
 ) -> tuple[Array, Array, Array]:
-    """Each row's limit as in `floor.reached`, what it shows, and how often the channel that shows it is measured."""
+    """Each row's limit as in `floor.reached`, what it shows, and that channel's last two steps of time."""
     limit, shows = np.zeros(len(node), np.int8), np.zeros(len(node), np.uint16)
-    pace_s = np.zeros(len(node), np.float32)
+    steps_s = np.zeros((len(node), 2), np.float32)  # the shorter first
     for row in range(len(node)):
         state, limits, now_s, flag = nodes[node[row]], floors[node[row]], steady_s[row], flags[row]
         limit[row] = floor.take(limits, now_s, values, row, baselines[row, _HEAT])
         before, new, answered, failed = state["waiting"], 0, 0, 0
+        jump, jumped = 0.0, 0
         for place, signal, channel, bit, held in (
             (0, _HEAT, TEMPERATURE, HOT, HELD_HEAT),
             (1, _SMOKE, SMOKE, SMOKY, 0),
@@ -89,16 +94,28 @@ def confirm(
                 past = rise >= (1 if with_smoke else CO_ALONE) * state["co_ppm"] > last_rise
             if past:
                 new |= held if np.isnan(rise) else bit
-                pace_s[row] = max(pace_s[row], min(step_s, state["step_s"][place]))  # one outage is not a slow pace
+            share = min(rise, rise - last_rise) / _full_jump(state, limits, channel)
+            share = share if rise > 0 and step_s < np.inf else 0.0  # a first reading has not jumped
+            if share > LEAST_SHARE:
+                jump, jumped = jump + share, jumped | 1 << place
+            if past or share > LEAST_SHARE:
+                steps_s[row, 0] = max(steps_s[row, 0], min(step_s, state["step_s"][place]))
+                steps_s[row, 1] = max(steps_s[row, 1], step_s, state["step_s"][place])
             if not np.isnan(rise) or (channel == CO and _LEAST_PPM <= sent[row, CO] <= _MOST_PPM):  # or it warms up
                 answered |= bit | held
+                state["jumped"] &= ~(1 << place)
             else:
-                failed |= before & bit
+                failed |= (before & bit) | (state["jumped"] & 1 << place)
             trusted = not np.isnan(rise) and not (
                 (channel == TEMPERATURE and flag & plausibility.WILD) or (channel == CO and flag & plausibility.CO_WOKE)
             )
             state["seen_s"][place], state["step_s"][place], state["rise"][place] = now_s, step_s, rise if trusted else 0
 
+        if limit[row] or new:
+            state["jumped"] = 0
+        elif jump >= 1:
+            state["jumped"], new = state["jumped"] | jumped, JUMPED
+        answered |= 0 if state["jumped"] else JUMPED
         waiting = 0 if limit[row] else (before & ~answered) | new
         if before | new | flag:
             crept_hot = flag & plausibility.CREEP and sent[row, TEMPERATURE] >= limits["temperature_c"]
@@ -108,7 +125,16 @@ def confirm(
                 shows[row] |= new | dense | (FAILED if failed else 0)
                 limit[row] = _second_channel(state, limits, now_s, waiting)
         state["waiting"] = waiting
-    return limit, shows, pace_s
+    return limit, shows, steps_s
+
+
+@njit(cache=True, inline="always")
+def _full_jump(state: Any, limits: Any, channel: int) -> float:
+    if channel == TEMPERATURE:
+        return float(JUMP_SHARE * limits["temperature_rise_k"])
+    if channel == CO:
+        return float(state["co_ppm"])
+    return float(limits["smoke_with_heat_pct_m"] * (UGM3_PER_SMOKE if channel == PM25 else 1))
 
 
 @njit(cache=True)

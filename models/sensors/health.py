@@ -8,6 +8,7 @@ from numba import njit
 from models.sensors import plausibility
 from models.sensors.plausibility import BAD, BROKEN, HOLD, HOT_C, PASS, PASS_ONCE, WARM_C
 from schemas.channels import BATTERY, CHANNELS, CO, DESCRIBED, HUMIDITY, PM25, SIGNALS, SMOKE, TEMPERATURE
+from schemas.config.sites import Profile
 from schemas.packing import Array
 
 SOUND, IMPOSSIBLE, STUCK, MISSING, LOW_BATTERY, CREPT, NO_FIRE_CHANNEL = range(7)  # a channel's condition
@@ -16,6 +17,7 @@ WHOLE_NODE = -1  # in place of a channel
 POSSIBLE = np.array([channel.possible for channel in DESCRIBED], np.float32)
 RESTLESS = np.array([channel.restless for channel in DESCRIBED], np.float32)
 SHOWS_FIRE = np.array([channel.shows_fire for channel in DESCRIBED])
+SHOWS_FIRE_IN_KITCHEN = SHOWS_FIRE & np.array([not name.startswith("pm") for name in CHANNELS])
 
 STRIKES_PER_BAD_VALUE, STRIKES_TO_FAULT = 3, 9  # a good value takes one back
 MOST_RELAPSES = 5  # each makes it take four times as many good values to end the fault
@@ -41,6 +43,7 @@ HEALTH = np.dtype(
         ("strikes", "u1", _EACH),
         ("condition", "u1", _EACH),
         ("relapses", "u1"),
+        ("in_kitchen", "?"),  # where particles alone never warn
     ],
 )
 
@@ -50,6 +53,12 @@ def new_nodes(count: int) -> Array:
     for field in ("steady_s", "last", *plausibility.UNKNOWN_AT_FIRST):
         nodes[field] = np.nan
     return nodes
+
+
+def set_profile(nodes: Array, which: Array, profile: Profile) -> None:
+    moved = which[nodes["in_kitchen"][which] != (profile == "kitchen")]
+    moved = moved[np.isnan(nodes["no_fire_channel_s"][moved])]
+    nodes["in_kitchen"][which], nodes["no_fire_channel_s"][moved] = profile == "kitchen", 0
 
 
 def resume(nodes: Array) -> None:
@@ -88,6 +97,9 @@ def screen(nodes: Array, node: Array, steady_s: Array, sent: Array) -> tuple[Arr
                 elif channel == CO:
                     burning = _burns_beside_co(health, sent[row, TEMPERATURE], sent[row, SMOKE])
                     verdict, flag = plausibility.judge_co(health, value, health["absent_s"][CO], burning)
+                elif channel == PM25 and value == health["last"][PM25] and not health["in_kitchen"]:
+                    lowest, highest = plausibility.LOW_FULL_SCALE_UGM3
+                    flag = plausibility.PM_PLATEAU if lowest <= value < highest else 0
                 flags[row] |= flag
                 if verdict <= PASS_ONCE:
                     _accept(health, channel, value, verdict)
@@ -104,7 +116,8 @@ def screen(nodes: Array, node: Array, steady_s: Array, sent: Array) -> tuple[Arr
                 changes.append((row, channel, condition))
         if not np.isnan(health["no_fire_channel_s"]):
             was_faulty = health["no_fire_channel_s"] >= NO_FIRE_CHANNEL_AFTER_S
-            health["no_fire_channel_s"] += np.nan if (SHOWS_FIRE & (health["in_a_row"] > 0)).any() else step_s
+            shows_fire = SHOWS_FIRE_IN_KITCHEN if health["in_kitchen"] else SHOWS_FIRE
+            health["no_fire_channel_s"] += np.nan if (shows_fire & (health["in_a_row"] > 0)).any() else step_s
             if was_faulty != (health["no_fire_channel_s"] >= NO_FIRE_CHANNEL_AFTER_S):
                 changes.append((row, WHOLE_NODE, SOUND if was_faulty else NO_FIRE_CHANNEL))
     return values, changes, flags

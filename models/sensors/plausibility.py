@@ -22,6 +22,7 @@ CO_PLATEAU = 256
 CO_FALLING = 512  # CO has leapt and falls as after a restart, although no reading was missed
 CO_WOKE = 1024  # it has leapt across a gap in the readings
 SMOKE_PLATEAU = 2048
+PM_PLATEAU = 4096  # at a full scale that is too low to warn by its level
 
 PASS, PASS_ONCE, HOLD, BAD, BROKEN = range(5)  # of a value; the last three keep it back, PASS_ONCE and BAD are strikes
 
@@ -30,6 +31,8 @@ HOT_C = 82.0  # above the range of most housed sensors. A lower plateau alarms, 
 LEAP_K, HUGE_K, WILD_K_S = 30.0, 200.0, 5.0
 FROM_REST = 15.0  # a leap is this many times the step before it
 FLAT_SHARE, HUGE_FLAT_SHARE = 0.0005, 0.02  # of the leap: air that has risen so far does not then stand so still
+LAST_DIGIT_K = 0.11  # may flicker at full scale
+FROST_C = 2.0  # below zero an unsigned register wraps round, and goes on following the air
 KNOWN_ERROR_S = 120.0
 DROP_K, DEAD_FLAT_K = 12.0, 0.07
 NEAR_ZERO_C, BOTTOM_OF_SCALE_C, COLD_C, ORDINARY_C, SETTLED_K = 0.1, -35.0, 5.0, 35.0, 0.5
@@ -41,6 +44,7 @@ DRIES_WITHIN_S = 3600.0  # of the diagnosis, if it was a fire after all; later, 
 UNDRIED, DRIED = 0.25, 0.35  # shares of the fall in humidity that the heating must cause
 RECENT_S, RISING_K = 600.0, 5.0
 
+LOW_FULL_SCALE_UGM3 = 499.0, 900.0
 OPAQUE_PCT_M, CLEAR_PCT_M, UNWARMED_K = 60.0, 1.5, 2.0
 
 WAKING_STEP_PPM = 10.0  # a CO cell that wakes this far above its last value is warming up
@@ -77,7 +81,7 @@ def judge_temperature(state: Any, value: float, step_s: float, burning: bool) ->
         size, moved = landed - rest, value - landed
         state["leap_s"] += step_s
         if size < 0:
-            if abs(moved) <= DEAD_FLAT_K:
+            if abs(moved) <= (DEAD_FLAT_K if first else -HUGE_FLAT_SHARE * size):
                 return BAD, 0
             moved_on = -DROP_K < moved < -size / 2
         elif value < min(rest + size / 2, HOT_C):
@@ -114,8 +118,8 @@ def judge_temperature(state: Any, value: float, step_s: float, burning: bool) ->
 
 @njit(cache=True, inline="always")
 def _moves_like_air(state: Any, size: float, moved: float) -> bool:
-    if size <= HUGE_K:
-        return bool(abs(moved) > FLAT_SHARE * size)
+    if size <= HUGE_K and not abs(state["rest_c"]) < FROST_C:
+        return bool(abs(moved) > max(FLAT_SHARE * size, LAST_DIGIT_K))
     return bool(moved > HUGE_FLAT_SHARE * size or (moved < -HUGE_FLAT_SHARE * size and not state["wild"]))
 
 
@@ -126,7 +130,8 @@ def _looks_dead(state: Any, value: float, first: bool) -> bool:
         return bool(abs(value) < NEAR_ZERO_C or value <= BOTTOM_OF_SCALE_C)
     if state["rest_c"] >= WARM_C:  # flames come and go, but leave no frost
         return bool(value < COLD_C)
-    return bool(state["rest_c"] - value >= max(DROP_K, -4 * state["rise_k"]))
+    spike_k = max(state["rise_k"], 0)  # the way back from it is no drop
+    return bool(state["rest_c"] - value >= max(DROP_K + spike_k, -4 * state["rise_k"]))
 
 
 @njit(cache=True, inline="always")

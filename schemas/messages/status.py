@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from schemas.flags import MOST_FLAGS, Flag, FlagKind, FlagSet
 from schemas.messages.keys import Meaning
-from schemas.messages.values import Gauge, spelled
+from schemas.messages.values import Gauge, is_lost, spelled
 from schemas.messages.vocabulary import VOCABULARY
 from schemas.messages.words import KEY_WORDS, SET, Sense, senses, words
 from schemas.names import MAX_NAME_LENGTH
@@ -67,7 +67,7 @@ def _read(bit: Bit, value: Any, is_detector: bool) -> tuple[float, list[FlagKind
             return nan, ["clear"]
     said = senses(value if number is None else bool(number))
     if not said:
-        return nan, []
+        return nan, ["fault"] if role == "alarm" and is_lost(value) else []
     kinds: list[FlagKind] = [kind for sense, kind in _ANY_KEY_MAY_SAY.items() if sense in said]
     if role in ("fault", "test", "low-battery"):
         is_sound = Sense.OFF in said or kinds or spelled(value) in VOCABULARY["values"]["sound"]

@@ -75,7 +75,13 @@ def is_status(value: Any) -> bool:
 
 @lru_cache(maxsize=4096)
 def _is_status(text: str) -> bool:
-    return not text[:1].isdecimal() and bool(senses(text) & (SET | Sense.OFF | Sense.DOUBT | Sense.TEST))
+    said = not text[:1].isdecimal() and senses(text) & (SET | Sense.OFF | Sense.DOUBT | Sense.TEST)
+    return bool(said) or is_lost(text)
+
+
+def is_lost(value: Any) -> bool:
+    """Whether a hub says, in place of a detector's state, that it has lost the detector."""
+    return isinstance(value, str) and value.lower() == "unavailable"
 
 
 @lru_cache(maxsize=4096)

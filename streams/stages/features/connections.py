@@ -23,9 +23,17 @@ class Connections:
         self._nodes, self._faults = nodes, faults
         self._offline = {fault.node for subject, fault in faults.by_subject.items() if subject.startswith(OFFLINE)}
         self._offline.discard(None)
+        self._ended: list[tuple[float, Fault]] = []  # in this frame: when, and the fault as it was raised
+
+    def offline_since(self, now_s: float) -> dict[str, float]:
+        """The nodes that one of these faults stood for at a moment of this frame."""
+        faults = [fault for subject, fault in self._faults.by_subject.items() if subject.startswith(OFFLINE)]
+        faults += [fault for ended_s, fault in self._ended if ended_s > now_s]
+        since = sorted((fault.time.timestamp(), node) for fault in faults for node in fault.nodes)
+        return {node: since_s for since_s, node in since if since_s <= now_s}
 
     def follow(self, readings: Readings) -> tuple[Readings, list[Finding]]:
-        flags = readings.flags
+        flags, self._ended = readings.flags, []
         if not self._offline and not (flags and flags.having("offline", "gateway-offline").any()):
             return readings, []
         tells = flags.having("offline", "gateway-offline") if flags else np.zeros(len(readings), bool)
@@ -62,12 +70,17 @@ class Connections:
 
     def _back(self, node: str, now_s: float) -> list[Fault]:
         self._offline.discard(node)
-        return self._faults.clear(f"{OFFLINE}{node}", now_s, f"Node {node} is online again")
+        return self._clear(f"{OFFLINE}{node}", now_s, f"Node {node} is online again")
+
+    def _clear(self, subject: str, now_s: float, reason: str) -> list[Fault]:
+        if fault := self._faults.by_subject.get(subject):
+            self._ended.append((now_s, fault))
+        return self._faults.clear(subject, now_s, reason)
 
     def _of_gateway(self, gateway: str, flag: Flag, heard: Heard, row: int, now_s: float) -> list[Fault]:
         subject = f"{OFFLINE}{gateway}\0{flag.key}"
         if flag.value == ONLINE:
-            return self._faults.clear(subject, now_s, f"Gateway {gateway} is online again: {flag.key}")
+            return self._clear(subject, now_s, f"Gateway {gateway} is online again: {flag.key}")
         rooms = {node: self._nodes.room_of[node] for node in self._nodes.behind(gateway)}
         for node, (first, room, named) in heard.items():
             if named == gateway and first < row:

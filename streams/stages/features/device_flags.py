@@ -80,6 +80,15 @@ class DeviceFlags:
                 found += findings(row, float(rows.arrival_s[row]), faults)
         return values, doubts, found
 
+    def defer(self, fault: Fault) -> bool:
+        """Take back a fault that has not been told yet, so that the node's next report raises it. Alarms stay."""
+        if fault.change == "cleared" or not fault.node:
+            return False
+        self._faults.by_subject.pop(f"{fault.kind}\0{fault.node}", None)
+        if kept := [each for each in self._set.pop(fault.node, []) if each.flag.kind not in _FAULT_KINDS]:
+            self._set[fault.node] = kept
+        return True
+
     def forget(self, node: str) -> None:
         for name in (node, backlog_of(node)):
             self._set.pop(name, None)
@@ -119,8 +128,13 @@ def _with_own_alarm(flags: FlagSet, sent: float) -> FlagSet:
 def _updated(before: list[SetFlag], flags: FlagSet, values: Array, now_s: float) -> list[SetFlag]:
     known = {(old.flag.key, old.flag.kind): old for old in before}
     flags = tuple(flag for flag in flags if flag.kind != "doubt" or (flag.key, "alarm") not in known)  # no all-clear
-    keys = {flag.key for flag in flags}
-    standing = [old for old in before if old.flag.key not in keys and now_s - old.said_s <= _lasts_s(old.flag)]
+    keys, cleared = {flag.key for flag in flags}, {flag.key for flag in flags if flag.kind != "fault"}
+    standing = [
+        old
+        for old in before  # a detector that fails in alarm has not seen the fire end
+        if old.flag.key not in (cleared if old.flag.kind == "alarm" else keys)
+        and now_s - old.said_s <= _lasts_s(old.flag)
+    ]
     for flag in flags:
         if flag.kind in _SET_KINDS:
             old = known.get((flag.key, flag.kind)) or SetFlag(flag, now_s, now_s)

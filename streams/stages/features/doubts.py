@@ -13,7 +13,7 @@ import numpy as np
 
 from models.sensors import confirmation, floor, plausibility
 from models.sensors.confirmation import DENSE, DOUBTED, FAILED, HELD_CO, HELD_HEAT, HOT, LONE, SETTLED, SMOKY, WAITING
-from schemas.channels import CO, DESCRIBED, SMOKE, TEMPERATURE
+from schemas.channels import CO, DESCRIBED, PM25, SIGNALS, SMOKE, TEMPERATURE
 from schemas.frames import NodeChange, Observed
 from schemas.packing import Array
 from streams.bounded import remember
@@ -24,6 +24,7 @@ LEAST_WAIT_S, FIRST_WAIT_S = 30.0, 60.0  # for that next reading; the second whe
 WITNESS_S = floor.FRESH_S  # an unconfirmed reading backs up another node's for this long
 WITNESSES = 4  # kept for each room
 RECURRENCES, MOST_READINGS_BETWEEN, UNEVEN = 3, 7, 1.4  # of a limit that is passed in turn with calm readings
+LONGEST_BEAT_S = 3600.0
 FAR_BELOW_K, FAR_BELOW_SHARE = 25.0, 0.25  # such a calm reading is no wavering at the limit
 REMEMBERED = 10_000
 _RULES = {TEMPERATURE: floor.HEAT, SMOKE: floor.DENSE_SMOKE}
@@ -35,7 +36,8 @@ class Marked(NamedTuple):
     sent: Array
     flags: Array
     shows: Array
-    pace_s: Array
+    pace_s: Array  # the shorter of the last two steps of time, since one outage is not a slow pace
+    longer_step_s: Array  # two devices under one name may report just after each other
 
 
 class Unconfirmed(msgspec.Struct):
@@ -51,6 +53,7 @@ class Unconfirmed(msgspec.Struct):
     code_c: float | None = None  # a leap, which may be an error code that the room's other nodes send too
     earlier: list[tuple[float, float]] = []  # the beginnings and values of runs that calm readings cut off
     over: bool = False
+    only_jumped: bool = False  # it is short of any limit
 
 
 class DoubtState(msgspec.Struct):
@@ -99,11 +102,15 @@ class Doubts:
             return False
 
         channel = TEMPERATURE if shows & (HOT | HELD_HEAT) else SMOKE if shows & SMOKY else CO
+        only_jumped = shows & WAITING == confirmation.JUMPED
+        if run and run.only_jumped:
+            run = None
         is_new = run is None or run.over
         if run is None or run.over:
             earlier = [*run.earlier, (run.began_s, run.value)][1 - RECURRENCES :] if run else []
             run = Unconfirmed(room, now_s, float(observed.time_s[row]), channel, sent[channel], earlier=earlier)
             run.code_c = sent[TEMPERATURE] if flags & plausibility.LEAP else None
+            run.only_jumped = only_jumped
             remember(self._by_node, node, run, REMEMBERED)
         if channel < run.channel:  # heat before smoke before CO
             run.channel, run.value = channel, sent[channel]
@@ -114,11 +121,11 @@ class Doubts:
             self._corroborate(observed, row, node, run)
             kept = [other for other in self._witnesses.get(room, []) if other != node][1 - WITNESSES :]
             remember(self._witnesses, room, [*kept, node], REMEMBERED)
-        recurs = is_new and run.channel != CO and _recurs(run, pace_s)
-        if recurs and len({run.value, *(value for _, value in run.earlier)}) > 1:
+        recurs = is_new and not only_jumped and _recurs(run, float(marked.longer_step_s[row]))
+        if recurs and run.channel != CO and _is_another_device(run):
             observed.floor[row] = observed.floor[row] or _RULES[run.channel] + floor.BY_RECURRING
         elif recurs:
-            observed.doubts[row] = f"exactly {run.said} comes again and again, between calm readings"
+            observed.doubts[row] = f"{run.said} comes again and again, between calm readings"
         if not observed.floor[row] and row not in observed.doubts:
             run.due_s = now_s + _wait_s(shows, pace_s)
             heapq.heappush(self._agenda, (run.due_s, node))
@@ -127,7 +134,7 @@ class Doubts:
     def _end(self, node: str, run: Unconfirmed, value: float, confirmed: bool) -> None:
         far_below = run.value - FAR_BELOW_K if run.channel == TEMPERATURE else run.value * FAR_BELOW_SHARE
         run.over = True
-        if confirmed or not value <= far_below:
+        if confirmed or run.only_jumped or not value <= far_below:
             del self._by_node[node]
 
     def _corroborate(self, observed: Observed, row: int, node: str, run: Unconfirmed) -> None:
@@ -157,15 +164,22 @@ def _wait_s(shows: int, pace_s: float) -> float:
     return FIRST_WAIT_S if pace_s == math.inf else max(2.5 * pace_s, LEAST_WAIT_S)
 
 
-def _recurs(run: Unconfirmed, pace_s: float) -> bool:
-    """Whether a limit is passed at a steady beat and ever higher, as by one of two devices that share a name."""
-    runs = [*run.earlier, (run.began_s, run.value)]
-    if len(runs) < RECURRENCES:
-        return False
-    gaps_s = [later[0] - first[0] for first, later in pairwise(runs)]
-    holds_up = all(later[1] >= 0.9 * first[1] for first, later in pairwise(runs))
-    frequent = max(gaps_s) <= min(WITNESS_S, MOST_READINGS_BETWEEN * max(pace_s, SLOW_S / MOST_READINGS_BETWEEN))
-    return holds_up and frequent and 0 < max(gaps_s) <= UNEVEN * min(gaps_s)
+def _recurs(run: Unconfirmed, step_s: float) -> bool:
+    """Whether a limit is passed again and again, with only a few calm readings between."""
+    gaps_s = _gaps_s(run)
+    most_s = min(LONGEST_BEAT_S, max(MOST_READINGS_BETWEEN * step_s, SLOW_S))
+    return len(gaps_s) >= RECURRENCES - 1 and 0 < max(gaps_s) <= most_s
+
+
+def _is_another_device(run: Unconfirmed) -> bool:
+    """Its readings come at a steady beat, hold up, and are not all one error code."""
+    gaps_s, values = _gaps_s(run), [*(value for _, value in run.earlier), run.value]
+    holds_up = all(later >= 0.9 * first for first, later in pairwise(values))
+    return holds_up and len(set(values)) > 1 and max(gaps_s) <= UNEVEN * min(gaps_s)
+
+
+def _gaps_s(run: Unconfirmed) -> list[float]:
+    return [later - first for first, later in pairwise([*(began_s for began_s, _ in run.earlier), run.began_s])]
 
 
 def _amount(channel: int, sent: list[float]) -> str:
@@ -173,6 +187,8 @@ def _amount(channel: int, sent: list[float]) -> str:
 
 
 def _said(shows: int, sent: list[float]) -> str:
+    if shows & confirmation.JUMPED:
+        return listing([_amount(channel, sent) for channel in SIGNALS if math.isfinite(sent[channel])])
     bits = {TEMPERATURE: HOT | HELD_HEAT, SMOKE: SMOKY, CO: confirmation.GASSY | HELD_CO}
     return listing([_amount(channel, sent) for channel, mask in bits.items() if shows & mask])
 
@@ -184,6 +200,8 @@ def _held_back(flags: int, sent: list[float]) -> str:
         channel, why = TEMPERATURE, "has crept up while the air has not dried, as when a sensor's battery fails"
     elif flags & plausibility.SMOKE_PLATEAU:
         channel, why = SMOKE, "came in one leap and stands still: an error code, or something in the chamber"
+    elif flags & plausibility.PM_PLATEAU:
+        channel, why = PM25, "stands still, as at full scale, so the smoke may be far denser"
     elif flags & plausibility.CO_PLATEAU:
         channel, why = CO, "came in one leap and stands still: an error code, or a cell at full scale"
     else:

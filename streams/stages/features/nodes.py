@@ -126,6 +126,7 @@ class Nodes(msgspec.Struct, dict=True):
     def _set_limits(self, slots: Array, room: Room) -> None:
         floor.set_limits(self.roster["floor"], slots, room)
         confirmation.set_limits(self.roster["confirmation"], slots, room)
+        health.set_profile(self.roster["health"], slots, room.profile)
 
     def _room_for(self, node: str, named: str) -> str:
         present = self.room_of.get(node, named or node)

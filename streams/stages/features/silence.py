@@ -13,6 +13,7 @@ from schemas.frames import Finding, NodeChange, Observed
 from schemas.packing import Array
 from schemas.times import DAY_S
 from streams.stages.faults import OpenFaults, findings
+from streams.stages.features.connections import Connections
 from streams.stages.features.nodes import Nodes
 from streams.stages.wording import duration, listing
 
@@ -37,7 +38,10 @@ class Silence:
     the others their usual time, so that none of them is ever silent without a fault.
     """
 
-    def __init__(self, nodes: Nodes, faults: OpenFaults, state: SilenceState, expects_nodes: bool) -> None:
+    def __init__(
+        self, nodes: Nodes, faults: OpenFaults, state: SilenceState, connections: Connections, expects_nodes: bool
+    ) -> None:
+        self._connections = connections
         self._nodes, self._faults, self._state, self._expects_nodes = nodes, faults, state, expects_nodes
         beats, names = self._beats, nodes.roster.names
         silent = {names[slot] for slot in np.flatnonzero(beats["silent"]).tolist()}
@@ -144,6 +148,7 @@ class Silence:
 
     def _overdue(self, now_s: float) -> list[Fault]:
         beats = self._beats
+        self._excuse_offline(now_s)
         awaited = np.flatnonzero(beats["due_s"] < math.inf)
         gateway, quiet_s = beats["gateway"][awaited], now_s - beats["heard_s"][awaited]
         missed = quiet_s > 1.5 * beats["interval_s"][awaited]
@@ -167,6 +172,15 @@ class Silence:
         for slot in due:
             raised += self._lose(np.array([slot]), "silent-node", now_s, f"node {self._nodes.roster.names[slot]}")
         return raised
+
+    def _excuse_offline(self, now_s: float) -> None:
+        """A node under a last will's fault needs no second one, unless it stays silent when that has cleared."""
+        if since_s := self._connections.offline_since(now_s):
+            beats, names = self._beats, self._nodes.roster.names
+            due = np.flatnonzero(beats["due_s"] <= now_s)
+            slots = due[beats["heard_s"][due] <= [since_s.get(names[slot], math.nan) + 0.001 for slot in due.tolist()]]
+            beats["silent"][slots] = True
+            self.expect(slots, now_s)
 
     def _due(self, now_s: float) -> list[int]:
         return sorted(np.flatnonzero(self._beats["due_s"] <= now_s).tolist(), key=self._nodes.roster.names.__getitem__)

@@ -48,9 +48,9 @@ class FeatureStage:
         self._site, self._settings, self._most_nodes = site, config.site(site), config.limits.nodes_per_site
         self._nodes = nodes = state.nodes
         faults = state.faults
-        self._silence = Silence(nodes, faults, state.vigil, site in (config.sites or [DEFAULT_SITE]))
-        self._sensor_faults = SensorFaults(nodes, faults, self._settings.outdoor_nodes)
         self._connections = Connections(nodes, faults)
+        self._silence = Silence(nodes, faults, state.vigil, self._connections, site in (config.sites or [DEFAULT_SITE]))
+        self._sensor_faults = SensorFaults(nodes, faults, self._settings.outdoor_nodes)
         self._device_flags = DeviceFlags(state.set_flags, faults)
         self._doubts = Doubts(state.doubts)
         self._clashes = Clashes(nodes, faults, state.clashes, self._settings)
@@ -91,7 +91,7 @@ class FeatureStage:
         flagged = FlaggedRows(nodes, rooms, sender, timed.time_s, timed.steady_s, arrival_s, backlog, sent, flags)
         sent, doubts, own_faults = self._device_flags.follow(flagged)
         values, conditions, suspicions = health.screen(roster["health"], track, timed.steady_s, sent)
-        extracted, baselines, limit, shows, pace_s = self._measure(track, timed.steady_s, sent, values, suspicions)
+        extracted, baselines, limit, shows, steps_s = self._measure(track, timed.steady_s, sent, values, suspicions)
         observed = Observed(
             site=self._site,
             nodes=nodes,
@@ -112,7 +112,7 @@ class FeatureStage:
             doubts=doubts,
             changes=changes,
         )
-        for row in self._doubts.follow(observed, Marked(sent, suspicions, shows, pace_s)):
+        for row in self._doubts.follow(observed, Marked(sent, suspicions, shows, *steps_s.T)):
             mixed = self._clashes.report_mixed(nodes[sender[row]], rooms[sender[row]], float(arrival_s[row]))
             found += findings(row, float(arrival_s[row]), mixed)
         self._removals.count(observed, slot, known)
@@ -120,7 +120,9 @@ class FeatureStage:
         self._silence.listen(observed, slot, gateway, live_steady_s)
         self._rooms.follow(observed)
         found += self._sensor_faults.report(observed, slot, sent, conditions, timed.trouble)
-        found += [finding for finding in own_faults if not self._withholds(finding, slot[finding.before_row])]
+        for finding in own_faults:
+            if not (self._sensor_faults.can_wait(slot[finding.before_row]) and self._device_flags.defer(finding.fault)):
+                found.append(finding)
         found.sort(key=attrgetter("before_row", "arrival_s"))
         observed.changes.sort(key=attrgetter("before_row", "arrival_s"))
         for request in frame.requests:
@@ -144,15 +146,6 @@ class FeatureStage:
             is_offline = finding.fault.change == "raised"
             changes.append(NodeChange(0, finding.arrival_s, "silent" if is_offline else "heard", nodes))
         return changes
-
-    def _withholds(self, finding: Finding, slot: int) -> bool:
-        """Take back a device's own fault that can wait. Its next report raises it again."""
-        fault = finding.fault
-        if fault.change == "cleared" or not fault.node or not self._sensor_faults.can_wait(slot):
-            return False
-        self.state.faults.by_subject.pop(f"{fault.kind}\0{fault.node}", None)
-        self._device_flags.forget(fault.node)
-        return True
 
     def _measure(self, track: Array, steady_s: Array, sent: Array, values: Array, flags: Array) -> list[Array]:
         """Each row's features and baselines, and what `confirmation.confirm` gives."""

@@ -91,6 +91,20 @@ def test_a_last_will_is_a_fault_at_once_but_not_for_a_lamp(hear):
     assert hear(says(20), story=story).fault_changes()[1:] == [("silent-node", "cleared")]
 
 
+@pytest.mark.parametrize("who", [("offline", "n"), ("gateway-offline", "mqtt")])
+def test_a_last_will_is_the_only_fault_until_it_is_taken_back(hear, who):
+    heard = says(0, 9, gateway="mqtt"), says(0, 150, node="elsewhere")
+    story = hear(*heard, link(81, "offline", *who), link(1000, "online", *who))
+    assert [(fault.change, at(fault)) for fault in story.faults[:2]] == [("raised", 81), ("cleared", 1000)]
+    assert story.fault_changes()[2:] == [("silent-node", "raised")] and at(story.faults[2]) < 1125
+
+
+@pytest.mark.parametrize("key", ["smoke", "smoke_alarm"])
+def test_a_detector_that_its_hub_has_lost_is_a_fault_and_stays_in_alarm(hear, key):
+    story = hear(says(0, **{key: "on"}), says(10, 90, **{key: "unavailable"}))
+    assert story.fault_changes() == [("device-fault", "raised")] and not story.incidents[-1].subsided
+
+
 def test_a_lost_broker_is_one_fault_that_names_its_nodes(hear):
     heard = says(0, gateway="mqtt"), says(0, node="m", gateway="mqtt"), says(0, node="elsewhere")
     story = hear(*heard, link(1, "lost", "gateway-offline", "mqtt"), link(5, "online", "gateway-offline", "mqtt"))

@@ -272,3 +272,65 @@ def test_a_burst_under_one_stamp_alarms(fire):
 def test_a_quarter_second_puff_is_not_stretched(hertz, puff, stamp):
     smoke = [(puff if 6 <= k / hertz < 6.25 else 0) + k % 50 / 1000 for k in range(9 * hertz)]
     assert not Story().hear(stamped(series(0, len(smoke), every_s=1 / hertz, base={}, smoke_pct_m=smoke), stamp)).alarms
+
+
+@pytest.mark.parametrize("every_s", [10, 300])
+@pytest.mark.parametrize(
+    "last", [{"temperature_c": 42}, {"smoke_pct_m": 4}, {"temperature_c": 29, "smoke_pct_m": 1.2}, {"pm25_ugm3": 1000}]
+)
+def test_a_jump_short_of_the_limits_warns_if_it_is_the_last_word(every_s, last):
+    base = CALM | {"pm25_ugm3": 8}
+    jump = after_calm(every_s, 1, base=base, **last)
+    assert only_doubts(Story().hear(jump).restart().wait_until(3 * every_s + 10))
+    assert not Story().hear(jump, series(every_s, 3, every_s=every_s, base=base)).wait_until(9 * every_s).incidents
+
+
+@pytest.mark.parametrize(("every_s", "apart_s"), [(120, 13), (300, 0), (900, 2)])
+def test_slow_devices_under_one_name_that_report_together_still_alarm(every_s, apart_s):
+    hot = after_calm(every_s, 3, temperature_c=[70, 75, 79])
+    story = Story().hear(hot, after_calm(every_s, 3, first_s=apart_s, temperature_c=21))
+    assert story.alarms and "name-clash" in kinds(story)
+
+
+def test_co_between_another_devices_calm_readings_warns():
+    base = {"co_ppm": 0.5}
+    story = Story().hear(after_calm(60, 3, base=base, co_ppm=[300, 320, 350]), after_calm(60, 3, base=base, first_s=7))
+    assert only_doubts(story)
+
+
+@pytest.mark.parametrize("values", [[22, 125, 124.9, 125, 124.94], [0.3, 0.1, 127.9, 127.7, 127.4]])
+def test_a_code_that_flickers_or_a_short_register_that_wraps_is_no_alarm(values):
+    story = Story().hear(after_calm(10, 5, base={"temperature_c": values[0]}, temperature_c=values))
+    assert only_doubts(story) and kinds(story) == ["impossible-value"]
+
+
+def test_a_dead_probe_is_a_fault_even_if_it_is_noisy():
+    story = Story().hear(after_calm(10, 5, temperature_c=[0.1, -0.2, 0.2, 0, 0.3]))
+    assert kinds(story) == ["impossible-value"]
+
+
+def test_a_pm_sensor_that_stops_at_a_low_full_scale_warns():
+    assert only_doubts(Story().hear(after_calm(60, 4, base={"pm25_ugm3": 8}, pm25_ugm3=[300, 500])))
+
+
+def test_particles_alone_do_not_watch_a_kitchen():
+    readings = series(0, 12, every_s=60, base={"pm25_ugm3": 8})
+    kitchen = {"sites": {"default": {"rooms": {"n": {"profile": "kitchen"}}}}}
+    assert kinds(Story(**kitchen).hear(readings)) == ["no-fire-channel"]
+    story = Story().hear(readings)
+    assert not story.faults
+    assert kinds(story.restart(**kitchen).hear(series(720, 12, every_s=60, base={"pm25_ugm3": 8})))
+
+
+def test_a_count_that_restarts_hides_no_alarm():
+    sent = [(0, True, 0), (100, False, 1), (500, False, 2), (900, False, 3), (960, True, 0)]
+    readings = [{"node": "n", "received": START + s, "device_alarm": on, "sequence": n} for s, on, n in sent]
+    assert [at(alarm) for alarm in Story().hear(readings).alarms] == [0, 960]
+
+
+def test_a_queue_that_empties_after_an_outage_keeps_the_nodes_pace():
+    base = {"smoke_pct_m": 0.0}
+    queued = series(0, 21, every_s=2, base=base, smoke_pct_m=[0] * 5 + [9, 9.1, 9.2, 9.1, 9, 9.2, 0])
+    queued = [reading | {"received": START + 42 + k / 1000} for k, reading in enumerate(queued)]
+    story = Story().hear(stamped(series(-120, 60, every_s=2, base=base) + queued, lambda _: None))
+    assert not any(event.floor for event in story.incidents)
