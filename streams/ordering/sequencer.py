@@ -12,8 +12,9 @@ import numpy as np
 from schemas.events import EVERY_SITE, Event
 from schemas.frames import Frame
 from schemas.packing import Array
+from streams.bounded import remember
 from streams.ordering.reorder_buffer import TAG, LogTime, Pace, ReorderBuffer
-from streams.ordering.site_limit import SiteLimit
+from streams.ordering.site_limit import HEARD_ONCE, SiteLimit
 from streams.ordering.site_log import Entry, Problem, SourcePosition, source_name
 from streams.ordering.urgency import near_fixed_limit
 from streams.stages.faults import OpenFaults
@@ -23,6 +24,7 @@ LONGEST_BEAT_S = 1.0
 CLOCK_STEP_S = 60.0  # less than this may be a write that was held up
 HELD_BACK_S = 30.0
 MOST_UNLISTED_SITES = 1000
+EXPIRY_EVERY_S, MOST_EXPIRED_SITES = 5.0, 10_000
 MOST_NEW_SITES = 20  # for one entry, and as many again that are near a fixed limit
 
 
@@ -36,6 +38,7 @@ class Sequencer(msgspec.Struct):
     faults: OpenFaults = msgspec.field(default_factory=lambda: OpenFaults(EVERY_SITE))
     clears_s: dict[str, float] = {}  # when each of those ends, unless it is reported again
     on_time_s: float | None = None  # the running time at which the watermark last kept up
+    expired_s: dict[str, float] = {}  # when sites that went early did so, since a slow one must get its second chance
 
     def expect(self, sites: Iterable[str]) -> None:
         """Let time pass for these sites even if they never report."""
@@ -46,7 +49,7 @@ class Sequencer(msgspec.Struct):
         now, problems = self.now, entry.problems
         time_s = entry.time_s if entry.time_s and abs(appended_s - entry.time_s) > CLOCK_STEP_S else appended_s
         now.running_s += min(max(time_s - now.time_s, 0), LONGEST_BEAT_S)
-        now.time_s = time_s
+        is_expiry_due, now.time_s = time_s // EXPIRY_EVERY_S != now.time_s // EXPIRY_EVERY_S, time_s
         if now.complete_s > max(time_s, appended_s) + CLOCK_STEP_S and entry.time_s:
             problems = [*problems, self._rewind()]
         if entry.unlisted_sites:
@@ -57,7 +60,8 @@ class Sequencer(msgspec.Struct):
             self._admit(entry, numbers, limit)
         for number, position in zip(numbers, entry.positions, strict=True):
             _advance(self.positions[number], position)
-        rejects, refusals = limit.conclude(self.buffers, now)
+        rejects, refusals = limit.conclude(now)
+        refusals += self._expire(limit) if is_expiry_due else []
         problems = problems + refusals + self._find_watermark(entry.partitions)
         if limit.partition:  # these are the same in every partition, so the first one tells of them
             problems = refusals
@@ -91,8 +95,16 @@ class Sequencer(msgspec.Struct):
             frames += buffer.release(self.now, pace)
         return frames
 
+    def _expire(self, limit: SiteLimit) -> list[Problem]:
+        sites, problems = limit.expire(self.buffers, self.now, any(HEARD_ONCE in each for each in self.clears_s))
+        for site in sites:
+            remember(self.expired_s, site, self.now.time_s, MOST_EXPIRED_SITES)
+        return problems
+
     def _buffer(self, site: str) -> ReorderBuffer:
-        return self.buffers.get(site) or self.buffers.setdefault(site, ReorderBuffer(site))
+        if site not in self.buffers:
+            self.buffers[site] = ReorderBuffer(site, first_heard_s=-np.inf if self.expired_s.pop(site, 0) else 0.0)
+        return self.buffers[site]
 
     def _numbers(self, positions: list[SourcePosition]) -> list[int]:
         number_of = {known.source: number for number, known in enumerate(self.positions)}

@@ -1,10 +1,10 @@
 """The limit on sites in a partition: who gets in, who gives way, and what becomes of the rest."""
 
-import math
 from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from models.sensors.heartbeat import MISSED_REPORTS, UNKNOWN_INTERVAL_S
 from schemas.events import Reject
 from schemas.frames import Readings
 from streams.ordering.reorder_buffer import LogTime, ReorderBuffer
@@ -17,7 +17,11 @@ OVERFLOW_SITE = "overflow"  # beyond those too, such readings are watched here
 MOST_REPLACED = 5  # for one entry, since setting up a site takes milliseconds
 HEARD_ONCE_S = 10.0  # a site whose input has all come within this time
 UNHEARD_S = 86_400.0
-EXPIRY_EVERY_S = 60.0
+MANY_HEARD_ONCE = 20  # so many go early, under one fault
+EARLY_S = 0.85 * MISSED_REPORTS * UNKNOWN_INTERVAL_S  # before each would raise a fault for its silence
+HEARD_ONCE = "heard once"  # in that fault's subject
+MOST_EXPIRED = 100  # at a time
+EARLY_STANDS_S = 3600.0
 REFUSAL_STANDS_S = 900.0
 
 
@@ -29,7 +33,6 @@ class SiteLimit:
         self.dropped: list[str] = []  # for the caller to take
         self._refused: dict[str, str] = {}  # by site, where its input was read
         self._expendable: list[str] | None = None
-        self._expired_s = -math.inf
 
     def admit(
         self, buffers: dict[str, ReorderBuffer], site: str, readings: Readings | None, source: str, now: LogTime
@@ -52,13 +55,27 @@ class SiteLimit:
         senders = [(f"{site}/{node}", f"{site}/{room or node}", "") for node, room, _ in readings.senders]
         return f"{OVERFLOW_SITE}-{self.partition}", replace(readings, senders=senders)
 
-    def conclude(self, buffers: dict[str, ReorderBuffer], now: LogTime) -> tuple[list[Reject], list[Problem]]:
-        """Call this after each entry. It lets names expire, and tells of what was refused."""
+    def expire(
+        self, buffers: dict[str, ReorderBuffer], now: LogTime, is_flooded: bool
+    ) -> tuple[list[str], list[Problem]]:
+        """Drop names that were heard once: after a day, or early if they are many. Gives those that went early."""
+        once = [each for each in buffers.values() if _is_heard_once(each) and now.time_s - each.heard_s > HEARD_ONCE_S]
+        is_early = is_flooded or (len(once) >= MANY_HEARD_ONCE and len(self._droppable(once)) >= MANY_HEARD_ONCE)
+        unheard_s = EARLY_S if is_early else UNHEARD_S
+        sites = self._droppable([each for each in once if now.time_s - each.heard_s > unheard_s])[:MOST_EXPIRED]
+        for site in sites:
+            self._drop(buffers, site)
+        if not (is_early and sites):
+            return [], []
+        reason = (
+            f"Many sites, such as {sites[0]!r}, were heard once and not again, and are forgotten until they report. "
+            "A sender may be making up names; list real sites in the settings"
+        )
+        return sites, [Problem("too-many-sites", f"{HEARD_ONCE} {self.partition}", reason, EARLY_STANDS_S)]
+
+    def conclude(self, now: LogTime) -> tuple[list[Reject], list[Problem]]:
+        """Call this after each entry. It tells of what was refused."""
         refused, self._refused, self._expendable = self._refused, {}, None
-        if now.running_s - self._expired_s >= EXPIRY_EVERY_S:
-            self._expired_s = now.running_s
-            for site in self._droppable([it for it in buffers.values() if _is_heard_once(it) and _is_unheard(it, now)]):
-                self._drop(buffers, site)
         if not refused:
             return [], []
         site, source = next(iter(refused.items()))

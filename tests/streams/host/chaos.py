@@ -32,6 +32,7 @@ from tests.streams.host.rig import Rig, ended, ready, until
 FAULTS = ("kill", "terminate", "freeze", "join", "leave", "broker", "refuse", "poison", "crash")
 NEED_A_PEER = ("kill", "terminate", "freeze")
 WRITTEN = ("site-log", "alarms", "state-changelog", "faults", "notices", "rejects", "beliefs")
+INJECTED_KINDS = {"topic-failed", "input-delayed"}  # faults of the service, which `replay` cannot have
 UNCOMPARED = {"masses", "evidence"}  # their last digits change with the size of a frame
 
 
@@ -144,6 +145,8 @@ class Chaos:
         ]
         wrong = [_difference(expected.get(e["id"]), e) for e in published if expected.get(e["id"]) != _essence(e)]
         assert not missing and not wrong, f"missing: {missing[:20]}\nexpected and published: {wrong[:20]}"
+        ours = {(event["kind"], event["reason"]) for event in self.rig.found(site=EVERY_SITE, change="raised")}
+        assert {kind for kind, _ in ours} <= INJECTED_KINDS, ours
         assert {event["source"] for event in self.rig.found(type="reject")} == self.load.poisoned
         sent, scored = self.load.readings(), {row[:3]: row[3] for row in self.rig.scored}
         assert scored.keys() == sent.keys(), f"lost or invented: {sorted(scored.keys() ^ sent.keys())[:20]}"
@@ -227,7 +230,7 @@ def _essence(event):
 
 def _may_be_overtaken(event):
     """A keyed site's readings pass commands and timers, and may change what those quote or spare a refresh."""
-    return event["site"] in KEYED and _time_s(event) > STAMPS_END_S
+    return event["type"] == "incident" and event["site"] in KEYED and _time_s(event) > STAMPS_END_S
 
 
 def _time_s(event):

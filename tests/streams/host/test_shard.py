@@ -168,6 +168,21 @@ def test_names_heard_once_give_way_and_expire(few_sites):
     assert set(liveness._sites) == set(run.shard._sites)
 
 
+def test_many_sites_that_are_heard_once_give_one_fault_and_a_slow_real_one_is_still_missed(monkeypatch):
+    monkeypatch.setattr(site_limit, "MOST_EXPIRED", 12)
+    run, slow = Running(), {"node": "a", "site": "slow"} | CALM
+    run.send([*flood(25), slow, {"node": "a", "site": "burning"} | FIRE])
+    run.wait(1000, every_s=25)
+    assert set(run.shard._sites) == {"burning"}
+    assert [(fault.site, fault.kind) for fault in of(Fault, run.events)] == [
+        ("*", "too-many-sites"),
+        ("burning", "silent-node"),
+    ]
+    run.send(slow)
+    run.wait(1000, every_s=50)
+    assert [fault.site for fault in run.faults("silent-node")] == ["burning", "slow"]
+
+
 def test_a_fire_does_not_wait_for_a_flood_of_sites_to_be_set_up():
     run = Running()
     run.wait(1, [*flood(70), {"node": "a", "site": "real"} | FIRE])
