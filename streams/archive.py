@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 BEFORE_S, AFTER_S = 900, 300  # what is kept around each sign of fire
 PAUSE_S = 60
+_REST_PER_WORK = 3  # in a worker, whose alarms need many turns of the same event loop
 _MOST_ROWS = 4000  # of one message
 _MOST_NODES, _MOST_HELD = 1000, 20_000  # a flood of alarms must cost the worker neither its time nor its memory
 
@@ -72,7 +73,7 @@ async def _follow_alarms(broker: Broker) -> None:
             spans = _spans(_published(records))
             for room, each in spans.items():
                 each[:] = [(max(start_s, copied_s.get(room, 0)), end_s) for start_s, end_s in each]
-            await _write(broker, _from_beliefs(broker, spans))
+            await _write(broker, _from_beliefs(broker, spans, _REST_PER_WORK))
             copied_s = {room: each[-1][1] for room, each in spans.items()}
             with suppress(KafkaError):  # another worker has taken over, and copies it again
                 await alarms.commit()
@@ -93,12 +94,13 @@ def _spans(events: Iterable[Published]) -> Spans:
     return {room: joined(each) for room, each in spans.items()}
 
 
-async def _from_beliefs(broker: Broker, spans: Spans) -> AsyncIterator[Trace]:
+async def _from_beliefs(broker: Broker, spans: Spans, rest_per_work: float = 0) -> AsyncIterator[Trace]:
     traces: list[Trace] = []
     rooms_of: dict[str, list[tuple[str, Span]]] = defaultdict(list)
     for (site, room), each in spans.items():
         rooms_of[site] += [(room, span) for span in each]
     async for record in past_records(broker, BELIEFS, [span for each in spans.values() for span in each]):
+        began_s = time.thread_time()
         with suppress(InputError):
             for beliefs in deserialize(record.value or b"", BeliefBundle).frames:
                 rooms = {
@@ -107,7 +109,7 @@ async def _from_beliefs(broker: Broker, spans: Spans) -> AsyncIterator[Trace]:
                     if start_s <= record.timestamp / 1000 <= end_s
                 }
                 traces += islice(traces_in(beliefs, rooms), _MOST_NODES) if rooms else ()
-        await asyncio.sleep(0)  # alarms go first
+        await asyncio.sleep(rest_per_work * (time.thread_time() - began_s))
         if len(traces) > _MOST_HELD:
             for trace in merged(traces):
                 yield trace

@@ -75,8 +75,9 @@ class Assignment:
         self._input: list[Batch] = []  # fetched, and waiting for its round
         self._lags: dict[Partition, int] = {}
         self._written: dict[int, int] = {}  # how far we know each partition of the log to reach
-        self._round_s = self._filled_round_s = 0.0
+        self._round_s = self._filled_round_s = 0.0  # when the last round began, and the last with any input
         self._progressed_s: dict[Partition, float] = dict.fromkeys([*self._log_partitions, *self._sources[:1]], 0.0)
+        # Events that the agents have not finished, whether that is none, and whether they may be given more.
         self._unfinished, self._is_idle, self._is_open = 0, asyncio.Event(), False
         self._is_idle.set()
 
@@ -130,10 +131,9 @@ class Assignment:
 
         self._lags |= {batch.partition: batch.lag for batch in batches}
         self._input += [batch for batch in batches if batch.partition[0] != self._log]
-        events = [[batch for batch in batches if batch.partition[0] == self._log and self._is_news(batch)]]
-        if self._is_round_due():
-            events, self._input = [self._input, *events], []
-        events = [each for each in events if each]
+        for_features = [batch for batch in batches if batch.partition[0] == self._log and self._has_advanced(batch)]
+        for_ingest, self._input = (self._input, []) if self._begin_round_if_due() else ([], self._input)
+        events = [each for each in (for_ingest, for_features) if each]  # Faust routes each by its first partition
         if events:
             self._unfinished = len(events)
             self._is_idle.clear()
@@ -147,6 +147,7 @@ class Assignment:
             self._is_idle.set()
 
     def finish_input(self, receipts: list[Any]) -> None:
+        """Ingest's entries are in the site log, so their input may be committed."""
         self._written |= {receipt.partition: receipt.offset + 1 for receipt in receipts}
         self.committable = dict(self.ingest.next_offsets)
         self.finish(self._sources[:1] if receipts else [])
@@ -157,10 +158,10 @@ class Assignment:
         self._input_counts = {topic: max(known, count(topic), 1) for topic, known in self._input_counts.items()}
         return self._input_counts
 
-    def _is_news(self, batch: Batch) -> bool:
+    def _has_advanced(self, batch: Batch) -> bool:
         return batch.next_offset != self.shards[batch.partition[1]].offset
 
-    def _is_round_due(self) -> bool:
+    def _begin_round_if_due(self) -> bool:
         now_s, has_input = time.monotonic(), any(batch.records for batch in self._input)
         since_s = now_s - (self._filled_round_s if has_input else self._round_s)
         if since_s < ROUND_S - BRIEF_POLL_S and not any(batch.lag for batch in self._input):
