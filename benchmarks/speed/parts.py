@@ -13,10 +13,11 @@ from benchmarks.speed.estate import INTERVAL_S, LEAST_ROUNDS, WARM_UP_ROUNDS, Es
 from benchmarks.speed.forms import LISTS, PRESETS, SINGLE, Form
 from benchmarks.speed.table import Table
 from benchmarks.speed.trial import WORKER, Cost, Trial, Venue, start_trial
-from streams.kafka.topics import BELIEFS, LOG
+from streams.kafka.topics import BELIEFS, LOG, STATE
 
 Figures = dict[str, Any]
 SITES, CALLS_PER_S, CALLS_PER_QUARTER = 20, 20, 20
+MOST_ENVELOPE_ROUNDS = 40  # a backlog is built in memory, and an envelope takes a kilobyte
 COST_HEADINGS = ("Readings", "Per CPU second", "Per wall second", "CPU µs each", "Broker µs each", "Peak MB")
 
 OURS, BARE = "Emberwatch worker", "Bare aiokafka loop"
@@ -64,19 +65,19 @@ class Bench:
         }
 
     async def forms(self) -> Figures:
-        table = Table("The worker's input", *COST_HEADINGS)
-        lists, trial = await self._drain(self.rounds, form=LISTS)
-        table.row("Lists of 100", *_cells(lists, trial))
-        figures = {"lists_per_cpu_s": round(lists.per_cpu_s)}
-        if self.tls_venue:
-            cost, trial = await self._drain(self.rounds, venue=self.tls_venue)
-            table.row("Single readings over TLS", *_cells(cost, trial))
-            figures["tls_per_cpu_s"] = round(cost.per_cpu_s)
-        for name, form in PRESETS.items():
-            cost, trial = await self._drain(LEAST_ROUNDS, form=form)
-            table.row(name, *_cells(cost, trial))
-            figures[f"{form.preset}_per_cpu_s"] = round(cost.per_cpu_s)
-        return figures
+        table, rates = Table("The worker's input", *COST_HEADINGS, "Against plain"), {}
+        inputs = [("Single plain readings", "plain", SINGLE, self.venue), ("Lists of 100", "lists", LISTS, self.venue)]
+        inputs += [("Single readings over TLS", "tls", SINGLE, self.tls_venue)] if self.tls_venue else []
+        inputs += [(name, str(form.preset), form, self.venue) for name, form in PRESETS.items()]
+        for name, key, form, venue in inputs:  # backlogs of one length, or the ratios would not be fair
+            cost, trial = await self._drain(min(self.rounds, MOST_ENVELOPE_ROUNDS), form=form, venue=venue)
+            rates[key] = cost.per_cpu_s
+            table.row(name, *_cells(cost, trial), f"{rates[key] / rates['plain']:.2f}")
+        plain = rates.pop("plain")
+        return {
+            **{f"{key}_per_cpu_s": round(rate) for key, rate in rates.items()},
+            "vs_plain": {key: round(rate / plain, 2) for key, rate in rates.items()},
+        }
 
     async def live(self) -> Figures:
         table = Table("Live traffic", "Seconds", "CPU, % of a core", "Alarms", "Median ms", "p99 ms", "Longest ms")
@@ -116,11 +117,18 @@ class Bench:
             for quarter in range(1, 5):
                 cost, delays_s = await trial.play(estate, self.soak_s / 4, CALLS_PER_QUARTER)
                 peaks_mb.append(report(f"Live, quarter {quarter} of the soak", cost, round(max(delays_s) * 1000)))
-            if self.venue.broker_pid:
-                table = Table("Kafka's disk", "Bytes a reading")
-                for topic in ("readings", LOG, BELIEFS):
-                    table.row(topic, round(trial.stored_bytes(topic) / estate.taken))
-        return {"tenfold_nodes_cost": round(small.per_cpu_s / large.per_cpu_s, 2), "tenfold_nodes_peak_mb": peaks_mb}
+            disk = _disk(estate, trial) if self.venue.broker_pid else {}
+        estate = Estate(10 * self.nodes, 1)
+        async with self._warm(estate, self.venue, WORKER, SINGLE, rounds_to_come=0) as trial:
+            estate.set_clock(time.time())
+            await trial.play(estate, self.soak_s / 2, CALLS_PER_QUARTER)  # alarms bring a checkpoint forward
+        Table(f"{estate.nodes:,} nodes in one site", "Peak MB").row("A backlog, then live", f"{trial.peak_mb:.0f}")
+        return {
+            "tenfold_nodes_cost": round(small.per_cpu_s / large.per_cpu_s, 2),
+            "tenfold_nodes_peak_mb": peaks_mb,
+            "one_site_peak_mb": round(trial.peak_mb),
+            **disk,
+        }
 
     async def _drain(
         self, rounds: int, command: Iterable[str] = WORKER, form: Form = SINGLE, venue: Venue | None = None
@@ -140,6 +148,16 @@ class Bench:
         async with start_trial(venue, command, form) as trial:
             await trial.pour(estate, WARM_UP_ROUNDS)
             yield trial
+
+
+def _disk(estate: Estate, trial: Trial) -> Figures:
+    """Checkpoints stand apart: old ones are deleted, so they grow with the nodes and not with the readings."""
+    table = Table(f"Kafka's disk, {estate.nodes:,} nodes", "Bytes a reading")
+    each = {topic: trial.stored_bytes(topic) / estate.taken for topic in ("readings", LOG, BELIEFS, STATE, "*")}
+    own = each.pop("*") - each["readings"] - each[STATE]
+    for name, size in {**each, "Our own, without checkpoints": own}.items():
+        table.row(name, round(size))
+    return {"own_bytes_per_reading": round(own)}
 
 
 def _cells(cost: Cost, trial: Trial) -> list[str]:

@@ -1,6 +1,7 @@
 """`emberwatch replay` of a large CSV file, timed as a whole command."""
 
 import json
+import os
 import sys
 import time
 from pathlib import Path
@@ -18,16 +19,19 @@ SLICE_ROWS = 100_000
 
 
 def replay(folder: Path, nodes: int, sites: int, rows: int) -> dict[str, Any]:
-    """The shorter files show whether memory grows with the length."""
+    """It starts with no compiled kernels. The shorter files show whether memory grows with the length."""
+    first_s, second_s = (_replay(folder, Estate(3, 1), 3 * (WARM_UP_ROUNDS + LEAST_ROUNDS))[1] for _ in range(2))
+    Table("After an install, CPU s", "First run", "Second run").row(
+        "A short replay", f"{first_s:.1f}", f"{second_s:.1f}"
+    )
     table, figures = Table("Replay", "Rows", "File MB", "Per CPU second", "Per wall second", "Peak MB"), {}
-    _replay(folder, Estate(3, 1), 3 * (WARM_UP_ROUNDS + LEAST_ROUNDS))  # compiles the kernels
     for count, site_count in ((3, 1), (nodes, sites)):
         for length in (rows // 5, rows):
             file_mb, used_s, wall_s, peak_mb = _replay(folder, Estate(count, site_count), length)
             cells = length, file_mb, length / used_s, length / wall_s, peak_mb
             table.row(f"{count:,} nodes", *(f"{cell:,.0f}" for cell in cells))
         figures[f"{count}_nodes"] = {"per_wall_s": round(length / wall_s), "peak_mb": round(peak_mb)}
-    return {"replay": figures}
+    return {"replay": figures, "compile_s": round(first_s - second_s, 1)}
 
 
 def _replay(folder: Path, estate: Estate, rows: int) -> tuple[float, float, float, float]:
@@ -39,7 +43,8 @@ def _replay(folder: Path, estate: Estate, rows: int) -> tuple[float, float, floa
 
     began_s, peak_mb = time.monotonic(), 0.0
     with events.open("w") as output:
-        process = psutil.Popen([sys.executable, "-m", "emberwatch", "replay", readings, "--json"], stdout=output)
+        command = [sys.executable, "-m", "emberwatch", "replay", readings, "--json"]
+        process = psutil.Popen(command, stdout=output, env=os.environ | {"NUMBA_CACHE_DIR": str(folder / "kernels")})
     while process.status() != psutil.STATUS_ZOMBIE:  # its clocks can be read until it is waited for
         peak_mb = max(peak_mb, process.memory_info().rss / 1e6)
         time.sleep(0.01)

@@ -72,7 +72,7 @@ class Trial:
         return {node: when for node, when in self._alarms.items() if node not in self._calls}
 
     def stored_bytes(self, topic: str) -> int:
-        """On our own broker's disk."""
+        """On our own broker's disk. `*` stands for every topic."""
         segments = self._venue.folder.glob(f"kafka/data-0/{self._config.broker.topic(topic)}-*/*.log")
         return sum(segment.stat().st_size for segment in segments)
 

@@ -12,6 +12,7 @@ from schemas.config.loading import load_config
 from schemas.config.settings import Config
 from schemas.events import TOPIC_OF
 from streams.app.garbage import collect_rarely
+from streams.app.overrides import leave_records_unwrapped
 from streams.kafka.clients import client_options, safe_producer
 
 PARTITION_BYTES = 2 << 20
@@ -22,6 +23,7 @@ async def run(config: Config) -> None:
     options = client_options(broker) | {"auto_offset_reset": "earliest", "max_partition_fetch_bytes": PARTITION_BYTES}
     async with AIOKafkaConsumer(**options) as consumer, safe_producer(broker) as producer:
         consumer.assign([TopicPartition(broker.topic("readings"), number) for number in range(broker.partitions)])
+        leave_records_unwrapped()
         collect_rarely()
         while True:
             if records := [record for part in (await consumer.getmany(timeout_ms=1000)).values() for record in part]:

@@ -1,7 +1,7 @@
 """The detector for one message at a time, as lean as we can make it, with its state as bytes in a key-value store.
 
-A calm reading costs one read, one write and three calls on arrays that are made once. Silent nodes, faults, commands,
-adaptation, rules across rooms, daily grades and the beliefs topic are left out.
+A calm reading costs one read, one write and three calls on arrays that are made once. Silent nodes, faults, doubts,
+device flags, commands, all that rooms learn, rules across rooms, daily grades and the beliefs topic are left out.
 """
 
 import struct
@@ -19,7 +19,7 @@ from benchmarks.speed.peers.scoring import compiled_belief
 from models.detector import features, levels
 from models.detector.features import _extract
 from models.detector.model import load_detector
-from models.sensors import clocks, floor, health
+from models.sensors import clocks, confirmation, floor, health
 from models.sensors.clocks import _place
 from schemas.channels import CHANNELS
 from schemas.config.settings import Config
@@ -33,8 +33,8 @@ from streams.stages.decision.incidents import Incidents
 from streams.stages.decision.ledger import Ledger, new_ledger
 from streams.stages.roster import Roster
 
-_RECORDS = [module.new_nodes(1) for module in (clocks, health, features, floor, episodes, levels)]
-_CLOCK, _HEALTH, _FEATURES, _FLOOR, _EPISODE, _LEVEL = (record.dtype for record in _RECORDS)
+_RECORDS = [module.new_nodes(1) for module in (clocks, health, features, floor, confirmation, episodes, levels)]
+_CLOCK, _HEALTH, _FEATURES, _FLOOR, _CONFIRMATION, _EPISODE, _LEVEL = (record.dtype for record in _RECORDS)
 _ENDS = tuple(np.cumsum([record.nbytes for record in _RECORDS]).tolist())
 _NEW_NODE = b"".join(record.tobytes() for record in _RECORDS)
 
@@ -103,8 +103,8 @@ class Rows:
         """The rare reading that is not plainly calm."""
         room = unpack(store.get_bytes(_ROOM_KEY, _NEW_ROOM), Room)
         room.nodes = list(dict.fromkeys([*room.nodes, reading.node]))
-        episode = self._node[_ENDS[3] : _ENDS[4]].view(_EPISODE)
-        own = self._node[_ENDS[4] :].view(_LEVEL)
+        episode = self._node[_ENDS[4] : _ENDS[5]].view(_EPISODE)
+        own = self._node[_ENDS[5] :].view(_LEVEL)
         fused = self._detector.believe(self._features, self._config.detection.evidence)
         time_s, steady_s = self._times[:1], self._times[1:]
 
@@ -158,18 +158,19 @@ def _sense(node: Array, message: Array, times: Array, values: Array, baselines: 
     _place(clock, first, stamps_s[:1], stamps_s[1:], sequence, sent, bits, flags[:1], times[:1], steady_s, trouble)
     if flags[0] >= clocks.BACKLOG:
         return -1
-    screened, _, _ = health.screen(node[_ENDS[0] : _ENDS[1]].view(_HEALTH), first, steady_s, sent)
+    screened, _, suspicions = health.screen(node[_ENDS[0] : _ENDS[1]].view(_HEALTH), first, steady_s, sent)
     for channel in range(_CHANNELS):
         values[0, channel] = screened[0, channel]
     row[:] = 0
     _extract(node[_ENDS[1] : _ENDS[2]].view(_FEATURES), first, steady_s, values, row, baselines)
-    return int(floor.reached(node[_ENDS[2] : _ENDS[3]].view(_FLOOR), first, steady_s, values, baselines)[0])
+    limits, waiting = node[_ENDS[2] : _ENDS[3]].view(_FLOOR), node[_ENDS[3] : _ENDS[4]].view(_CONFIRMATION)
+    return int(confirmation.confirm(waiting, limits, first, steady_s, sent, values, baselines, suspicions)[0][0])
 
 
 @njit()
 def _stay_calm(node: Array, times: Array, values: Array, baselines: Array, row: Array) -> bool:
     """Note a reading of faint belief, unless its node needs judging in full."""
-    episode = node[_ENDS[3] : _ENDS[4]].view(_EPISODE)
+    episode = node[_ENDS[4] : _ENDS[5]].view(_EPISODE)
     if episode[0]["level"] != CALM or row[0, _PM_SHARE] >= _FAINT or row[0, features.VOC_RISE :].any():
         return False
     episodes.follow(episode, _FIRST, times[:1], times[1:], values, baselines, _NO_LIMIT, _CALM, _UNKNOWN, 0, 1, np.inf)
