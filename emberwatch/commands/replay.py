@@ -23,8 +23,10 @@ def replay(
     from emberwatch.reports.output import check_output
     from schemas.events import Event, IncidentEvent, Reject, onset_of
     from schemas.files.readings import read_windows
+    from streams.app.garbage import collect_rarely
     from streams.pipeline import Pipeline
 
+    collect_rarely()
     config, replayed = settings(config_file), None
     if report:
         from emberwatch.reports.period.replayed import Replayed

@@ -4,8 +4,8 @@ Signatures are in physical units, so they mean the same under any detector model
 """
 
 import numpy as np
-from numba import njit
 
+from models.compiling import kernel
 from models.detector.features import CO_LEVEL, HEAT_RISE, HUMIDITY_RISE, PM_SHARE, SMOKE_LEVEL
 from schemas.frames import CALM
 from schemas.packing import Array
@@ -43,7 +43,7 @@ def going_on(nodes: Array, edges: Array) -> Array:
     return np.asarray(np.count_nonzero(np.isfinite(nodes["began_s"])) - edges.sum() + edges.cumsum())
 
 
-@njit(cache=True)
+@kernel
 def _follow(
     nodes: Array,
     node: Array,
@@ -73,7 +73,7 @@ def _follow(
         signatures[row, LASTED_S] = now_s - excursion["began_s"]
 
 
-@njit(cache=True)
+@kernel
 def gather(rooms: Array, busy: Array, room: Array, phase: Array, signatures: Array, level: Array) -> None:
     """Widen each room's range of signatures. A new excursion starts it afresh, unless the room is `busy`."""
     for row in range(len(room)):

@@ -8,11 +8,11 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from models.adaptation import pool
 from models.adaptation.excursions import ENDS_AFTER_S, INSIDE, LASTED_S
 from models.adaptation.lessons import LONGEST_QUIET_S, MOST_QUIET_CO_PPM, MOST_QUIET_HEAT_K
+from models.compiling import helper, kernel
 from models.detector.features import CO_LEVEL, HEAT_RISE, PM_SHARE, SMOKE_LEVEL, VOC_RISE
 from models.detector.gases import GASES
 from models.detector.levels import EAGER_WARNING_BELIEF, WARNING_BELIEF
@@ -75,7 +75,7 @@ def new_nodes(count: int) -> Array:
     return np.zeros(count, np.int32)
 
 
-@njit(cache=True)
+@kernel
 def apply(
     rooms: Array,
     pooled_beliefs: Array,
@@ -116,7 +116,7 @@ def apply(
             context[row].lead = 2 * alarm - 1
 
 
-@njit(cache=True)
+@kernel
 def record(
     rooms: Array,
     nodes: Array,
@@ -198,7 +198,7 @@ def fit(room: Array, days: Array, now_s: float) -> None:
     room["gas_limits"] = np.maximum(seen[FIRST_GAS:].clip(least_gas, _FIRST_DAY_GAS), habit[FIRST_GAS:])
 
 
-@njit(cache=True)
+@kernel
 def group_at(room: Any, hour: int) -> int:
     if room.wary_days:
         return pool.WARY
@@ -238,12 +238,12 @@ def _reach(measure: int, peaks: Array) -> float:
     return float(min(max(reach, least), most, _MOST[measure]))
 
 
-@njit(cache=True, inline="always")
+@helper
 def _belief(odds: float) -> float:
     return odds / (1 + odds)
 
 
-@njit(cache=True)
+@helper
 def _within(peaks: Array, limits: Array) -> bool:
     for measure in range(ODDS):
         if peaks[measure] > max(limits[measure], SLIGHT[measure]):
@@ -251,7 +251,7 @@ def _within(peaks: Array, limits: Array) -> bool:
     return bool(limits[ODDS] > 0)
 
 
-@njit(cache=True)
+@helper
 def _go_on(room: Any, now_s: float, level: int) -> None:
     if np.isnan(room.began_s):
         room.began_s, room.tainted = now_s, False
@@ -260,7 +260,7 @@ def _go_on(room: Any, now_s: float, level: int) -> None:
     room.spoiled |= level >= ALARM or room.lasted_s > _LONGEST_TROUBLE_S
 
 
-@njit(cache=True)
+@helper
 def _end(room: Any, counts: Array, hour: int, weekday: int) -> None:
     if room.signs == _LEAST_SIGNS and not room.tainted:
         group, belief = group_at(room, hour), _belief(room.present[ODDS])

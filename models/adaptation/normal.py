@@ -8,8 +8,8 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from models.compiling import kernel
 from schemas.channels import FIRE_SIGNALS, SIGNALS
 from schemas.packing import Array
 from schemas.times import DAY_S
@@ -70,7 +70,7 @@ def new_normals(count: int) -> Array:
     return normals
 
 
-@njit(cache=True)
+@kernel
 def take_in(
     tallies: Array,
     busy: Array,

@@ -6,8 +6,8 @@ Metal-oxide sensors have no absolute scale, so a rise counts only where it is al
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
+from models.compiling import helper
 from schemas.channels import H2, VOC
 from schemas.packing import Array
 
@@ -32,7 +32,7 @@ _FOLLOWING_S, _RISEN_S = 2 * 3600.0, 12 * 3600.0  # time constants of the baseli
 _FRESH_S = 1000.0
 
 
-@njit(cache=True, error_model="numpy", inline="always")
+@helper
 def rise(state: Any, gas: int, now_s: float, values: Array) -> float:
     """Take in a row's values, and give the gas's rise over its baseline."""
     value, interval_s = values[_CHANNELS[gas]], now_s - state.gas_time_s[gas]

@@ -7,8 +7,8 @@ total, so that it means the same for any choice of sources: a lead of 0.8 is a b
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
+from models.compiling import helper, kernel
 from models.detector.features import CO_LEVEL, HEAT_LEVEL, HEAT_RISE, PM_SHARE, SMOKE_LEVEL, STEAM, VOC_RISE
 from models.detector.gases import GASES
 from models.evidence.decision import UNCERTAIN, decide
@@ -97,7 +97,7 @@ def new_rooms(count: int) -> Array:
     return rooms
 
 
-@njit(cache=True)
+@kernel
 def screen(profiles: Array, profile: Array, fused: Array, features: Array) -> tuple[Array, Array]:
     """Each row's belief, or 0 where no signal backs it, and whether it would warn in a room with no past."""
     belief, warns = np.zeros(len(fused), np.float32), np.empty(len(fused), np.bool_)
@@ -109,7 +109,7 @@ def screen(profiles: Array, profile: Array, fused: Array, features: Array) -> tu
     return belief, warns
 
 
-@njit(cache=True)
+@kernel
 def judge(
     profiles: Array,
     nodes: Array,
@@ -155,7 +155,7 @@ def judge(
     return level, fire, basis
 
 
-@njit(cache=True)
+@helper
 def _is_sure(limits: Any, room: Any, node: int, time_s: float, masses: Array) -> bool:
     """Alone, or together with another node of the room."""
     if not _is_fire(masses, limits.lead_together, limits.max_theta):
@@ -166,33 +166,33 @@ def _is_sure(limits: Any, room: Any, node: int, time_s: float, masses: Array) ->
     return bool(abs(time_s - room.other_time_s) <= _AGREE_WITHIN_S or _is_fire(masses, limits.lead, limits.max_theta))
 
 
-@njit(cache=True, inline="always")
+@helper
 def _belief(masses: Array) -> float:
     fire = masses[FLAMING] + masses[SMOLDERING]
     return float(fire / (fire + masses[NO_FIRE] + 1e-30))
 
 
-@njit(cache=True)
+@helper
 def _is_fire(masses: Array, lead: float, max_theta: float) -> bool:
     return decide(masses, lead * (1 - masses[THETA]), max_theta) not in (NO_FIRE, UNCERTAIN)
 
 
-@njit(cache=True, inline="always")
+@helper
 def _is_unusual(limits: Any, features: Array) -> bool:
     return bool(features[HEAT_RISE] >= limits.heat_k or _has_fumes(limits, features))
 
 
-@njit(cache=True, inline="always")
+@helper
 def _has_fumes(limits: Any, features: Array) -> bool:
     return bool(features[SMOKE_LEVEL] >= limits.smoke_pct_m or features[CO_LEVEL] >= limits.co_ppm)
 
 
-@njit(cache=True, inline="always")
+@helper
 def _is_hazy(limits: Any, features: Array) -> bool:
     return bool(features[SMOKE_LEVEL] >= limits.haze_pct_m or features[PM_SHARE] >= limits.pm_share)
 
 
-@njit(cache=True, inline="always")
+@helper
 def _kind(masses: Array, features: Array, belief: float, hazy: bool) -> int:
     flaming, smoldering = masses[FLAMING], masses[SMOLDERING]
     if belief >= WARNING_BELIEF:

@@ -6,8 +6,8 @@ A room that shows no more than the others do is part of it. That holds back its 
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from models.compiling import helper, kernel
 from models.detector.features import CO_LEVEL, HEAT_RISE, SMOKE_LEVEL
 from models.detector.levels import ALARM_BELIEF
 from schemas.packing import Array
@@ -43,7 +43,7 @@ def new_sites(count: int) -> Array:
     return sites
 
 
-@njit(cache=True)
+@kernel
 def follow(
     sites: Array,
     rooms: Array,
@@ -78,18 +78,21 @@ def follow(
         shared[row] = signal >= 0
         if shared[row] and warns[row] and not alarms and not site.announced[signal]:
             site.announced[signal] = True
-            changes.append((row, signal, int(site.rooms[:, signal].max())))
+            changes.append((row, signal, int(max(site.rooms[0, signal], site.rooms[1, signal]))))
     return shared, changes
 
 
-@njit(cache=True)
+@helper
 def _begin_period(site: Any, period: int) -> None:
     follows = period == site.period + 1
-    site.rooms[1], site.log_peaks[1] = site.rooms[0] * follows, site.log_peaks[0] * follows
-    site.rooms[0], site.log_peaks[0], site.period = 0, 0.0, period
+    for column in range(len(SIGNALS) + 1):
+        site.rooms[1, column], site.rooms[0, column] = site.rooms[0, column] * follows, 0
+    for signal in range(len(SIGNALS)):
+        site.log_peaks[1, signal], site.log_peaks[0, signal] = site.log_peaks[0, signal] * follows, 0.0
+    site.period = period
 
 
-@njit(cache=True, inline="always")
+@helper
 def _count(site: Any, room: Any, features: Array) -> bool:
     """Whether any signal has risen. A room counts once in a period, with its peak."""
     if room.period != site.period:
@@ -109,7 +112,7 @@ def _count(site: Any, room: Any, features: Array) -> bool:
     return risen
 
 
-@njit(cache=True)
+@helper
 def _common_level(site: Any, signal: int) -> float:
     """Or 0 where too few rooms have risen."""
     least, level = max(LEAST_ROOMS, LEAST_SHARE * max(site.rooms[0, _HEARD], site.rooms[1, _HEARD])), 0.0
@@ -119,7 +122,7 @@ def _common_level(site: Any, signal: int) -> float:
     return level
 
 
-@njit(cache=True)
+@helper
 def _shared_signal(site: Any, features: Array) -> int:
     """The main signal that a row shares with the site, or -1 if it shows anything of its own."""
     found = -1

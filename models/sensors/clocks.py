@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
+from models.compiling import helper, kernel
 from schemas.frames import NO_SEQUENCE, Readings
 from schemas.packing import Array
 from schemas.times import DAY_S, YEAR_2000_S
@@ -95,7 +95,7 @@ def place_in_time(nodes: Array, node: Array, readings: Readings) -> Timed:
     return timed
 
 
-@njit(cache=True)
+@kernel
 def _place(
     nodes: Array,
     node: Array,
@@ -140,7 +140,7 @@ def _place(
         trouble[row] = clock["trouble"]
 
 
-@njit(cache=True)
+@helper
 def _is_copy(clock: Any, stamp_s: float, arrival_s: float, sequence: int, bits: Array) -> bool:
     counted, stamped = sequence != NO_SEQUENCE, not np.isnan(stamp_s)
     fingerprint = sequence if counted else int(stamp_s * 1000) if stamped else 0
@@ -178,12 +178,12 @@ def _is_copy(clock: Any, stamp_s: float, arrival_s: float, sequence: int, bits: 
     return True
 
 
-@njit(cache=True)
+@helper
 def _is_unset(clock: Any, stamp_s: float, arrival_s: float) -> bool:
     return bool(arrival_s - stamp_s > UNSET_LAG_S or USUAL_UNSET_LAG_S < clock["lag_s"] < np.inf)
 
 
-@njit(cache=True)
+@helper
 def _measures_again(clock: Any, stamp_s: float, values: Array) -> bool:
     """Whether this is a further measurement, and not another channel of the last one."""
     channels = 0
@@ -196,7 +196,7 @@ def _measures_again(clock: Any, stamp_s: float, values: Array) -> bool:
     return again
 
 
-@njit(cache=True)
+@helper
 def _judge_stamp(clock: Any, stamp_s: float, arrival_s: float, again: bool) -> int:
     if np.isnan(stamp_s):
         return UNSTAMPED
@@ -225,12 +225,12 @@ def _judge_stamp(clock: Any, stamp_s: float, arrival_s: float, again: bool) -> i
     return GOOD
 
 
-@njit(cache=True)
+@helper
 def _keeps_pace(stamp_step_s: float, waited_s: float) -> bool:
     return waited_s >= TOGETHER_S and abs(stamp_step_s - waited_s) <= waited_s / 2
 
 
-@njit(cache=True)
+@helper
 def _advance(clock: Any, verdict: int, stamp_s: float, arrival_s: float, again: bool) -> tuple[int, float]:
     """Move the steady clock on to a live reading, and give the reading's kind and time."""
     trusted = verdict in (GOOD, SET_BACK)
@@ -263,7 +263,7 @@ def _advance(clock: Any, verdict: int, stamp_s: float, arrival_s: float, again: 
     return DELAYED if lag_s > clock["lag_s"] + DELAY_S else LIVE, clock["newest_s"]
 
 
-@njit(cache=True)
+@helper
 def _step_by_arrival(clock: Any, verdict: int, stamp_step_s: float, waited_s: float, again: bool) -> float:
     """Time must pass within a burst too, or no rise would show and no limit would be confirmed."""
     if waited_s >= TOGETHER_S:

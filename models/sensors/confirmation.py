@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from models.compiling import helper, kernel
 from models.sensors import floor, plausibility
 from schemas.channels import CO, DESCRIBED, PM25, SIGNALS, SMOKE, TEMPERATURE
 from schemas.config.sites import Room
@@ -54,7 +54,7 @@ def set_limits(nodes: Array, which: Array, room: Room) -> None:
     nodes["co_ppm"][which] = CAR_PARK_CO_PPM if room.profile == "car-park" else CO_PPM
 
 
-@njit(cache=True)
+@kernel
 def confirm(
     nodes: Array,
     floors: Array,
@@ -128,7 +128,7 @@ def confirm(
     return limit, shows, steps_s
 
 
-@njit(cache=True, inline="always")
+@helper
 def _full_jump(state: Any, limits: Any, channel: int) -> float:
     if channel == TEMPERATURE:
         return float(JUMP_SHARE * limits["temperature_rise_k"])
@@ -137,9 +137,10 @@ def _full_jump(state: Any, limits: Any, channel: int) -> float:
     return float(limits["smoke_with_heat_pct_m"] * (UGM3_PER_SMOKE if channel == PM25 else 1))
 
 
-@njit(cache=True)
+@helper
 def _second_channel(state: Any, limits: Any, now_s: float, waiting: int) -> int:
-    heat_k, smoke_pct_m, co_ppm, pm_ugm3 = np.where(now_s - state["seen_s"] <= TOGETHER_S, state["rise"], 0)
+    heat_k, smoke_pct_m = _recent_rise(state, 0, now_s), _recent_rise(state, 1, now_s)
+    co_ppm, pm_ugm3 = _recent_rise(state, 2, now_s), _recent_rise(state, 3, now_s)
     gassy = co_ppm >= state["co_ppm"]
     smoky = max(smoke_pct_m, pm_ugm3 / UGM3_PER_SMOKE) >= limits["smoke_with_heat_pct_m"]
     if waiting & HOT and heat_k > 0 and (smoky or gassy):
@@ -152,3 +153,8 @@ def _second_channel(state: Any, limits: Any, now_s: float, waiting: int) -> int:
             return floor.SMOKE_WITH_HEAT + floor.BY_CHANNEL
         return (floor.DENSE_SMOKE if limits["dense_readings"] else floor.LASTING_SMOKE) + floor.BY_CHANNEL
     return floor.NONE
+
+
+@helper
+def _recent_rise(state: Any, place: int, now_s: float) -> Any:
+    return state["rise"][place] if now_s - state["seen_s"][place] <= TOGETHER_S else 0.0

@@ -1,8 +1,8 @@
 """When a node's clock goes wrong or a baseline nears its bound, and when they are right again."""
 
 import numpy as np
-from numba import njit
 
+from models.compiling import kernel
 from schemas.channels import SIGNALS
 from schemas.packing import Array
 
@@ -16,7 +16,7 @@ def new_nodes(count: int) -> Array:
     return np.zeros(count, DRIFT)
 
 
-@njit(cache=True)
+@kernel
 def changes(
     nodes: Array, node: Array, backlog: Array, trouble: Array, bound_used: Array
 ) -> list[tuple[int, int, bool]]:

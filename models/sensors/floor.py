@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 from msgspec.structs import asdict
-from numba import njit
 
+from models.compiling import helper, kernel
 from schemas.channels import DEVICE_ALARM, SMOKE, TEMPERATURE
 from schemas.config.sites import FloorLimits, Profile, Room
 from schemas.packing import Array
@@ -83,7 +83,7 @@ def forget_heating(nodes: Array, slot: int) -> None:
     nodes["past_step_s"][slot], nodes["kept_at_s"][slot], nodes["heating_k"][slot] = np.inf, -np.inf, 0
 
 
-@njit(cache=True)
+@kernel
 def reached(nodes: Array, node: Array, steady_s: Array, values: Array, baselines: Array) -> Array:
     """For each row, the limit that its node stands at, or NONE. Only a new value of a channel confirms that channel."""
     limit = np.zeros(len(node), np.int8)
@@ -92,7 +92,7 @@ def reached(nodes: Array, node: Array, steady_s: Array, values: Array, baselines
     return limit
 
 
-@njit(cache=True, inline="always")
+@helper
 def take(floor: Any, now_s: float, values: Array, row: int, baseline_c: float) -> int:
     if not np.isnan(values[row, TEMPERATURE]):
         _take_temperature(floor, now_s, values[row, TEMPERATURE], baseline_c)
@@ -108,7 +108,7 @@ def take(floor: Any, now_s: float, values: Array, row: int, baseline_c: float) -
     return int(floor["smoke_limit"]) if now_s - floor["smoke_at_s"] <= FRESH_S else NONE
 
 
-@njit(cache=True, inline="always")
+@helper
 def is_smoky(floor: Any) -> bool:
     """Whether the last smoke was past a limit, confirmed or not."""
     return bool(
@@ -116,7 +116,7 @@ def is_smoky(floor: Any) -> bool:
     )
 
 
-@njit(cache=True)
+@helper
 def _take_temperature(floor: Any, now_s: float, temperature_c: float, baseline_c: float) -> None:
     if now_s - floor["kept_at_s"] >= SPACING_S:
         floor["newest"] = (floor["newest"] + 1) % KEPT
@@ -136,7 +136,7 @@ def _take_temperature(floor: Any, now_s: float, temperature_c: float, baseline_c
     floor["heat_limit"], floor["temperature_at_s"] = now_s - floor["heat_since_s"] >= HEAT_S, now_s
 
 
-@njit(cache=True)
+@helper
 def _take_smoke(floor: Any, now_s: float, smoke_pct_m: float) -> None:
     heating = floor["heating_k"] >= HEATING_WITH_SMOKE_K and now_s - floor["temperature_at_s"] <= FRESH_S
     with_heat = heating and smoke_pct_m >= floor["smoke_with_heat_pct_m"]

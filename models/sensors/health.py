@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from models.compiling import helper, kernel
 from models.sensors import plausibility
 from models.sensors.plausibility import BAD, BROKEN, HOLD, HOT_C, PASS, PASS_ONCE, WARM_C
 from schemas.channels import BATTERY, CHANNELS, CO, DESCRIBED, HUMIDITY, PM25, SIGNALS, SMOKE, TEMPERATURE
@@ -68,7 +68,7 @@ def resume(nodes: Array) -> None:
         nodes[rest][lacking] = nodes["last"][lacking, channel]
 
 
-@njit(cache=True)
+@kernel
 def screen(nodes: Array, node: Array, steady_s: Array, sent: Array) -> tuple[Array, list[tuple[int, int, int]], Array]:
     """The values with NaN for each bad one, every (row, channel, condition) that is new, and the rows' flags."""
     values, flags = np.full(sent.shape, np.nan, np.float32), np.zeros(len(node), np.uint16)
@@ -116,19 +116,27 @@ def screen(nodes: Array, node: Array, steady_s: Array, sent: Array) -> tuple[Arr
                 changes.append((row, channel, condition))
         if not np.isnan(health["no_fire_channel_s"]):
             was_faulty = health["no_fire_channel_s"] >= NO_FIRE_CHANNEL_AFTER_S
-            shows_fire = SHOWS_FIRE_IN_KITCHEN if health["in_kitchen"] else SHOWS_FIRE
-            health["no_fire_channel_s"] += np.nan if (shows_fire & (health["in_a_row"] > 0)).any() else step_s
+            health["no_fire_channel_s"] += np.nan if _has_fire_channel(health) else step_s
             if was_faulty != (health["no_fire_channel_s"] >= NO_FIRE_CHANNEL_AFTER_S):
                 changes.append((row, WHOLE_NODE, SOUND if was_faulty else NO_FIRE_CHANNEL))
     return values, changes, flags
 
 
-@njit(cache=True, inline="always")
+@helper
+def _has_fire_channel(health: Any) -> bool:
+    found = False
+    for channel in range(len(CHANNELS)):
+        shows_fire = SHOWS_FIRE_IN_KITCHEN[channel] if health["in_kitchen"] else SHOWS_FIRE[channel]
+        found |= shows_fire and health["in_a_row"][channel] > 0
+    return found
+
+
+@helper
 def _fresh(health: Any, channel: int) -> float:
     return float(health["last"][channel] if health["absent_s"][channel] <= FRESH_S else np.nan)
 
 
-@njit(cache=True, inline="always")
+@helper
 def _judge_temperature(health: Any, value: float) -> tuple[int, int]:
     step_s = health["absent_s"][TEMPERATURE]
     gassy = _fresh(health, CO) >= GASSY_PPM and np.isnan(health["leap_ppm"]) and np.isnan(health["warm_up_ppm"])
@@ -140,7 +148,7 @@ def _judge_temperature(health: Any, value: float) -> tuple[int, int]:
     return plausibility.judge_temperature(health, value, step_s, burning)
 
 
-@njit(cache=True, inline="always")
+@helper
 def _burns_beside_co(health: Any, temperature_c: float, smoke_pct_m: float) -> bool:
     """A restart can upset the thermometer too, so a leap of the temperature does not count."""
     hot = WARM_C <= temperature_c < HOT_C or (health["rest_c"] >= WARM_C and temperature_c >= WARM_C)
@@ -148,7 +156,7 @@ def _burns_beside_co(health: Any, temperature_c: float, smoke_pct_m: float) -> b
     return bool(hot or smoky or _fresh(health, PM25) >= SMOKY_UGM3)
 
 
-@njit(cache=True, inline="always")
+@helper
 def _accept(health: Any, channel: int, value: float, verdict: int) -> None:
     if value == health["last"][channel] and RESTLESS[channel, 0] <= value <= RESTLESS[channel, 1]:
         health["unchanged_s"][channel] += min(health["absent_s"][channel], MISSING_AFTER_S)
@@ -162,7 +170,7 @@ def _accept(health: Any, channel: int, value: float, verdict: int) -> None:
             health["strikes"][channel] -= 1
 
 
-@njit(cache=True, inline="always")
+@helper
 def _strike(health: Any, channel: int, verdict: int) -> None:
     strikes = health["strikes"][channel] + STRIKES_PER_BAD_VALUE
     if verdict == BROKEN or strikes >= STRIKES_TO_FAULT:
@@ -170,7 +178,7 @@ def _strike(health: Any, channel: int, verdict: int) -> None:
     health["strikes"][channel] = strikes
 
 
-@njit(cache=True, inline="always")
+@helper
 def _present(health: Any, channel: int) -> int:
     before, strikes = health["condition"][channel], health["strikes"][channel]
     if channel == TEMPERATURE and health["crept"]:
@@ -187,7 +195,7 @@ def _present(health: Any, channel: int) -> int:
     return SOUND
 
 
-@njit(cache=True, inline="always")
+@helper
 def _absent(health: Any, channel: int) -> int:
     health["absences"][channel] = min(health["absences"][channel] + 1, MISSING_AFTER_READINGS)
     patience_s = REGULAR_MISSING_AFTER_S if health["in_a_row"][channel] == REGULAR_READINGS else MISSING_AFTER_S

@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from models.compiling import helper, kernel
 from schemas.packing import Array
 from schemas.times import DAY_S
 
@@ -65,7 +65,7 @@ def heard_once(nodes: Array) -> Array:
     return np.asarray(unknown & (nodes["heard_s"] > -np.inf))
 
 
-@njit(cache=True)
+@kernel
 def listen(
     nodes: Array,
     node: Array,
@@ -104,18 +104,18 @@ def listen(
     return row, check_s, False
 
 
-@njit(cache=True, inline="always")
+@helper
 def is_unreliable(state: Any, now_s: float) -> bool:
     return bool(state["slowed_for_s"] > 0 or (state["unreliable"] and now_s - state["troubled_s"] < STEADY_AFTER_S))
 
 
-@njit(cache=True)
+@helper
 def next_check(time_s: Any, every_s: float) -> Any:
     """Nodes fall due on a beat, so that many which stop together are looked at once."""
     return np.ceil(time_s / every_s) * every_s
 
 
-@njit(cache=True)
+@helper
 def _learn_interval(state: Any, arrival_s: float, steady_s: float) -> None:
     gap_s, stamp_gap_s = arrival_s - state["report_arrival_s"], steady_s - state["report_steady_s"]
     if np.isnan(gap_s):
@@ -131,13 +131,13 @@ def _learn_interval(state: Any, arrival_s: float, steady_s: float) -> None:
         _reconsider(state)
 
 
-@njit(cache=True)
+@helper
 def _settle(state: Any, arrival_s: float, gap_s: float) -> None:
     """A failing link must not teach patience: a slower pace is taken up only after a day as a fault."""
     usual_s, settled_s = _usual_gap_s(state), state["settled_s"]
     if usual_s < settled_s:
         state["settled_s"] += (usual_s - settled_s) * min(gap_s / QUICKENING_S, 1.0)
-    slowed = settled_s and usual_s > _ceiling_s(state) and state["gaps_s"].max() <= REGULAR * state["gaps_s"].min()
+    slowed = settled_s and usual_s > _ceiling_s(state) and _is_regular(state)
     state["slowed_for_s"] = state["slowed_for_s"] + gap_s if slowed else 0
     if slowed:
         state["troubled_s"] = arrival_s
@@ -145,18 +145,26 @@ def _settle(state: Any, arrival_s: float, gap_s: float) -> None:
         state["settled_s"], state["slowed_for_s"] = usual_s, 0
 
 
-@njit(cache=True, inline="always")
+@helper
+def _is_regular(state: Any) -> bool:
+    shortest_s = longest_s = state["gaps_s"][0]
+    for gap_s in state["gaps_s"]:
+        shortest_s, longest_s = min(shortest_s, gap_s), max(longest_s, gap_s)
+    return bool(longest_s <= REGULAR * shortest_s)
+
+
+@helper
 def _ceiling_s(state: Any) -> float:
     return float(max(MOST_GROWTH * state["settled_s"], LEAST_CEILING_S) if state["settled_s"] else np.inf)
 
 
-@njit(cache=True)
+@kernel
 def _reconsider_all(nodes: Array, which: Array) -> None:
     for slot in which:
         _reconsider(nodes[slot])
 
 
-@njit(cache=True)
+@helper
 def _reconsider(state: Any) -> None:
     if state["configured_s"]:
         state["interval_s"], state["slowed_for_s"] = state["configured_s"], 0
@@ -166,7 +174,7 @@ def _reconsider(state: Any) -> None:
     state["patience_s"] = max(MISSED_REPORTS * state["interval_s"] + SLACK_S, LEAST_LEARNED_PATIENCE_S)
 
 
-@njit(cache=True, inline="always")
+@helper
 def _usual_gap_s(state: Any) -> float:
     """The third longest of nine gaps: outages do not stretch it, and channels sent apart do not shrink it."""
     known, first_s, second_s, third_s = 0, 0.0, 0.0, 0.0

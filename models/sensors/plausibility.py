@@ -7,7 +7,8 @@ whether it was air. What is held back comes with a flag, so that it can warn ins
 from typing import Any
 
 import numpy as np
-from numba import njit
+
+from models.compiling import helper
 
 # A row's flags.
 PLATEAU = 1  # the temperature has leapt and stands still
@@ -71,7 +72,7 @@ FIELDS = [
 ]
 
 
-@njit(cache=True, inline="always")
+@helper
 def judge_temperature(state: Any, value: float, step_s: float, burning: bool) -> tuple[int, int]:
     """What to do with a temperature, and its flags. `burning` is whether another channel shows fire."""
     first = np.isnan(state["rest_c"])
@@ -116,14 +117,14 @@ def judge_temperature(state: Any, value: float, step_s: float, burning: bool) ->
     return PASS, flags
 
 
-@njit(cache=True, inline="always")
+@helper
 def _moves_like_air(state: Any, size: float, moved: float) -> bool:
     if size <= HUGE_K and not abs(state["rest_c"]) < FROST_C:
         return bool(abs(moved) > max(FLAT_SHARE * size, LAST_DIGIT_K))
     return bool(moved > HUGE_FLAT_SHARE * size or (moved < -HUGE_FLAT_SHARE * size and not state["wild"]))
 
 
-@njit(cache=True, inline="always")
+@helper
 def _looks_dead(state: Any, value: float, first: bool) -> bool:
     """An open or unpowered probe reads zero or the bottom of its scale, and its way back would look like a fire."""
     if first:
@@ -134,7 +135,7 @@ def _looks_dead(state: Any, value: float, first: bool) -> bool:
     return bool(state["rest_c"] - value >= max(DROP_K + spike_k, -4 * state["rise_k"]))
 
 
-@njit(cache=True, inline="always")
+@helper
 def has_crept(state: Any, value: float, humidity_pct: float, step_s: float) -> bool:
     """Heated air dries. A sensor whose supply is failing reads ever warmer while its humidity stays as it was."""
     if state["crept"]:
@@ -169,21 +170,21 @@ def has_crept(state: Any, value: float, humidity_pct: float, step_s: float) -> b
     return bool(state["crept"])
 
 
-@njit(cache=True)
+@helper
 def _drying(state: Any, value: float, humidity_pct: float) -> float:
     """1 if the usual air has been heated to this temperature, and 0 if its humidity has not moved. By Magnus's law."""
     needed = 17.62 * (value / (243.12 + value) - state["usual_c"] / (243.12 + state["usual_c"]))
     return float(np.log(state["usual_pct"] / humidity_pct) / needed)
 
 
-@njit(cache=True, inline="always")
+@helper
 def creep_flags(state: Any, value: float, step_s: float) -> int:
     rising = value - state["recent_c"] >= RISING_K
     state["recent_c"] += (value - state["recent_c"]) * min(step_s / RECENT_S, 1.0)
     return CREEP | (CREEP_RISING if rising else 0)
 
 
-@njit(cache=True, inline="always")
+@helper
 def judge_smoke(state: Any, value: float, last: float, temperature_c: float, co_ppm: float) -> tuple[int, int]:
     """No fire turns clear air opaque in one step and gives neither heat nor CO. A node with neither is believed."""
     if value == state["leap_pct_m"]:
@@ -195,7 +196,7 @@ def judge_smoke(state: Any, value: float, last: float, temperature_c: float, co_
     return PASS, 0
 
 
-@njit(cache=True, inline="always")
+@helper
 def judge_co(state: Any, value: float, step_s: float, burning: bool) -> tuple[int, int]:
     """An unpowered CO cell wakes high and falls. A fire does not fall, so a rise or a standstill ends the wait."""
     rest, landed = 0.0 if np.isnan(state["rest_ppm"]) else state["rest_ppm"], state["leap_ppm"]
@@ -225,7 +226,7 @@ def judge_co(state: Any, value: float, step_s: float, burning: bool) -> tuple[in
     return PASS, 0
 
 
-@njit(cache=True, inline="always")
+@helper
 def _still_warming(state: Any, value: float, rest: float, step_s: float) -> bool:
     if rest + SETTLED_PPM < value < 0.97 * state["warm_up_ppm"]:
         state["warm_up_ppm"], state["stalled_s"] = value, 0

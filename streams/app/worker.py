@@ -119,6 +119,7 @@ async def work(config: Config) -> None:
 def _warm_up(config: Config, detector: Detector) -> None:
     """Open every model and compile the kernels before joining the group, so that no reading waits or fails for it."""
     log.info("Starting with model %s", detector.version)
+    collect_rarely()  # compiling makes many objects too
     message = b'{"node": "warm-up", "temperature_c": 20, "device_alarm": true}'
     decoded = Decoder(config).decode(config.broker.topic("readings"), [message], np.array([1e9]), None)
     for site, (readings, _) in decoded.readings.items():

@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from models.compiling import helper, kernel
 from models.sensors.floor import DEVICE, HEAT, RULE
 from schemas.channels import CHANNELS, FIRE_SIGNALS, SIGNALS, TEMPERATURE
 from schemas.frames import ALARM, CALM, UNKNOWN
@@ -70,13 +70,13 @@ def share_left(episode: np.void) -> float:
     return float((rises[high] / np.fmax(episode["highest"] - episode["baselines"], rises)[high]).max(initial=0))
 
 
-@njit(cache=True)
+@helper
 def limit_bit(floor: int) -> int:
     rule = floor & RULE
     return 0 if rule == 0 else DEVICE_LIMIT if rule == DEVICE else HEAT_LIMIT if rule == HEAT else SMOKE_LIMIT
 
 
-@njit(cache=True)
+@kernel
 def follow(
     nodes: Array,
     node: Array,
@@ -151,7 +151,7 @@ def follow(
     return stop, NOTHING
 
 
-@njit(cache=True)
+@helper
 def _keep_highest(episode: Any, values: Array) -> None:
     for signal in range(len(SIGNALS)):
         value = values[SIGNALS[signal]]
@@ -159,14 +159,14 @@ def _keep_highest(episode: Any, values: Array) -> None:
             episode["highest"][signal], episode["highest_s"][signal] = value, episode["time_s"]
 
 
-@njit(cache=True)
+@helper
 def _take_as_told(episode: Any) -> None:
     episode["moved_s"] = episode["steady_s"]
     for signal in range(len(SIGNALS)):
         episode["told"][signal] = episode["values"][SIGNALS[signal]]
 
 
-@njit(cache=True)
+@helper
 def _take_as_known(episode: Any) -> None:
     episode["recent_since_s"] = episode["steady_s"]
     for signal in range(len(SIGNALS)):
@@ -175,7 +175,7 @@ def _take_as_known(episode: Any) -> None:
         episode["recent"][signal] = value
 
 
-@njit(cache=True)
+@helper
 def _has_surged(episode: Any) -> bool:
     surged, expired = False, episode["steady_s"] - episode["recent_since_s"] >= KNOWN_FOR_S
     for signal in range(len(SIGNALS)):
@@ -191,7 +191,7 @@ def _has_surged(episode: Any) -> bool:
     return surged
 
 
-@njit(cache=True)
+@helper
 def _move(episode: Any) -> int:
     moved, peaked = False, False
     for signal in range(len(SIGNALS)):
