@@ -9,13 +9,13 @@ from aiokafka import ConsumerRecord
 from schemas.commands import Command
 from schemas.config.broker import Broker
 from schemas.errors import InputError
-from schemas.events import IncidentEvent, Notice
+from schemas.events import EVERY_SITE, TOPIC_OF, Fault, IncidentEvent, Notice
 from streams.closings import Closings
 from streams.kafka.clients import safe_producer
 from streams.kafka.history import past_records, reader, records_between
 
 FIRST_STRETCH = 500  # events
-E = TypeVar("E", IncidentEvent, Notice)
+E = TypeVar("E", Fault, IncidentEvent, Notice)
 
 
 async def ask(broker: Broker, command: Command, wait_s: float) -> Notice:
@@ -47,20 +47,33 @@ async def latest_events(broker: Broker) -> dict[str, IncidentEvent]:
 
 
 async def site_of(broker: Broker, incident: str) -> str:
-    """Looks back from the newest event in ever longer stretches, and decodes only what mentions the incident."""
-    mention, stretch = msgspec.json.encode(incident), FIRST_STRETCH
-    async with reader(broker, "alarms") as alarms:
-        starts = await alarms.beginning_offsets(alarms.assignment())
-        ends = await alarms.end_offsets(alarms.assignment())
+    if event := await _find_event(broker, IncidentEvent, "incident", incident):
+        return event.site
+    raise InputError(f"there is no incident {incident!r}; `emberwatch incidents` lists the open ones")
+
+
+async def site_of_fault(broker: Broker, fault: str) -> str:
+    if not (event := await _find_event(broker, Fault, "fault", fault)):
+        raise InputError(f"there is no fault {fault!r}; give the field `fault` of its event")
+    if event.site == EVERY_SITE:
+        raise InputError(f"fault {fault} is one of the whole service: it has no nodes, and clears by itself")
+    return event.site
+
+
+async def _find_event(broker: Broker, kind: type[E], field: str, name: str) -> E | None:
+    """Looks back from the newest event in ever longer stretches, and decodes only what mentions the name."""
+    mention, stretch = msgspec.json.encode(name), FIRST_STRETCH
+    async with reader(broker, TOPIC_OF[kind]) as events:
+        starts = await events.beginning_offsets(events.assignment())
+        ends = await events.end_offsets(events.assignment())
         while ends != starts:
             for partition, end in ends.items():
                 ends[partition] = max(starts[partition], end - stretch)
-                async for record in records_between(alarms, partition, ends[partition], end):
-                    is_mentioned = mention in (record.value or b"")
-                    if is_mentioned and (event := _decoded(record, IncidentEvent)).incident == incident:
-                        return event.site
+                async for record in records_between(events, partition, ends[partition], end):
+                    if mention in (record.value or b"") and getattr(event := _decoded(record, kind), field) == name:
+                        return event
             stretch *= 4
-    raise InputError(f"there is no incident {incident!r}; `emberwatch incidents` lists the open ones")
+    return None
 
 
 def _decoded(record: ConsumerRecord, kind: type[E]) -> E:

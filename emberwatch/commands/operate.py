@@ -103,7 +103,7 @@ def retire(
 ) -> None:
     """Forget nodes that are gone for good: one, or those of a fault, a gateway or a room."""
     config, fields = settings(config_file, broker, prefix), {"fault": fault, "gateway": gateway}
-    site = site or site_with(config, node=node, room=room)
+    site = site or (None if fault else site_with(config, node=node, room=room))
     send_command(config.broker, as_json, "retire", by, why, site=site, node=node, room=room, **fields)
 
 
@@ -209,12 +209,14 @@ def send_command(broker: "Broker", as_json: bool, name: str, by: str | None, why
 
     import msgspec
 
-    from emberwatch.command_client import ask, site_of
+    from emberwatch.command_client import ask, site_of, site_of_fault
     from emberwatch.printing import show
     from schemas.commands import Command
 
     if incident := fields.get("incident"):
         fields["site"] = asyncio.run(site_of(broker, incident))
+    elif (fault := fields.get("fault")) and not fields["site"]:
+        fields["site"] = asyncio.run(site_of_fault(broker, fault))
     try:
         signed = {"command": name, "id": uuid.uuid4().hex, "by": by or getpass.getuser(), "why": why}
         command = msgspec.convert(signed | fields, Command)

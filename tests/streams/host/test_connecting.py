@@ -52,3 +52,13 @@ async def test_an_incident_s_site_is_found_from_the_newest_event_backwards(rig, 
     assert [await command_client.site_of(rig.broker, f"i{n}") for n in (29, 20, 0)] == ["s29", "s20", "s0"]
     with pytest.raises(InputError, match="there is no incident 'i30'"):
         await command_client.site_of(rig.broker, "i30")
+
+
+async def test_a_fault_is_retired_at_its_own_site(rig):
+    fault = {"type": "fault", "id": "i", "change": "raised", "kind": "silent-node", "time": "2027-01-01T00:00:00Z"}
+    sites = {"f": "north", "ours": "*"}
+    await rig.send([fault | {"fault": name, "site": site, "reason": ""} for name, site in sites.items()], "faults")
+    assert await command_client.site_of_fault(rig.broker, "f") == "north"
+    for name, message in (("ours", "of the whole service"), ("i", "there is no fault")):
+        with pytest.raises(InputError, match=message):
+            await command_client.site_of_fault(rig.broker, name)
