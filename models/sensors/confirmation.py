@@ -25,6 +25,7 @@ CO_ALONE = 5.0  # times that is worth a warning by itself
 UGM3_PER_SMOKE = 250.0  # a PM sensor saturates early, so this stands for 1 %/m
 JUMP_SHARE = 0.4  # of the limit on a rise of heat. Smoke and CO jump by what would confirm heat
 LEAST_SHARE = 0.1  # of a jump; the shares of several channels add up
+SPIKE_K, SPIKE_K_S = 20.0, 3.0  # heat this sudden is confirmed only by a channel that has jumped with it
 TOGETHER_S = 120.0  # channels that come in messages of their own confirm each other within this time
 
 _HEAT, _SMOKE, _CO, _PM = map(SIGNALS.index, (TEMPERATURE, SMOKE, CO, PM25))
@@ -40,6 +41,7 @@ CONFIRMATION = np.dtype(
         ("co_ppm", "f4"),
         ("waiting", "u1"),
         ("jumped", "u1"),  # a bit for each of the four
+        ("spiked", "?"),
     ]
 )
 
@@ -72,7 +74,7 @@ def confirm(
         state, limits, now_s, flag = nodes[node[row]], floors[node[row]], steady_s[row], flags[row]
         limit[row] = floor.take(limits, now_s, values, row, baselines[row, _HEAT])
         before, new, answered, failed = state["waiting"], 0, 0, 0
-        jump, jumped = 0.0, 0
+        jump, heat_jump, jumped = 0.0, 0.0, 0
         for place, signal, channel, bit, held in (
             (0, _HEAT, TEMPERATURE, HOT, HELD_HEAT),
             (1, _SMOKE, SMOKE, SMOKY, 0),
@@ -98,6 +100,8 @@ def confirm(
             share = share if rise > 0 and step_s < np.inf else 0.0  # a first reading has not jumped
             if share > LEAST_SHARE:
                 jump, jumped = jump + share, jumped | 1 << place
+            if channel == TEMPERATURE:
+                heat_jump, state["spiked"] = jump, rise - last_rise > max(SPIKE_K, SPIKE_K_S * step_s)
             if past or share > LEAST_SHARE:
                 steps_s[row, 0] = max(steps_s[row, 0], min(step_s, state["step_s"][place]))
                 steps_s[row, 1] = max(steps_s[row, 1], step_s, state["step_s"][place])
@@ -111,6 +115,8 @@ def confirm(
             )
             state["seen_s"][place], state["step_s"][place], state["rise"][place] = now_s, step_s, rise if trusted else 0
 
+        if jump - heat_jump >= 1 or (state["spiked"] and before & JUMPED):
+            state["spiked"] = False
         if limit[row] or new:
             state["jumped"] = 0
         elif jump >= 1:
@@ -141,6 +147,7 @@ def _full_jump(state: Any, limits: Any, channel: int) -> float:
 def _second_channel(state: Any, limits: Any, now_s: float, waiting: int) -> int:
     heat_k, smoke_pct_m = _recent_rise(state, 0, now_s), _recent_rise(state, 1, now_s)
     co_ppm, pm_ugm3 = _recent_rise(state, 2, now_s), _recent_rise(state, 3, now_s)
+    heat_k = 0 if state["spiked"] else heat_k
     gassy = co_ppm >= state["co_ppm"]
     smoky = max(smoke_pct_m, pm_ugm3 / UGM3_PER_SMOKE) >= limits["smoke_with_heat_pct_m"]
     if waiting & HOT and heat_k > 0 and (smoky or gassy):

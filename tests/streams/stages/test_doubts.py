@@ -49,6 +49,18 @@ def test_channels_in_messages_of_their_own_confirm_each_other():
     assert at(Story().hear(heat, smoke).alarms[0]) == 4
 
 
+@pytest.mark.parametrize("every_s", [2, 10])
+def test_steady_haze_does_not_confirm_a_spike_of_heat(every_s):
+    def hear(*heat):
+        haze = series(-30, 30 // every_s, every_s=every_s, smoke_pct_m=3)
+        return Story().hear(
+            calm_before()[:-3], haze, series(0, len(heat), "n", every_s, temperature_c=[*heat], smoke_pct_m=3)
+        )
+
+    assert not hear(85, 22, 22).alarms and hear(85, 95).alarms
+    assert "last word" in hear(85).wait_until(60).incidents[-1].doubt
+
+
 def test_traffic_does_not_confirm_a_puff_in_a_car_park():
     puff = after_calm(10, 3, base=CALM, smoke_pct_m=[12, 0], co_ppm=60)
     assert not Story(sites={"default": {"rooms": {"n": {"profile": "car-park"}}}}).hear(puff).alarms
