@@ -122,7 +122,9 @@ def _layouts(table: Table, mapper: Mapper) -> list[Layout]:
 
 def _node_part(table: Table, mapper: Mapper) -> dict[str, str]:
     for column in filter(None, map(table.name_of, () if mapper.mapping.node else _LIKE_NODES.split(", "))):
-        if not table.cells(column).null_count() and table.cells(column).n_unique() > 1:
+        names = table.cells(column)
+        counts_rows = names.n_unique() == len(names) and names.str.contains(r"^\d{1,6}$").all()
+        if not names.null_count() and names.n_unique() > 1 and not counts_rows:
             return {"node": column}
     return {}
 
@@ -136,13 +138,15 @@ def _wide_layouts(table: Table, mapper: Mapper, parts: dict[str, str]) -> list[L
     found = {place: _wide_layout(table, mapper, parts, keys) for place, keys in by_place.items()}
     if len(found) == 1:
         return [found[""]]
-    return [replace(layout, place=place) for place, layout in found.items() if layout.has_channel] or [found[""]]
+    placed = [replace(layout, place=place) for place, layout in found.items() if place and layout.has_channel]
+    rest = [replace(found[""], place="")] if found[""].has_channel or found[""].status else []
+    return placed + rest if placed else [found[""]]
 
 
 def _is_limit(column: str, first: str) -> bool:
     """Loggers repeat their thresholds in each row, under "High Alarm"."""
     has_number = re.fullmatch(r"-?[\d.,]+", first) and first not in ("0", "1")
-    return bool(has_number) and any(words(column)[:2] == [word, "alarm"] for word in KEY_WORDS["hot"])
+    return bool(has_number) and "alarm" in words(column) and not KEY_WORDS["hot"].isdisjoint(words(column))
 
 
 def _wide_layout(table: Table, mapper: Mapper, parts: dict[str, str], keys: Keys) -> Layout:

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from schemas.files.tables import Table
 from schemas.messages.keys import ELSEWHERE, meaning, split_entity
-from schemas.messages.words import words
+from schemas.messages.words import KEY_WORDS, words
 
 Keys = dict[str, str]  # by column: the usual name that it stands for
 
@@ -49,8 +49,14 @@ def split_name(name: str) -> tuple[str, str]:
     bare, options = key.removesuffix(unit), []
     for gap in re.finditer(r"[\s_.:{(-]+", bare):
         start, place = bare[: gap.start()], bare[gap.end() :].rpartition("=")[2].strip(' "})')
-        is_whole = meaning(start + unit).channel == "temperature_c" or (_is_alarm(start) and meaning(start).numbers)
-        if is_whole and place and (place.isdecimal() or not (meaning(key).channel or _is_alarm(key))):
+        channel = meaning(start + unit).channel  # with no unit, co_raw is no CO at a place called raw
+        is_whole = channel == "temperature_c" or (channel and unit) or (_is_alarm(start) and meaning(start).numbers)
+        if (
+            is_whole
+            and place
+            and KEY_WORDS["alarm"].isdisjoint(words(place))
+            and (place.isdecimal() or not (meaning(key).channel or _is_alarm(key)))
+        ):
             options.append((place, start + unit))
     return options[-1] if options else ("", key)
 
@@ -66,6 +72,6 @@ def _is_alarm(key: str) -> bool:
 def _degrees(table: Table, column: str) -> str:
     """The unit of a column that holds air temperatures without saying so."""
     found = _DEGREES.search(
-        f"{column} {table.firsts.get(column, '')} {table.unit(column)}".replace("℃", "°C").replace("℉", "°F")
+        f"{column} {table.firsts.get(column, '')} °{table.unit(column)}".replace("℃", "°C").replace("℉", "°F")
     )
     return found[1] if found and (ELSEWHERE - {"max", "maximum"}).isdisjoint(words(column)) else ""

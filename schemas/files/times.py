@@ -2,12 +2,14 @@
 
 import re
 from datetime import UTC, datetime
-from functools import reduce
+from functools import cache, reduce
 from zoneinfo import ZoneInfo, available_timezones
 
 import polars as pl
 
 from schemas.files.tables import Table
+from schemas.messages.numbers import AmbiguousError
+from schemas.messages.stamps import offset_of
 from schemas.messages.vocabulary import squash
 
 _DAY, _CLOCK = r"(\d{1,4}|[a-z]{3,9})[-./ ](\d\d?|[a-z]{3,9})[-./, ]+\d{1,4}", r"\d\d?:\d\d.*"
@@ -43,7 +45,10 @@ def stated_zone(table: Table, column: str, parts: dict[str, str]) -> str | int |
         raise table.error(None, f"{parts['zone']!r} names several zones; put the offset in each time")
     titles = [title for title in table.header.titles if "timezone" in squash(title)]
     texts = [column, *(f"({zone})" for zone in zones), *titles]
-    return next((zone for text in texts if (zone := _zone_in(text, table.time_zone or "UTC")) is not None), None)
+    try:
+        return next((zone for text in texts if (zone := _zone_in(text, table.time_zone or "UTC")) is not None), None)
+    except AmbiguousError as error:
+        raise table.error(None, f"{column!r} {error}") from None
 
 
 def _zone_in(text: str, likely: str) -> str | int | None:
@@ -51,21 +56,34 @@ def _zone_in(text: str, likely: str) -> str | int | None:
     >>> [_zone_in(text, "UTC") for text in ("Time, GMT-05:00", "time [europe/berlin]", "Time (PST/PDT)", "Time (s)")]
     [-18000, 'Europe/Berlin', 'America/Ensenada', None]
     """
+    zones = [likely, *_zones()]
+    names = re.findall(r"[\w/+-]{3,}", text.upper())
+    if named := next((zone for zone in zones if zone.upper() in names and "/" in zone), None):
+        return named
     if offset := _OFFSET.search(text):
         return (1 if offset[1] == "+" else -1) * (3600 * int(offset[2]) + 60 * int(offset[3] or 0))
     if re.search("utc|gmt(?!/)", text, re.IGNORECASE):
         return "UTC"
-    for name in re.findall(r"[(\[:,;] ?([A-Z][\w/-]{2,})(?=[)\],;]|$)", text.upper()):
-        zones = [likely, *sorted(available_timezones())]
-        if zone := next((zone for zone in zones if zone.upper() == name), None):
-            return zone
-        if not re.fullmatch(r"[A-Z]{2,3}T(/[A-Z]{2,3}T)?", name):
-            continue
+    year = datetime.now(UTC).year
+    for name in (name for name in names if re.fullmatch(r"([A-Z]{1,2}[SD]T|[CEW]ET|GMT)(/[A-Z]{2,3}T)?", name)):
+        if name in zones:  # CET has its summer time
+            return name
+        if "/" not in name:
+            try:
+                return _zone_in(f"({offset_of(name, year, likely)})", likely)
+            except AmbiguousError:
+                raise
+            except ValueError:
+                continue  # a word such as "last"
         for zone in zones:
-            seasons = [datetime(datetime.now(UTC).year, month, 15, tzinfo=ZoneInfo(zone)) for month in (1, 7)]
-            if {season.tzname() for season in seasons}.issuperset(name.split("/")):
+            if {datetime(year, month, 15, tzinfo=ZoneInfo(zone)).tzname() for month in (1, 7)} == {*name.split("/")}:
                 return zone
     return None
+
+
+@cache
+def _zones() -> list[str]:
+    return sorted(available_timezones())
 
 
 def _only(columns: list[str]) -> str | None:

@@ -24,6 +24,7 @@ _KNOWN = UNIT_WORDS.union(_CHANNEL_OF, *(listed for name, listed in KEY_WORDS.it
 _HAZARD_OR_ALARM = KEY_WORDS["fire"] | KEY_WORDS["heat"] | KEY_WORDS["danger"] | KEY_WORDS["alarm"]
 _OF_A_BIT = _HAZARD_OR_ALARM | KEY_WORDS["sensed"] | KEY_WORDS["state"] | KEY_WORDS["bit"] | KEY_WORDS["level"]
 ELSEWHERE = KEY_WORDS["not_air"] | KEY_WORDS["other"] | KEY_WORDS["settings"]
+_NO_PLACE = ELSEWHERE - {"door", "window"}
 _OF_THE_DEVICE = KEY_WORDS["fault"] | KEY_WORDS["test"] | KEY_WORDS["battery"] | KEY_WORDS["low"]
 _BEGINS_A_KEY = {*_CHANNEL_OF, *_HAZARD_OR_ALARM, *_OF_THE_DEVICE, *KEY_WORDS["hot"], "carbon", "relative", "air"}
 
@@ -81,10 +82,10 @@ def split_entity(entity: str) -> tuple[str, str]:
     options, before = [], ""
     for part in re.finditer(r"[^\W_]+", name):
         first, key = next(iter(words(name[part.start() :])), ""), name[part.start() :]
-        if first in _BEGINS_A_KEY and not (before in ELSEWHERE and meaning(key).channel not in ("", "smoke_pct_m")):
+        if first in _BEGINS_A_KEY and not (before in _NO_PLACE and meaning(key).channel not in ("", "smoke_pct_m")):
             rank = 0 if meaning(key).channel else 1 if first in _OF_THE_DEVICE else 2
             options += [(rank, part.start())] if any(meaning(key)) else []
-        before = part[0].lower()
+        before = before if part[0].lower() == "air" else part[0].lower()  # supply air is not the room's
     if not options:
         return "", name + number
     start = min(options)[1]

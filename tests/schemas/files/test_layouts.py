@@ -23,6 +23,8 @@ def temperatures(path):
         f"Time,temperature {{room=Store}},temperature {{room=Shop 2}}\n{AT},25,60",
         f"Time,Store (°C),Shop 2 (°C),Setpoint (°C),Dew Point (°C)\n{AT},25,60,21,9",
         f"Time,Store,Shop 2\n{AT},25 °C,\n{AT},,140 °F",
+        f"Time,Store,Shop 2\n,°C,°F\n{AT},25,140",
+        f"Time,Store Temp,Shop 2 Temp,Supply Air Temp\n{AT},25,60,70",
         f"time,room,temperature\n{AT},Store,25\n{AT},Shop 2,60",
         f"time,location,sensor,value,unit\n{AT},Store,temperature,77,°F\n{AT},Shop 2,temperature,60,°C",
         f"time,sensor,value,unit\n{AT},Store,25,°C\n{AT},Store,65,%\n{AT},Shop 2,140,°F",
@@ -54,6 +56,9 @@ def test_a_plain_column_does_not_hide_those_that_name_a_place(saved):
         '#,Date,"Time, GMT+01:00",Temp\n1,2026-11-05,03:30:00 PM,25',
         "Date-Time (PST/PDT),Temperature\n2026-11-05 06:30,25",
         "Time (UTC\N{MINUS SIGN}05:00),Temperature\n2026-11-05 09:30,25",
+        "Time EST,Temperature\n2026-11-05 09:30,25",
+        "Time (CEST),Temperature\n2026-11-05 16:30,25",
+        "Time (Etc/GMT+5),Temperature\n2026-11-05 09:30,25",
         "Time [Europe/Berlin],Temperature\n2026-11-05 15:30,25",
         "Time,Time Zone,Temperature\n2026-11-05 15:30,Europe/Berlin,25",
         "Time zone: GMT+01:00\n\nTime,Temperature\n2026-11-05 15:30,25",
@@ -65,8 +70,18 @@ def test_a_loggers_own_words_and_times_are_read(saved, content):
 
 
 def test_a_loggers_threshold_is_no_alarm(saved):
-    rows, _ = load(saved(f"Time,Celsius(°C),High Alarm,Low Alarm\n{AT},25,100,0"))
+    rows, _ = load(saved(f"Time,Celsius(°C),High Alarm,Low Alarm,Temp Alarm Hi\n{AT},25,100,0,60"))
     assert rows == [{"node": "hall", "time": SAMPLE_S, "temperature_c": 25}]
+
+
+def test_a_count_of_rows_names_no_nodes(saved):
+    rows, _ = load(saved(f"Serial,Time,Temperature\n1,{AT},25\n2,2026-11-05 14:31:00,25"))
+    assert [row["node"] for row in rows] == ["hall", "hall"]
+
+
+def test_a_zone_with_several_meanings_is_refused(saved):
+    with pytest.raises(InputError, match="IST, which names several time zones"):
+        load(saved(f"Time (IST),Temperature\n{AT},25"))
 
 
 def test_several_zones_in_a_column_are_refused(saved):
