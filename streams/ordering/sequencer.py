@@ -5,6 +5,7 @@ the log alone, and a worker that resumes from a checkpoint says again exactly wh
 """
 
 from collections.abc import Iterable
+from itertools import islice
 
 import msgspec
 import numpy as np
@@ -82,18 +83,15 @@ class Sequencer(msgspec.Struct):
         return events
 
     def _release(self) -> list[Frame]:
-        """Setting up a site takes milliseconds, so new ones take turns. Those that may show a fire have their own."""
-        frames, pace, calm, urgent = list[Frame](), Pace.of(len(self.buffers)), 0, 0
-        for buffer in self.buffers.values():
-            if buffer.stepped_s == -np.inf and len(buffer.tags):
-                if urgent < MOST_NEW_SITES and near_fixed_limit(buffer.readings).any():
-                    urgent += 1
-                elif calm < MOST_NEW_SITES:
-                    calm += 1
-                else:
-                    continue
-            frames += buffer.release(self.now, pace)
-        return frames
+        """Setting up a site takes milliseconds, so new ones take turns.
+
+        Of those that may show a fire the newest go first, so that a real one does not wait behind a flood of them.
+        """
+        new = [each for each in self.buffers.values() if each.stepped_s == -np.inf and len(each.tags)][MOST_NEW_SITES:]
+        urgent = islice((each.site for each in reversed(new) if near_fixed_limit(each.readings).any()), MOST_NEW_SITES)
+        waiting, pace = {each.site for each in new}.difference(urgent), Pace.of(len(self.buffers))
+        ready = (each for each in self.buffers.values() if each.site not in waiting)
+        return [frame for buffer in ready for frame in buffer.release(self.now, pace)]
 
     def _expire(self, limit: SiteLimit) -> list[Problem]:
         sites, problems = limit.expire(self.buffers, self.now, any(HEARD_ONCE in each for each in self.clears_s))

@@ -193,16 +193,17 @@ def test_a_fire_does_not_wait_for_a_flood_of_sites_to_be_set_up():
 
 
 @pytest.mark.parametrize("name", ["node", "site"])
-def test_a_flood_of_alarms_takes_turns_with_a_known_site_and_none_is_lost(monkeypatch, name):
+def test_a_flood_of_alarms_takes_turns_with_other_sites_and_none_is_lost(monkeypatch, name):
     monkeypatch.setattr(urgency, "MOST_NEW_NODES", 10)
     run = Running()
     run.send({"node": "a", "site": "real"} | CALM)
-    run.wait(1, [{"node": "x", "site": "junk", name: f"junk-{number}"} | FIRE for number in range(130)])
-    run.wait(1, {"node": "a", "site": "real"} | FIRE)
-    assert ("real", "a") in run.alarms() and len(run.alarms()) < 100
+    run.wait(1, [{"node": "x", "site": "junk", name: f"junk-{number}"} | FIRE for number in range(200)])
+    run.wait(1, [{"node": "a", "site": site} | FIRE for site in ("real", "new")])
+    run.wait(1)
+    assert {("real", "a"), ("new", "a")} <= set(run.alarms()) and len(run.alarms()) < 130
     run.shard = new_shard(run.shard.stored())
-    run.wait(15)
-    assert len(run.alarms()) == len(set(run.alarms())) == 131
+    run.wait(20)
+    assert len(run.alarms()) == len(set(run.alarms())) == 202
 
 
 def test_a_site_that_is_always_warm_is_held_back_only_once(monkeypatch):
