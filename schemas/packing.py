@@ -16,6 +16,7 @@ Array = np.ndarray[Any, np.dtype[Any]]
 Migration = Callable[[dict[str, Any]], None]  # edits a stored record, given as plain dicts and lists
 T = TypeVar("T")
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_COMPRESSED_FROM_BYTES = 4 << 20  # of one array, so that packing a large site does not double its memory
 
 
 class Versioned(msgspec.Struct):
@@ -55,7 +56,7 @@ def serialize(record: Versioned) -> bytes:
     return pack(envelope(record))
 
 
-def compress(stored: bytes) -> bytes:
+def compress(stored: bytes | memoryview) -> bytes:
     """`deserialize` opens either form. Kafka's own compression would have to be the same for a producer's topics."""
     return bytes(cramjam.zstd.compress(stored, level=1))
 
@@ -123,11 +124,14 @@ def load(path: Path, kind: type[V]) -> V:
 def _array_as_parts(array: Array) -> object:
     if not isinstance(array, np.ndarray):
         raise TypeError(f"cannot pack a {type(array).__name__}")
-    return _describe(array.dtype), array.shape, array.tobytes()
+    if array.nbytes < _COMPRESSED_FROM_BYTES:
+        return _describe(array.dtype), array.shape, array.tobytes()
+    return _describe(array.dtype), array.shape, compress(array.ravel().view(np.uint8).data), "zstd"
 
 
 def _array_from_parts(_: type, parts: Any) -> Array:
-    description, shape, content = parts
+    description, shape, content, *is_compressed = parts
+    content = cramjam.zstd.decompress(content) if is_compressed else content
     return np.frombuffer(bytearray(content), _dtype(description)).reshape(shape)
 
 

@@ -182,3 +182,13 @@ def test_a_stored_checkpoint_goes_on_with_its_held_rows_its_log_and_its_lesson()
         ("acknowledge", True),
         ("withdraw", True),
     }
+
+
+def test_a_large_table_is_packed_compressed_and_comes_back_whole():
+    table = np.zeros((200_000, 2), [("count", "i4"), ("peaks", "f4", (6,))])
+    table["count"] = np.arange(table.size).reshape(table.shape)
+    for array in (table, table[:, 1]):
+        packed = pack(array)
+        found = unpack(packed, np.ndarray)
+        assert len(packed) < array.nbytes / 2
+        assert np.array_equal(found, array) and found.flags.writeable
