@@ -120,6 +120,6 @@ def test_a_sample_keeps_each_class_and_the_whole_at_their_weight():
 
 
 def test_scoring_needs_no_heavy_library():
-    modules = "models.learning.scorers, models.evidence.decision, streams.stages.risk, emberwatch.reports.risk"
+    modules = "models.learning.scorers, models.evidence.dempster, streams.stages.risk, emberwatch.reports.risk"
     script = f"import sys, {modules}; print(*{{'sklearn', 'scipy', 'matplotlib'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""

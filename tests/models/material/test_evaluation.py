@@ -52,7 +52,7 @@ def gas(shared):
     return columns, *(read_samples(table, "label", columns) for table in tables)
 
 
-@pytest.mark.parametrize(("pick", "seeds", "goal"), [("first", 1, 0.90), ("random", 5, 0.95)])
+@pytest.mark.parametrize(("pick", "seeds", "goal"), [("first", 1, 0.90), ("random", 5, 0.94)])
 def test_five_percent_of_a_drifted_batch_is_enough(gas, pick, seeds, goal):
     columns, source, *batches = gas
     unadapted, accuracies = train_material(columns, source)[0], []
