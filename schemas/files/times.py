@@ -67,7 +67,7 @@ def _zone_in(text: str, likely: str) -> str | int | None:
     year = datetime.now(UTC).year
     for name in (name for name in names if re.fullmatch(r"([A-Z]{1,2}[SD]T|[CEW]ET|GMT)(/[A-Z]{2,3}T)?", name)):
         if name in zones:  # CET has its summer time
-            return name
+            return str(name)
         if "/" not in name:
             try:
                 return _zone_in(f"({offset_of(name, year, likely)})", likely)
