@@ -22,7 +22,7 @@ kafka: .venv/installed
 
 faults: .venv/installed-dev
 	tests/install-programs java mvn openssl
-	$(BIN)/python -m tests.streams.host.chaos $(ARGS)
+	$(BIN)/python -m tests.streams.app.chaos $(ARGS)
 
 bench: .venv/installed-bench
 	@tests/install-programs java mvn openssl

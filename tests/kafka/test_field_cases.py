@@ -4,7 +4,7 @@ import asyncio
 import json
 import time
 
-from tests.streams.host.rig import Rig, by_node, ready
+from tests.streams.app.rig import Rig, by_node, ready
 from tests.streams.stages.story import AIR, CALM, FIRE, START, calm_before, series, stamped
 
 STEAM = {"pm25_ugm3": list(range(10, 701, 69)), "humidity_pct": list(range(45, 93, 5))}

@@ -4,7 +4,7 @@ import asyncio
 import json
 import time
 
-from tests.streams.host.rig import Rig, ready
+from tests.streams.app.rig import Rig, ready
 
 SETTINGS = """
 [sites.north.rooms]

@@ -25,7 +25,7 @@ from streams.stages.risk import RiskState
 from streams.stages.roster import Roster
 from streams.state.checkpoint import Checkpoint
 from tests.schemas.layouts import RECORDED, breaches, layout
-from tests.streams.host.model import Topics, new_shard, of, smouldering
+from tests.streams.app.model import Topics, new_shard, of, smouldering
 
 ROOT, SAMPLES = Path(__file__).parents[2], Path(__file__).parents[1] / "stored-0.1.0"
 STAGE_STATES = {"features": FeatureState, "decision": DecisionState, "risk": RiskState}

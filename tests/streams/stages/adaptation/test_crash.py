@@ -7,7 +7,7 @@ import cramjam
 from aiokafka import AIOKafkaConsumer
 
 from streams.kafka.topics import STATE
-from tests.streams.host.rig import Rig
+from tests.streams.app.rig import Rig
 
 
 def dusty(began_s):

@@ -25,8 +25,8 @@ from streams.stages.decision import DecisionStage
 from streams.stages.features import FeatureStage
 from streams.stages.risk import RiskStage
 from streams.state.checkpoint import Checkpoint, newest
-from tests.streams.host.model import COMMANDS, READINGS, Topics, new_shard, of, smouldering
-from tests.streams.host.rig import CALM, FIRE
+from tests.streams.app.model import COMMANDS, READINGS, Topics, new_shard, of, smouldering
+from tests.streams.app.rig import CALM, FIRE
 
 
 class Running:

@@ -1,6 +1,6 @@
 """The fault test: workers under load and seeded faults must publish what `replay` does.
 
-The long form is `python -m tests.streams.host.chaos`.
+The long form is `python -m tests.streams.app.chaos`.
 """
 
 import argparse
@@ -26,8 +26,8 @@ from schemas.events import EVERY_SITE
 from streams.kafka.clients import admin_client
 from tests.kafka.cluster import Cluster
 from tests.kafka.fixtures import spawn_worker
-from tests.streams.host.load import KEYED, SITES, STAMPS_END_S, UNKEYED, Load
-from tests.streams.host.rig import Rig, ended, ready, until
+from tests.streams.app.load import KEYED, SITES, STAMPS_END_S, UNKEYED, Load
+from tests.streams.app.rig import Rig, ended, ready, until
 
 FAULTS = ("kill", "terminate", "freeze", "join", "leave", "broker", "refuse", "poison", "crash")
 NEED_A_PEER = ("kill", "terminate", "freeze")
@@ -173,7 +173,7 @@ class Chaos:
 
     def _spawn(self):
         log, broker = self.folder / f"worker-{next(self.numbers)}.log", self.rig.broker
-        options = {"module": "tests.streams.host.faulty", "env": os.environ | {"CRASH_ONCE": str(self.order)}}
+        options = {"module": "tests.streams.app.faulty", "env": os.environ | {"CRASH_ONCE": str(self.order)}}
         return spawn_worker(broker.servers, broker.prefix, log, "--config", self.settings, **options)
 
     def _take_worker(self):

@@ -8,7 +8,7 @@ from emberwatch import command_client
 from schemas.errors import InputError
 from tests.kafka.cluster import PASSWORD, USERNAME
 from tests.kafka.fixtures import spawn_worker
-from tests.streams.host.rig import Rig, ready, stop
+from tests.streams.app.rig import Rig, ready, stop
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.streams.host.rig import Rig
+from tests.streams.app.rig import Rig
 
 
 @pytest.fixture

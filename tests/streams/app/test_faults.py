@@ -1,7 +1,7 @@
 import asyncio
 
 from tests.kafka.cluster import Cluster
-from tests.streams.host.chaos import FAULTS, trial
+from tests.streams.app.chaos import FAULTS, trial
 
 
 def test_every_kind_of_fault_leaves_the_events_of_replay(tmp_path):

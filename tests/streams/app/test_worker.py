@@ -18,10 +18,10 @@ from schemas.frames import Frame
 from streams.kafka.clients import admin_client
 from streams.kafka.topics import BY_SITE
 from streams.pipeline import Pipeline
-from tests.streams.host.chaos import set_message_limit
-from tests.streams.host.rig import CALM, FIRE, by_node, ended, ready, stop, until
+from tests.streams.app.chaos import set_message_limit
+from tests.streams.app.rig import CALM, FIRE, by_node, ended, ready, stop, until
 
-FAULTY = "tests.streams.host.faulty"
+FAULTY = "tests.streams.app.faulty"
 
 
 def replayed(path):

@@ -4,7 +4,7 @@ import asyncio
 import random
 from itertools import count
 
-from tests.streams.host.rig import by_node
+from tests.streams.app.rig import by_node
 
 KEYED, UNKEYED = ("north", "east", "harbour"), ("south", "west", "airport")
 SITES = KEYED + UNKEYED

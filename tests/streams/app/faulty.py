@@ -1,4 +1,4 @@
-"""`python -m tests.streams.host.faulty` is emberwatch with bugs to order.
+"""`python -m tests.streams.app.faulty` is emberwatch with bugs to order.
 
 The features stage crashes on the node "cursed" once it has a past. The stage that the file at $CRASH_ONCE names
 crashes once, after it has changed its state, and one named "hang" never returns. The node "fatal" kills the process

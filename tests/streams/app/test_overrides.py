@@ -9,8 +9,8 @@ from faust.transport.drivers import aiokafka as driver
 
 from streams.app import overrides
 from streams.kafka.clients import admin_client
-from tests.streams.host.chaos import set_message_limit
-from tests.streams.host.rig import CALM, FIRE, Rig, ended, ready, stop
+from tests.streams.app.chaos import set_message_limit
+from tests.streams.app.rig import CALM, FIRE, Rig, ended, ready, stop
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from streams.ordering.reorder_buffer import SCATTERED_PATIENCE_S
 from streams.ordering.sequencer import Sequencer
 from streams.ordering.site_limit import SiteLimit
 from streams.ordering.site_log import Entry
-from tests.streams.host.model import BEGINNING_S, COMMANDS, READINGS, Topics
+from tests.streams.app.model import BEGINNING_S, COMMANDS, READINGS, Topics
 
 
 class Line:
