@@ -133,7 +133,8 @@ def _role(own: list[str], outer: list[str]) -> tuple[Role, Literal["", "bit", "d
         return "alarm", "doubt" if name[-1] in KEY_WORDS["state"] | KEY_WORDS["bit"] | KEY_WORDS["fire"] else ""
     if alarming or ((hot or has(KEY_WORDS["danger"])) and understood):
         return "doubt", "bit" if sensed else ""
-    if name and (name[-1] in KEY_WORDS["state"] or name[-1] == "value"):
+    is_input = len(own) == 2 and own[0] in KEY_WORDS["inputs"] and own[1].isdecimal()
+    if is_input or (name and (name[-1] in KEY_WORDS["state"] or name[-1] == "value")):
         return "state", ""
     return "", ""
 

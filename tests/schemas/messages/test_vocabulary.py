@@ -25,6 +25,7 @@ ALARMS = [
     {"Smoke Alarm": {"Sensor status": "Smoke detected"}},  # Z-Wave
     {"notification": "Smoke detected (location provided)"},
     {"event": "Overheat detected"},
+    {"zone3": "FIRE", "zone4": "normal"},  # a panel
     {"alarm_smoke": True, "alarm_heat": False},
     {"messageType": "Smoke Alarm Event", "configuration": {"smokeEventEnabled": 1}},
     {"status": {"smokeAlarm": 1, "batteryLow": 0, "smokeChamberFailure": 0}},
@@ -57,6 +58,7 @@ ALL_CLEAR = [
     {"Smoke Alarm": {"Sensor status": "idle"}},
 ]
 NO_FIRE = [
+    {"zone": "Fire", "input1": 1},
     {"smoke_alarm_enabled": True, "alarm_volume": "high", "alarm_count": 1, "linkage_alarm": True},
     {
         "water_alarm": True,
