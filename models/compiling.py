@@ -17,7 +17,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def kernel(function: F, error_model: str = "python") -> F:
-    return cast(F, njit(cache=True, no_cfunc_wrapper=True, error_model=error_model)(function))
+    options: dict[str, Any] = {"no_cfunc_wrapper": True, "error_model": error_model}  # Numba's stubs lack the first
+    return cast(F, njit(cache=True, **options)(function))
 
 
 def unchecked_kernel(function: F) -> F:
@@ -26,4 +27,4 @@ def unchecked_kernel(function: F) -> F:
 
 
 def helper(function: F) -> F:
-    return cast(F, register_jitable(no_cfunc_wrapper=True)(function))
+    return register_jitable(no_cfunc_wrapper=True)(function)
