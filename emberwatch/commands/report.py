@@ -56,7 +56,9 @@ def period(
     from emberwatch.printing import json_line
     from emberwatch.reports.period.page import period_page
     from emberwatch.reports.records import KafkaRecords, period_reports
+    from streams.app.garbage import collect_rarely
 
+    collect_rarely()
     _check(out, as_json, config_file)
     config = settings(config_file, broker, prefix)
     periods = asyncio.run(period_reports(KafkaRecords(config.broker), config, first.date(), last.date(), site))
