@@ -93,6 +93,7 @@ class Incidents:
         events = []
         for room in self.of_nodes([node]):
             incident = self.open[room]
+            events += self.publisher.call_if_due(incident, now_s)
             measured = self.publisher.take_figures(incident, [node])
             del incident.burning[node]
             incident.lost.discard(node)

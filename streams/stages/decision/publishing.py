@@ -132,6 +132,10 @@ class Publisher:
             return [self.publish(incident, "updated", now_s, now_s, sentence(news, measured))]
         return []
 
+    def call_if_due(self, incident: Incident | None, now_s: float) -> list[IncidentEvent]:
+        """For what would end an incident's call: it must not overtake one that only waits for the watermark."""
+        return self.meet_due(incident, incident.escalate_s) if incident and incident.escalate_s < now_s else []
+
     def call_overdue(self, now_s: float) -> list[IncidentEvent]:
         """Timers follow the watermark, but a worse fire cannot wait for a partition that stays away."""
         events = []

@@ -64,6 +64,8 @@ class DecisionStage:
         for request in observed.requests:
             if not isinstance(request.body, SiteFactors):
                 events += self._pass_time(min(request.arrival_s, observed.watermark_s))
+                incident = self._incidents.find(getattr(request.body, "incident", ""))
+                events += self._heed([*self._incidents.publisher.call_if_due(incident, request.arrival_s)])
                 events += self._heed(self._commands.answer(request.body, request.arrival_s, observed))
         events += self._pass_time(observed.watermark_s)
         for removal in observed.removals:

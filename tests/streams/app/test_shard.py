@@ -99,6 +99,20 @@ def test_a_deferred_escalation_does_not_wait_for_a_source_that_stays_away():
     assert [e.change for e in of(IncidentEvent, run.events) if e.change != "reminded"] == [*changes, "subsided"]
 
 
+@pytest.mark.parametrize("ending", ["acknowledged", "subsided"])
+def test_nothing_overtakes_a_deferred_escalation_while_the_watermark_lags(ending):
+    run = Running(Config(incidents=replace(Config().incidents, calm_after_s=30)))
+    nodes = [{"node": node, "room": "shop"} for node in "ab"]
+    run.send(nodes[0] | FIRE)
+    run.ingest = run.topics.ingest({(READINGS, 0): 1, (COMMANDS, 0): 0})
+    run.wait(36, *(node | FIRE for node in nodes), every_s=2)
+    run.wait(34, *(node | {"device_alarm": ending != "subsided"} for node in nodes), every_s=2)
+    if ending == "acknowledged":
+        run.send({"command": "acknowledge", "by": "Ana", "incident": of(IncidentEvent, run.events)[0].incident})
+    run.wait(3)
+    assert [event.change for event in of(IncidentEvent, run.events)] == ["raised", "updated", "escalated", ending]
+
+
 @pytest.mark.parametrize("step_s", [3600, -3600, 20])
 def test_a_brief_step_of_the_broker_s_clock_costs_no_reminder_and_hides_no_silence(step_s):
     run, nodes = Running(), [{"node": node} | CALM for node in "ab"]
