@@ -71,6 +71,8 @@ def follow(
         if not _count(site, rooms[room[row]], features[row]) and not floor[row]:
             continue
         alarms = floor[row] != 0 or belief[row] >= ALARM_BELIEF
+        if alarms:
+            _leave_out(site, rooms[room[row]])
         if not (_common_level(site, _SMOKE) or _common_level(site, _CO)):
             site.alarm_s = arrival_s[row] if alarms else site.alarm_s
             site.after_alarm = arrival_s[row] - site.alarm_s < _AFTER_ALARM_S
@@ -110,6 +112,16 @@ def _count(site: Any, room: Any, features: Array) -> bool:
                 site.log_peaks[0, signal] += np.log(value / peak if peak else value)
                 room.peaks[signal] = value
     return risen
+
+
+@helper
+def _leave_out(site: Any, room: Any) -> None:
+    """For the rest of the period. Rooms that burn are no sign of a harmless cause in the next one."""
+    for signal in range(len(SIGNALS)):
+        if 0 < room.peaks[signal] < np.inf:
+            site.rooms[0, signal] -= 1
+            site.log_peaks[0, signal] -= np.log(room.peaks[signal])
+        room.peaks[signal] = np.inf
 
 
 @helper

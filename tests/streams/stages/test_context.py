@@ -129,3 +129,10 @@ def test_a_fire_among_them_warns_and_alarms_no_later(signal):
 def test_smoke_that_spreads_after_an_alarm_is_the_fires_own():
     story = Story().hear(*site_wide("smoke", smoke_pct_m=[0.0] * 10 + [9.0, 18.0, 25.0]))
     assert not story.notices and len({event.room for event in story.incidents}) > 10
+
+
+def test_rooms_that_burn_one_after_another_hold_back_no_warning():
+    heat = [CALM["temperature_c"]] * 6 + list(CALM["temperature_c"] + 1.5 * np.arange(1, 30))
+    story = Story().hear(*(series(15 * k, len(heat), f"n{k}", temperature_c=heat) for k in range(30)))
+    assert [event.level for event in story.incidents if event.change == "raised"] == ["warning"] * 30
+    assert not story.notices
