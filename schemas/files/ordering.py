@@ -32,7 +32,7 @@ class Sorter:
     def windows(self) -> Iterator[Array]:
         """All rows in order. Rows that arrived together stay in one window, unless they are more than it holds."""
         stored = pl.scan_parquet(sorted(self._folder.iterdir()), glob=False)
-        starts_s = np.unique(np.sort(np.concatenate(self._samples_s))[:: max(1, 8 * WINDOW_ROWS // _SAMPLE_STEP)])
+        starts_s = np.unique(np.sort(np.concatenate(self._samples_s))[:: max(1, 3 * WINDOW_ROWS // _SAMPLE_STEP)])
         for start_s, end_s in pairwise([*starts_s, np.inf]):
             span = stored.filter(pl.col("arrival_s").is_between(start_s, end_s, closed="left")).collect()
             rows = span.sort("arrival_s", maintain_order=True)["row"].to_numpy(writable=True).view(ROW)[:, 0]

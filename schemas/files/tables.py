@@ -25,6 +25,7 @@ from schemas.times import DAY_S
 _SERIAL_OF_1970, _SERIAL_DAYS = 25_569, (10_000, 73_051)  # a spreadsheet's count of days, from 1927 to 2100
 _FIRST_ROWS = 20  # that show what a column holds
 _MINUTES = r"^(?<hour>[^:]*[ T]\d\d?):(?<minutes>[0-5]\d)(?::(?<seconds>[0-5]\d(?:\.\d+)?))?(?<zone>[^\d:,].*)?$"
+_RFC_3339 = r"^\d{4}-\d\d-\d\dT[\d:.]+(Z|[-+]\d\d:\d\d)$"
 _DECIMAL_MARK = r"^[-+]?(\d+M(\d\d?|\d{4,})|(0|\d{4,})M\d+|\d+(G\d{3})+M\d+)([eE][-+]?\d+)?[^\d.,]*$"
 
 
@@ -149,14 +150,17 @@ class Table:
         given = cells.is_not_null().to_numpy()
         time_s, local = cells.cast(pl.Float64, strict=False).to_numpy(writable=True), np.zeros(len(self), bool)
         numeric = np.isfinite(time_s)
-        if (left := given & ~numeric).any():
+        if not numeric.any() and cells.head(1).str.contains(_RFC_3339).any():  # the usual form, several times faster
+            instants = cells.str.to_datetime("%+", time_unit="us", strict=False).dt.epoch("us").to_numpy() / 1e6
+            time_s = np.where(instants > 0, instants, nan)
+        if (left := given & ~np.isfinite(time_s)).any():
             # Only the distinct hours are parsed one by one; Polars adds the minutes and seconds.
             parts = cells.str.extract_groups(_MINUTES).struct.unnest()
             hours = pl.select(pl.coalesce(parts["hour"] + ":00" + parts["zone"].fill_null(""), cells)).to_series()
             self._learn_order(column, hours)
             time_s[left], local[left], numeric[left] = self._each(column, hours, left, self._stamp).T
             past_hour_s = 60 * parts["minutes"].cast(float) + parts["seconds"].cast(float).fill_null(0)
-            time_s += past_hour_s.fill_null(0).to_numpy()
+            time_s[left] += past_hour_s.fill_null(0).to_numpy()[left]
         if _are_serial_days(time_s[numeric]):
             time_s[numeric], local[numeric] = np.round((time_s[numeric] - _SERIAL_OF_1970) * DAY_S, 2), True
         else:
