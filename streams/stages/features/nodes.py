@@ -24,11 +24,11 @@ def _no_nodes() -> Roster:
     return Roster.of(
         clock=clocks.new_nodes(1),
         health=health.new_nodes(1),
-        pulse=heartbeat.new_nodes(1),
+        heartbeat=heartbeat.new_nodes(1),
         floor=floor.new_nodes(1),
         confirmation=confirmation.new_nodes(1),
         features=features.new_nodes(1),
-        wear=drift.new_nodes(1),
+        drift=drift.new_nodes(1),
     )
 
 
@@ -80,7 +80,7 @@ class Nodes(msgspec.Struct, dict=True):
             alike[site.room(self.room_of[node]), listed.interval_s or 0, listed.gateway, node in site.nodes].append(
                 slot
             )
-        beats = self.roster["pulse"]
+        beats = self.roster["heartbeat"]
         for (room_settings, interval_s, gateway, is_listed), slots in alike.items():
             self._set_limits(np.array(slots), room_settings)
             heartbeat.configure(beats, np.array(slots), interval_s)
@@ -105,7 +105,7 @@ class Nodes(msgspec.Struct, dict=True):
             return np.array(found, np.int32)
 
     def behind(self, gateway: str) -> list[str]:
-        slots = np.flatnonzero(self.roster["pulse"]["gateway"] == self._gateway_numbers.get(gateway, -1))
+        slots = np.flatnonzero(self.roster["heartbeat"]["gateway"] == self._gateway_numbers.get(gateway, -1))
         return [self.roster.names[slot] for slot in slots.tolist()]
 
     def backlog_slots(self, slots: Array, site: Site) -> Array:

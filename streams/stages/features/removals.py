@@ -60,7 +60,7 @@ class Removals:
         nodes, now_s = self._nodes, observed.watermark_s
         if CHANGING_NAMES in self._faults.by_subject and now_s >= self._state.expire_s:
             self._state.expire_s, names = now_s + EXPIRE_EVERY_S, self._silence.under(CHANGING_NAMES)
-            expired = now_s - nodes.roster["pulse"]["heard_s"][nodes.roster.slots(names)] > EXPIRE_AFTER_S
+            expired = now_s - nodes.roster["heartbeat"]["heard_s"][nodes.roster.slots(names)] > EXPIRE_AFTER_S
             if expired.any():
                 gone = [names[place] for place in np.flatnonzero(expired).tolist()]
                 self._remove(observed, None, gone, now_s, "Names that were heard once have expired")
@@ -74,7 +74,7 @@ class Removals:
             return
         reason = f"Node {nodes[0]} is retired" if len(nodes) == 1 else f"{len(nodes)} nodes are retired"
         # A room needs no node if it was only a node's own name, or only ever named in passing.
-        beats = self._nodes.roster["pulse"][self._nodes.roster.slots(nodes)]
+        beats = self._nodes.roster["heartbeat"][self._nodes.roster.slots(nodes)]
         passing = (heartbeat.heard_once(beats) & ~beats["listed"] & (command.node is None)).tolist()
         room_of = self._nodes.room_of
         real = {room_of[node] for node, once in zip(nodes, passing, strict=True) if not once and room_of[node] != node}
@@ -87,7 +87,7 @@ class Removals:
 
     def _named(self, command: Retire) -> tuple[list[str], list[str]]:
         """The nodes and the rooms that a command retires."""
-        room_of, beats = self._nodes.room_of, self._nodes.roster["pulse"]
+        room_of, beats = self._nodes.room_of, self._nodes.roster["heartbeat"]
         if command.node:
             return [command.node] if command.node in room_of else [], []
         if command.room:
@@ -113,7 +113,7 @@ class Removals:
         """Names heard once, the oldest first, then the newest of the others; last, any that is past a fixed limit."""
         roster, names = self._nodes.roster, list(self._nodes.room_of)
         slots = roster.slots(names)
-        beats, limits = roster["pulse"], roster["floor"]
+        beats, limits = roster["heartbeat"], roster["floor"]
         once = heartbeat.heard_once(beats)[slots]
         past = (roster["confirmation"]["waiting"] | limits["heat_limit"] | limits["smoke_limit"]) > 0
         past |= limits["device_at_s"] > -np.inf

@@ -40,10 +40,10 @@ class SensorFaults:
                 found += self._tell(observed, row, "value", CHANNELS[channel], complaint)
 
         bound_used = features.drift(observed.baselines)
-        drifted = drift.changes(self._nodes.roster["wear"], slot, observed.backlog, trouble, bound_used)
+        drifted = drift.changes(self._nodes.roster["drift"], slot, observed.backlog, trouble, bound_used)
         for row, signal, faulty in drifted:
             if signal == drift.CLOCK and self.can_wait(slot[row]):
-                self._nodes.roster["wear"]["clock_trouble"][slot[row]] = clocks.GOOD
+                self._nodes.roster["drift"]["clock_trouble"][slot[row]] = clocks.GOOD
             elif signal == drift.CLOCK:
                 complaint = ("wrong-clock", clocks.CLOCK_TROUBLES[trouble[row]]) if faulty else None
                 found += self._tell(observed, row, "clock", None, complaint)
@@ -56,7 +56,7 @@ class SensorFaults:
     def can_wait(self, slot: int) -> bool:
         """A sender that puts a new name on each message must not get a fault for each."""
         crowded = len(self._faults.by_subject) >= MOST_FAULTS_OF_STRANGERS
-        return crowded and bool(heartbeat.heard_once(self._nodes.roster["pulse"][slot : slot + 1])[0])
+        return crowded and bool(heartbeat.heard_once(self._nodes.roster["heartbeat"][slot : slot + 1])[0])
 
     def _tell(
         self, observed: Observed, row: int, aspect: str, channel: str | None, complaint: Complaint | None

@@ -59,7 +59,7 @@ class Silence:
 
     @property
     def _beats(self) -> Array:
-        return self._nodes.roster["pulse"]
+        return self._nodes.roster["heartbeat"]
 
     def under(self, subject: str) -> list[str]:
         """The nodes of a fault that are still silent."""

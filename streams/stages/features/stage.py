@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 from operator import attrgetter
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import msgspec
 import numpy as np
@@ -13,7 +13,7 @@ from schemas.commands import Retire, StartWalkTest
 from schemas.config.settings import Config
 from schemas.frames import Finding, Frame, NodeChange, Observed
 from schemas.names import DEFAULT_SITE
-from schemas.packing import Array, Versioned
+from schemas.packing import Array, Migration, Versioned
 from streams.stages.faults import OpenFaults, findings
 from streams.stages.features.clashes import Clashes, ClashState
 from streams.stages.features.connections import Connections
@@ -26,13 +26,21 @@ from streams.stages.features.sensor_faults import SensorFaults
 from streams.stages.features.silence import Silence, SilenceState
 
 
+def _from_version_1(state: dict[str, Any]) -> None:
+    """Two tables and a field were renamed."""
+    state["silence"], roster = state.pop("vigil"), state["nodes"]["roster"]
+    renamed = {"pulse": "heartbeat", "wear": "drift"}
+    roster["tables"] = {renamed.get(name, name): table for name, table in roster["tables"].items()}
+
+
 class FeatureState(Versioned):
     FORMAT: ClassVar[str] = "features state"
-    VERSION: ClassVar[int] = 1
+    VERSION: ClassVar[int] = 2
+    MIGRATIONS: ClassVar[dict[int, Migration]] = {1: _from_version_1}
 
     faults: OpenFaults
     nodes: Nodes = msgspec.field(default_factory=Nodes)
-    vigil: SilenceState = msgspec.field(default_factory=SilenceState)
+    silence: SilenceState = msgspec.field(default_factory=SilenceState)
     set_flags: SetFlags = {}
     doubts: DoubtState = msgspec.field(default_factory=DoubtState)
     clashes: ClashState = msgspec.field(default_factory=ClashState)
@@ -49,7 +57,9 @@ class FeatureStage:
         self._nodes = nodes = state.nodes
         faults = state.faults
         self._connections = Connections(nodes, faults)
-        self._silence = Silence(nodes, faults, state.vigil, self._connections, site in (config.sites or [DEFAULT_SITE]))
+        self._silence = Silence(
+            nodes, faults, state.silence, self._connections, site in (config.sites or [DEFAULT_SITE])
+        )
         self._sensor_faults = SensorFaults(nodes, faults, self._settings.outdoor_nodes)
         self._device_flags = DeviceFlags(state.set_flags, faults)
         self._doubts = Doubts(state.doubts)
@@ -141,7 +151,9 @@ class FeatureStage:
         roster, changes = self._nodes.roster, []
         for finding in connections:
             nodes = [
-                it for it in finding.fault.nodes if it not in roster or not roster["pulse"]["silent"][roster.slot(it)]
+                it
+                for it in finding.fault.nodes
+                if it not in roster or not roster["heartbeat"]["silent"][roster.slot(it)]
             ]
             is_offline = finding.fault.change == "raised"
             changes.append(NodeChange(0, finding.arrival_s, "silent" if is_offline else "heard", nodes))
