@@ -58,4 +58,9 @@ def merged(traces: Iterable[Trace]) -> Iterator[Trace]:
         yield Trace(*names, time_s, values, fused, evidence).take(firsts)
 
 
+def rounded(numbers: Array) -> list[float]:
+    short: list[float] = numbers.astype(np.float64).round(3).tolist()
+    return short
+
+
 _COLUMNS = "time_s", "values", "fused"

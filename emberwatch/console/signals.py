@@ -7,6 +7,7 @@ from emberwatch.console.incidents import Summary
 from schemas.channels import CHANNELS
 from schemas.frames import CALM, Beliefs
 from schemas.packing import Array
+from schemas.traces import rounded
 from streams.bounded import remember
 
 BEFORE_S, AFTER_S = 900, 300  # what a chart shows before an incident is raised, and after it is closed
@@ -140,8 +141,3 @@ def thin(rows: Array, focus_s: float) -> Array:
     step = np.floor(np.arcsinh((rows["time_s"] - focus_s) / 300) * 100).astype(np.int64)
     _, newest = np.unique(step * len(CHANNELS) + np.isfinite(rows["values"]).argmax(axis=1), return_index=True)
     return rows[np.sort(newest)[::-1]]
-
-
-def rounded(numbers: Array) -> list[float]:
-    short: list[float] = numbers.astype(np.float64).round(3).tolist()
-    return short

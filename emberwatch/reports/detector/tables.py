@@ -15,12 +15,12 @@ from models.detector import levels
 from models.detector.recordings import QUIET_KINDS, REAL_ALARMS
 from models.evidence.dempster import NO_FIRE
 from schemas.names import printable
-from schemas.times import DAY_S
+from schemas.times import DAY_S, YEAR_S
 
 _REFERENCES = {
     name: name.removesuffix("_alarm").replace("_", "-") for name in (CONVENTIONAL, MULTI_SENSOR, *REAL_ALARMS)
 }
-_WEEK_S, _YEAR_S = 7 * DAY_S, 365.25 * DAY_S
+_WEEK_S = 7 * DAY_S
 _BELIEF_EDGES = (
     0,
     0.05,
@@ -106,7 +106,7 @@ def _false_alarms(quiet: Sequence[QuietOutcome]) -> Table:
             continue
         if kind == "ambient":
             alarms = _total(own, "alarms")
-            bound = stats.gamma.ppf(0.95, alarms + 1) / watched_s * _YEAR_S
+            bound = stats.gamma.ppf(0.95, alarms + 1) / watched_s * YEAR_S
             cells = [
                 f"{watched_s / _WEEK_S:.3g} node-weeks",
                 str(_total(own, "warnings")),

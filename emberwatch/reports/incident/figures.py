@@ -10,8 +10,7 @@ from emberwatch.reports.history import History
 from schemas.channels import CHANNELS
 from schemas.config.settings import Config
 from schemas.events import EVERY_SITE, Fault, IncidentEvent, Masses, Measurement, instant
-from schemas.packing import Array
-from schemas.traces import Trace
+from schemas.traces import Trace, rounded
 from streams.archive import BEFORE_S
 
 
@@ -182,10 +181,6 @@ def _conditions(history: History, rooms: list[RoomFire], events: list[IncidentEv
 
 
 def _signals(trace: Trace) -> Signals:
-    def short(column: Array) -> list[float]:
-        numbers: list[float] = column.astype(float).round(3).tolist()
-        return numbers
-
     columns = zip(CHANNELS, trace.values.T, strict=False)
-    channels = {name: short(column) for name, column in columns if np.isfinite(column).any()}
-    return Signals(trace.room, trace.node, trace.time_s.tolist(), channels, short(trace.fused[:, :2].sum(axis=1)))
+    channels = {name: rounded(column) for name, column in columns if np.isfinite(column).any()}
+    return Signals(trace.room, trace.node, trace.time_s.tolist(), channels, rounded(trace.fused[:, :2].sum(axis=1)))

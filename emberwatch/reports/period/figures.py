@@ -14,10 +14,9 @@ from emberwatch.reports.period.shadow import Comparison
 from schemas.config.settings import Config
 from schemas.events import BLINDING, IncidentEvent, Level, instant, onset_of
 from schemas.risk import RiskGrade
-from schemas.times import DAY_S
+from schemas.times import DAY_S, YEAR_S
 from streams.kafka.history import Span, joined
 
-YEAR_S = 365.25 * DAY_S
 LISTED = 10  # of the worst rooms and nodes, and of the longest faults
 
 

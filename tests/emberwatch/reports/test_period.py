@@ -5,10 +5,11 @@ import msgspec
 import pytest
 
 from emberwatch.reports.history import History
-from emberwatch.reports.period.figures import YEAR_S, period
+from emberwatch.reports.period.figures import period
 from emberwatch.reports.period.page import period_page
 from emberwatch.reports.period.shadow import compare
 from schemas.events import Fault, IncidentEvent, Notice, instant
+from schemas.times import YEAR_S
 from schemas.walk_tests import NodeResult, WalkTest
 from tests.schemas.inputs import BERLIN, configured
 from tests.streams.stages.story import FIRE, START, in_order, series
