@@ -21,8 +21,9 @@ const change = (shown, kind, text) => Object.assign(shown, { kind, text, since: 
 /** One toast for all the commands. Gives their notices, if they are answered while it shows. */
 export async function send(title, ...commands) {
   const subject = JSON.stringify(commands.map(({ until, why, ...rest }) => rest));
-  if (state.toasts.some((other) => other.subject === subject && other.kind === "waiting")) return [];
-  const shown = toast(title, "waiting", "Sent. Waiting for a worker to apply it.", { subject, sending: true });
+  const whole = JSON.stringify(commands); // an end has the subject of its start, but is no second press
+  if (state.toasts.some((other) => other.whole === whole && other.kind === "waiting")) return [];
+  const shown = toast(title, "waiting", "Sent. Waiting for a worker to apply it.", { subject, whole, sending: true });
   try {
     for (const command of commands) shown.ids.push((await post("api/commands", { ...command, by: operator() })).id);
   } catch (error) {

@@ -97,6 +97,18 @@ async def test_a_room_is_maintained_inspected_and_reset(page, room):
     await expect(page.locator(".toast.refused")).to_contain_text("Not sent")
 
 
+async def test_a_command_is_sent_while_its_opposite_waits_for_its_answer(page, room):
+    await page.evaluate("localStorage.operator = 'Ada'")
+    await page.route("**/api/answer*", lambda route: route.fulfill(json={}))
+    await page.get_by_title("shop: Normal").click()
+    await answer(room, room="shop")
+    await press(page, "Maintenance…")
+    await press(page, "Start maintenance")
+    await answer(room, room="shop", until=instant(START + 3600))
+    await press(page, "End maintenance")
+    assert (await answer(room, room="shop", until=instant(START))).until < instant(START)
+
+
 async def test_history_is_searched_and_saved(page, room):
     feed(room.board, incident("shop", "closed", verdict="nuisance", cause="burnt toast", by="Ada"), incident())
     feed(room.board, incident("cellar", "closed", -86_000, -86_400, verdict="nuisance", cause="toast", by="Ben"))
