@@ -9,6 +9,8 @@ import numpy as np
 from schemas.frames import Beliefs
 from schemas.packing import Array, Versioned
 
+BEFORE_S, AFTER_S = 900, 300  # of readings around an incident, as they are kept and shown
+
 
 class Trace(Versioned):
     """The messages of the incident-readings topic. Masses have the order of `Masses`."""

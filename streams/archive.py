@@ -16,7 +16,7 @@ from schemas.config.broker import Broker
 from schemas.errors import InputError
 from schemas.events import IncidentEvent, event_id
 from schemas.packing import deserialize, serialize
-from schemas.traces import Trace, merged, traces_in
+from schemas.traces import AFTER_S, BEFORE_S, Trace, merged, traces_in
 from streams.kafka.bundles import BeliefBundle
 from streams.kafka.clients import client_options, safe_producer
 from streams.kafka.history import Span, joined, past_records
@@ -24,7 +24,6 @@ from streams.kafka.topics import BELIEFS, INCIDENT_READINGS
 
 log = logging.getLogger(__name__)
 
-BEFORE_S, AFTER_S = 900, 300  # what is kept around each sign of fire
 PAUSE_S = 60
 _REST_PER_WORK = 3  # in a worker, whose alarms need many turns of the same event loop
 _MOST_ROWS = 4000  # of one message
@@ -47,12 +46,18 @@ async def keep_incident_readings(broker: Broker) -> None:
 async def readings_behind(broker: Broker, events: Iterable[Published]) -> list[Trace]:
     """All that is left of the readings around some events, whether or not it has been copied yet."""
     spans = _spans(events)
-    traces, keys = [trace async for trace in _from_beliefs(broker, spans)], set(map(_key, spans))
+    traces = [trace async for trace in _from_beliefs(broker, spans)]
     since_s = min((start_s for each in spans.values() for start_s, _ in each), default=time.time())
-    async for record in past_records(broker, INCIDENT_READINGS, [(since_s, float("inf"))]):
-        if record.key in keys:
-            traces.append(deserialize(record.value, Trace, "a record of the incidents' readings"))
+    traces += [trace async for trace in kept_readings(broker, spans, (since_s, float("inf")))]
     return list(merged(traces))
+
+
+async def kept_readings(broker: Broker, rooms: Iterable[tuple[str, str]], written: Span) -> AsyncIterator[Trace]:
+    """What was copied of some rooms, each given with its site, within a span of time."""
+    keys = set(map(_key, rooms))
+    async for record in past_records(broker, INCIDENT_READINGS, [written]):
+        if record.key in keys:
+            yield deserialize(record.value, Trace, "a record of the incidents' readings")
 
 
 async def _follow_alarms(broker: Broker) -> None:

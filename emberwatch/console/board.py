@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from emberwatch.console.incidents import Incident, IncidentLog, Summary
-from emberwatch.console.signals import AFTER_S, BEFORE_S, NODES_TRACED, RING_ROWS, TRACES_KEPT, Signals
+from emberwatch.console.signals import NODES_TRACED, RING_ROWS, TRACES_KEPT, Signals
 from emberwatch.console.sites import SiteView
 from schemas.channels import CHANNELS, DESCRIBED
 from schemas.config.settings import Config
@@ -15,6 +15,7 @@ from schemas.events import EVERY_SITE, Event, Fault, IncidentEvent, Measurement,
 from schemas.frames import Beliefs
 from schemas.packing import Array
 from schemas.risk import RiskGrade
+from schemas.traces import AFTER_S, BEFORE_S, Trace
 from streams.bounded import remember
 from streams.monitoring.liveness import Liveness, Problem
 
@@ -135,6 +136,11 @@ class Board:
         for node in set(incident.nodes[:NODES_TRACED]).intersection(beliefs.nodes):
             rows = self.signals.as_rows(beliefs, np.flatnonzero(beliefs.node == beliefs.nodes.index(node)))
             self.signals.trace(incident, node, rows)
+
+    def take_kept(self, incident: Summary, kept: Trace) -> None:
+        """The same from the archive, which outlasts the beliefs."""
+        if kept.node in incident.nodes[:NODES_TRACED]:
+            self.signals.trace(incident, kept.node, self.signals.as_rows(kept, np.arange(len(kept.time_s))))
 
     def trace(self, incident: Summary, node: str) -> Array:
         slot = self.site(incident.site).slot(node)

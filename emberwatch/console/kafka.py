@@ -14,7 +14,7 @@ from aiokafka.structs import OffsetAndTimestamp
 
 from emberwatch.console.board import Board
 from emberwatch.console.incidents import Incident
-from emberwatch.console.signals import AFTER_S, BEFORE_S, NODES_TRACED, TRACES_KEPT
+from emberwatch.console.signals import NODES_TRACED, TRACES_KEPT
 from emberwatch.reports.records import KafkaRecords
 from schemas.commands import Command
 from schemas.config.settings import Config
@@ -22,6 +22,9 @@ from schemas.errors import InputError
 from schemas.events import TOPIC_OF, Event, Reject
 from schemas.frames import Beliefs
 from schemas.packing import deserialize
+from schemas.times import DAY_S
+from schemas.traces import AFTER_S, BEFORE_S
+from streams.archive import kept_readings
 from streams.bounded import remember
 from streams.kafka.bundles import BeliefBundle
 from streams.kafka.clients import admin_client, client_options, safe_producer
@@ -32,6 +35,7 @@ from streams.monitoring.liveness import BROKER_SILENCE_S, Problem
 EVENT_TOPICS = [topic for kind, topic in TOPIC_OF.items() if kind is not Reject]
 RECALLED_AT_START = 10  # the most urgent incidents; the others are recalled when someone looks
 RETRY_S, TOPICS_CHECKED_S = 2, 5
+KEPT_WITHIN_S = 2 * DAY_S  # readings reach the archive before their beliefs expire, or never
 _EVENTS: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
 
 log = logging.getLogger(__name__)
@@ -140,10 +144,14 @@ class KafkaFeed:
 
     def recall(self, incident: Incident) -> bool:
         name = incident.summary.incident
-        if name not in self._recalled and incident.published_s < self._started_s:
+        if name not in self._recalled and (incident.published_s < self._started_s or self._has_lost_chart(incident)):
             remember(self._recalled, name, False, TRACES_KEPT // NODES_TRACED)
             self._to_recall.put_nowait(incident)
         return self._recalled.get(name) is False
+
+    def _has_lost_chart(self, incident: Incident) -> bool:
+        """Only so many are held, and a console runs for months."""
+        return bool(incident.summary.closed) and not len(self._board.trace(incident.summary, incident.summary.nodes[0]))
 
     @asynccontextmanager
     async def _reading(self, partitions: list[TopicPartition], start: str) -> AsyncIterator[AIOKafkaConsumer]:
@@ -220,8 +228,11 @@ class KafkaFeed:
                 async for beliefs in self._past([place] if place else self._belief_partitions, start_s, end_s):
                     if beliefs.site == summary.site:
                         self._board.take_recalled(summary, beliefs)
+                written = start_s, end_s + KEPT_WITHIN_S
+                async for kept in kept_readings(self._broker, [(summary.site, summary.room)], written):
+                    self._board.take_kept(summary, kept)
                 remember(self._recalled, summary.incident, True, TRACES_KEPT // NODES_TRACED)
-            except KafkaError:
+            except (InputError, KafkaError):
                 self._recalled.pop(summary.incident, None)  # the next look tries again
 
     async def _past(self, partitions: list[TopicPartition], start_s: float, end_s: float) -> AsyncIterator[Beliefs]:

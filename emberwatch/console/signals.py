@@ -7,10 +7,9 @@ from emberwatch.console.incidents import Summary
 from schemas.channels import CHANNELS
 from schemas.frames import CALM, Beliefs
 from schemas.packing import Array
-from schemas.traces import rounded
+from schemas.traces import AFTER_S, BEFORE_S, Trace, rounded
 from streams.bounded import remember
 
-BEFORE_S, AFTER_S = 900, 300  # what a chart shows before an incident is raised, and after it is closed
 RING_ROWS = 1_000_000
 TRACES_KEPT = 1000
 NODES_TRACED = 8  # of one incident
@@ -111,7 +110,7 @@ class Signals:
         remember(self._traces, (incident.incident, node), rows, TRACES_KEPT)
         return rows
 
-    def as_rows(self, beliefs: Beliefs, which: Array) -> Array:
+    def as_rows(self, beliefs: Beliefs | Trace, which: Array) -> Array:
         rows = np.empty(len(which), ROW)
         rows["time_s"], rows["values"] = beliefs.time_s[which], beliefs.values[which]
         rows["fused"], rows["evidence"] = beliefs.fused[which], np.nan

@@ -15,12 +15,12 @@ from msgspec.structs import asdict, replace
 from emberwatch.console.board import Board
 from emberwatch.console.incidents import NODES_LISTED, Incident, Summary
 from emberwatch.console.search import PLACES, Search, folded
-from emberwatch.console.signals import BEFORE_S, NODES_TRACED, thin
+from emberwatch.console.signals import NODES_TRACED, thin
 from emberwatch.console.sites import ROOM_STATES, RoomState, SiteView, natural_order, nodes_of
 from schemas.channels import CHANNELS
 from schemas.events import BLINDING, Fault, Notice
 from schemas.packing import Array
-from schemas.traces import rounded
+from schemas.traces import BEFORE_S, rounded
 from schemas.walk_tests import WalkTest
 
 View = dict[str, Any]

@@ -5,8 +5,8 @@ from collections import deque
 from emberwatch.reports.records import Recorded
 from schemas.events import Event, Reject
 from schemas.frames import Beliefs
-from schemas.traces import Trace, merged, traces_in
-from streams.archive import AFTER_S, BEFORE_S, Published
+from schemas.traces import AFTER_S, BEFORE_S, Trace, merged, traces_in
+from streams.archive import Published
 
 FRAMES_KEPT = 1000
 

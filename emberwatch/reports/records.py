@@ -20,8 +20,8 @@ from schemas.errors import InputError
 from schemas.events import EVERY_SITE, Event, Fault, IncidentEvent, Notice
 from schemas.packing import deserialize
 from schemas.risk import RiskGrade
-from schemas.traces import Trace
-from streams.archive import BEFORE_S, Published, readings_behind
+from schemas.traces import BEFORE_S, Trace
+from streams.archive import Published, readings_behind
 from streams.kafka.bundles import BeliefBundle
 from streams.kafka.history import past_records
 from streams.kafka.topics import BELIEFS

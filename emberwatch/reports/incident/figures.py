@@ -10,8 +10,7 @@ from emberwatch.reports.history import History
 from schemas.channels import CHANNELS
 from schemas.config.settings import Config
 from schemas.events import EVERY_SITE, Fault, IncidentEvent, Masses, Measurement, instant
-from schemas.traces import Trace, rounded
-from streams.archive import BEFORE_S
+from schemas.traces import BEFORE_S, Trace, rounded
 
 
 class RoomFire(msgspec.Struct):

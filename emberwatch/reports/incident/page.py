@@ -10,7 +10,7 @@ from emberwatch.reports.page import LINES, Chart, Clock, Mark, Table, panel, ren
 from schemas.channels import CHANNELS, DESCRIBED
 from schemas.config.sites import Site
 from schemas.events import Masses
-from streams.archive import BEFORE_S
+from schemas.traces import BEFORE_S
 from streams.stages.wording import sentence
 
 MOST_CHARTS = 60  # --json has every node's signals

@@ -17,6 +17,8 @@ from emberwatch.console.kafka import KafkaFeed
 from schemas.config.broker import Broker
 from schemas.config.settings import Config
 from schemas.packing import serialize
+from schemas.traces import traces_in
+from streams import archive
 from streams.kafka.bundles import BeliefBundle
 from streams.kafka.clients import admin_client, safe_producer
 from streams.kafka.topics import ensure_topics, partition_counts
@@ -163,3 +165,27 @@ async def test_a_chart_is_read_again_from_long_before_the_console_started(broker
     chart = views.incident(board, found, None)["chart"]
     assert chart.time_s[0] - START <= -840 and 540 <= chart.time_s[-1] - START <= 600
     assert chart.channels["smoke_pct_m"].count(9) == 1
+
+
+@pytest.mark.parametrize("raised_before_the_console", [True, False])
+async def test_a_chart_outlasts_the_beliefs_and_the_consoles_memory(broker, prefix, raised_before_the_console):
+    config = Config(broker=Broker(servers=broker, prefix=prefix))
+    await ensure_topics(config)
+
+    async def traces():
+        for trace in traces_in(beliefs(["shop", "stock"], [-60, 0, 60], smoke=[0, 9, 4]), {"shop", "stock"}):
+            yield trace
+
+    await archive._write(config.broker, traces())
+    board = Board(config)
+    feed = KafkaFeed(board, config)
+    feeding = asyncio.create_task(feed.run())
+    await until(lambda: board.liveness.loaded)
+    for event in incident(), incident(change="closed", at_s=300, verdict="test"):
+        board.take_event(event, time.time() - 86_400 * raised_before_the_console)
+    (found,) = board.incidents.closed.values()
+    await until(lambda: not feed.recall(found))
+    feeding.cancel()
+    await asyncio.wait([feeding])
+    chart = views.incident(board, found, None)["chart"]
+    assert chart.channels["smoke_pct_m"] == [0, 9, 4] and set(chart.evidence) == {"ga-bpnn", "pso-lssvm"}
