@@ -33,11 +33,13 @@ Seen = set[tuple[str, str, str]]  # each (site, room, node) that the samples nam
 class Review:
     """What would become a fault if the service were sent these readings."""
 
-    def __init__(self) -> None:
+    def __init__(self, seen: Seen) -> None:
+        self._seen = seen
         self._flaws: dict[tuple[str, str], str] = {}
         self._shows_fire: dict[str, bool] = {}  # by node
 
-    def add(self, readings: Readings) -> None:
+    def add(self, site: str, readings: Readings) -> None:
+        self._seen.update((site, room, node) for node, room, _ in readings.senders)
         nodes = [node for node, _, _ in readings.senders]
         for channel, described in enumerate(DESCRIBED):
             values, (least, most) = readings.values[:, channel], described.possible
@@ -77,11 +79,10 @@ def describe_message(path: Path, config: Config, topic: str | None, headers: Hea
     topics = [topic] if topic else sorted(decoder.topics, key=lambda name: name.startswith(config.broker.topic("")))
     results = {name: decoder.decode(name, [payload], np.array([time.time()]), [headers]) for name in topics}
     topic = max(results, key=lambda name: _merit(results[name]))
-    decoded, review = results[topic], Review()
+    decoded, review = results[topic], Review(seen)
     yield f"{path} on {topic} becomes:"
     for site, (readings, _) in decoded.readings.items():
-        seen.update((site, room, node) for node, room, _ in readings.senders)
-        review.add(readings)
+        review.add(site, readings)
         yield from _readings(site, readings)
     yield from (_request(request) for _, request in decoded.requests)
     if decoded.readings:
@@ -102,7 +103,7 @@ def describe_file(path: Path, config: Config, seen: Seen) -> Iterator[str]:
     from schemas.files.readings import read_frames
 
     yield f"{path} becomes:"
-    rows, rejects, review = 0, 0, Review()
+    rows, rejects, review = 0, 0, Review(seen)
     for part in read_frames([path], config):
         if isinstance(part, Reject):
             if (rejects := rejects + 1) <= _SHOWN:
@@ -111,8 +112,7 @@ def describe_file(path: Path, config: Config, seen: Seen) -> Iterator[str]:
         if rows < _SHOWN:
             yield from _readings(part.site, part.readings.take(slice(_SHOWN - rows)))
             yield from map(_request, part.requests)
-        seen.update((part.site, room, node) for node, room, _ in part.readings.senders)
-        review.add(part.readings)
+        review.add(part.site, part.readings)
         rows += len(part.readings)
     yield f"  Readings in all: {rows:,}"
     if rejects:
@@ -121,11 +121,10 @@ def describe_file(path: Path, config: Config, seen: Seen) -> Iterator[str]:
 
 
 def _describe_mqtt(path: Path, reader: MqttReader, message: Received, seen: Seen) -> Iterator[str]:
-    read, review = reader.read([message], time.time()), Review()
+    read, review = reader.read([message], time.time()), Review(seen)
     yield f"{path} on {message.topic} becomes:"
     for site, readings in read.readings.items():
-        seen.update((site, room, node) for node, room, _ in readings.senders)
-        review.add(readings)
+        review.add(site, readings)
         yield from _readings(site, readings)
     for reason in read.refused.values():
         raise InputError(f"{path} goes to the rejects topic: {reason}")

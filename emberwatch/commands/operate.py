@@ -160,9 +160,14 @@ def maintenance(
 ) -> None:
     """Mark the events of a room, a zone or a storey as maintenance until a time."""
     config = settings(config_file, broker, prefix)
-    site = site or site_with(config, room=room, zone=zone, storey=storey)
-    fields = {"room": room, "zone": zone, "storey": storey, "until": moment(until, config.site(site).time_zone)}
-    send_command(config.broker, as_json, "maintenance", by, why, site=site, **fields)
+    fields = area_until(config, site, until, room=room, zone=zone, storey=storey)
+    send_command(config.broker, as_json, "maintenance", by, why, **fields)
+
+
+def area_until(config: "Config", site: str | None, until: str, **area: str | None) -> dict[str, Any]:
+    """The fields of a command that holds for an area until a time."""
+    site = site or site_with(config, **area)
+    return {"site": site, "until": moment(until, config.site(site).time_zone), **area}
 
 
 def site_with(config: "Config", **places: str | None) -> str:

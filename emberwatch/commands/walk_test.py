@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from emberwatch.commands import AsJson, ConfigFile, Prefix, Servers, app, settings
-from emberwatch.commands.operate import By, Room, Site, Storey, Why, Zone, moment, send_command, site_with
+from emberwatch.commands.operate import By, Room, Site, Storey, Why, Zone, area_until, send_command
 from schemas.errors import InputError
 
 if TYPE_CHECKING:
@@ -39,9 +39,8 @@ def start(
 ) -> None:
     """Put a room, a zone or a storey under test."""
     config = settings(config_file, broker, prefix)
-    site = site or site_with(config, room=room, zone=zone, storey=storey)
-    fields = {"room": room, "zone": zone, "storey": storey, "until": moment(until, config.site(site).time_zone)}
-    send_command(config.broker, as_json, "walk-test-start", by, why, site=site, **fields)
+    fields = area_until(config, site, until, room=room, zone=zone, storey=storey)
+    send_command(config.broker, as_json, "walk-test-start", by, why, **fields)
 
 
 @walk_test.command()

@@ -41,7 +41,7 @@ _OTHER_EPSILONS = [*(("min_lead", lead) for lead in (0.0, 0.4, 0.6, 0.7, 0.9)), 
 
 
 @dataclass
-class Guesses:
+class Predictions:
     """A model's outputs on labelled rows."""
 
     parts: list[tuple[Array, Array, Array]] = field(default_factory=list)
@@ -71,11 +71,11 @@ class Evaluation:
     left_out: dict[str, str] = field(default_factory=dict)
     results: Results = field(default_factory=Results)
     traces: list[tuple[Recording, list[Played]]] = field(default_factory=list)  # in the order of `results.fires`
-    beliefs: Guesses = field(default_factory=Guesses)
+    beliefs: Predictions = field(default_factory=Predictions)
     by_profile: dict[str, Results] = field(default_factory=lambda: defaultdict(Results))
     by_sensor: dict[str, Results] = field(default_factory=lambda: defaultdict(Results))
     by_epsilon: dict[str, Results] = field(default_factory=lambda: defaultdict(Results))
-    by_model: dict[str, tuple[Results, Guesses]] = field(default_factory=dict)
+    by_model: dict[str, tuple[Results, Predictions]] = field(default_factory=dict)
     unseen_kinds: Results = field(default_factory=Results)
     learned: Learned | None = None
 
@@ -100,10 +100,10 @@ class Evaluation:
         """The errors are of the models' own outputs, before calibration."""
         rows = labelled(recordings)
         for name, setup in setups.items():
-            results, guesses = self.by_model.setdefault(name, (Results(), Guesses()))
+            results, predictions = self.by_model.setdefault(name, (Results(), Predictions()))
             results.add(recordings, setup)
             evidence = (setup.detector.masses(source, rows.features) for source in setup.detection.evidence)
-            guesses.add(dempster.combine(*evidence), rows)
+            predictions.add(dempster.combine(*evidence), rows)
 
 
 def evaluate(

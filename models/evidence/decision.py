@@ -21,12 +21,10 @@ def leading_class(masses: Array, min_lead: float, max_theta: float) -> int:
 def decide(masses: Array, min_lead: float, max_theta: float) -> int:
     """As `leading_class`, but belief that is split between flaming and smoldering is still a fire.
 
-        >>> import numpy as np
-
-    from models.compiling import helper
-        >>> split, torn = np.array([[0.5, 0.4, 0.05, 0.05], [0.5, 0.0, 0.45, 0.05]])
-        >>> (decide(split, 0.5, 0.25), decide(torn, 0.5, 0.25)) == (FIRE_OF_UNKNOWN_KIND, UNCERTAIN)
-        True
+    >>> import numpy as np
+    >>> split, torn = np.array([[0.5, 0.4, 0.05, 0.05], [0.5, 0.0, 0.45, 0.05]])
+    >>> (decide(split, 0.5, 0.25), decide(torn, 0.5, 0.25)) == (FIRE_OF_UNKNOWN_KIND, UNCERTAIN)
+    True
     """
     decision = leading_class(masses, min_lead, max_theta)
     fire = _wins(masses[FLAMING] + masses[SMOLDERING], masses[NO_FIRE], masses[THETA], min_lead, max_theta)

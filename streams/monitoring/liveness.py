@@ -7,6 +7,7 @@ from typing import Literal
 import msgspec
 
 from schemas.frames import Beliefs
+from streams.stages.wording import duration, some
 
 BROKER_SILENCE_S = 6.0
 WORKER_SILENCE_S = 10.0  # five signs of life
@@ -66,7 +67,7 @@ class Liveness:
         """The first link of the chain that is broken."""
         steady_s = self.steady_s()
         if not self.broker_answers:
-            detail = f"Kafka has not answered for {_span(steady_s - self._broker_s)}. New alarms cannot arrive."
+            detail = f"Kafka has not answered for {duration(steady_s - self._broker_s)}. New alarms cannot arrive."
             return Problem("broker", "The broker is unreachable", detail)
         stopped = [heard_s for heard_s in self._partition_s.values() if steady_s - heard_s >= WORKER_SILENCE_S]
         if not self.loaded or (stopped and steady_s - self._started_s < WORKER_SILENCE_S):
@@ -75,24 +76,19 @@ class Liveness:
             )
         unwatched = [site for site in self._sites if not self.watches(site)]
         if stopped:
-            silence = f"No sign of life for {_span(steady_s - max(*stopped, self._started_s))}"
+            silence = f"No sign of life for {duration(steady_s - max(*stopped, self._started_s))}"
             if len(stopped) == len(self._partition_s):
                 return Problem("workers", "The workers have stopped", f"{silence}. No room is being watched.")
             detail = f"{silence} on {len(stopped)} of {len(self._partition_s)} partitions.{_naming(unwatched)}"
             return Problem("workers", "A worker has stopped", detail, partial=True)
         if unwatched:
             behind_s = max(steady_s - self._sites[site][1] for site in unwatched)
-            detail = f"Readings are judged {_span(behind_s)} late, and so would an alarm be.{_naming(unwatched)}"
+            detail = f"Readings are judged {duration(behind_s)} late, and so would an alarm be.{_naming(unwatched)}"
             return Problem("behind", "The workers are behind", detail, partial=True)
         if not self._sites:
             return Problem("no-readings", "No readings", "The workers are running, but no sensor has reported.")
         return None
 
 
-def _span(seconds: float) -> str:
-    return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
-
-
 def _naming(sites: list[str]) -> str:
-    more = f" and {len(sites) - 5} more" if len(sites) > 5 else ""
-    return f" Affected: {', '.join(sites[:5])}{more}." if sites else ""
+    return f" Affected: {some(sites, most=5)}." if sites else ""

@@ -1,7 +1,6 @@
 """An evaluation as titled tables, for the terminal and the HTML report alike."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
@@ -11,6 +10,7 @@ from emberwatch.evaluation.detector import SIMULATED, Evaluation
 from emberwatch.evaluation.learned import DAYS, Learned
 from emberwatch.evaluation.outcomes import CONVENTIONAL, MULTI_SENSOR, FireOutcome, QuietOutcome, Results
 from emberwatch.reports.output import aligned
+from emberwatch.reports.page import Table
 from models.detector import levels
 from models.detector.recordings import QUIET_KINDS, REAL_ALARMS
 from models.evidence.dempster import NO_FIRE
@@ -34,12 +34,6 @@ _BRIEF_NOTE = (
     "Times sooner than the conventional rule on the same input; fires missed that it finds; "
     "then false alarms where the floor gives none."
 )
-
-
-class Table(NamedTuple):
-    title: str
-    note: str
-    rows: list[list[str]]  # the first is the head
 
 
 def tables(evaluation: Evaluation) -> list[Table]:
@@ -187,8 +181,8 @@ def _set_ups(title: str, subject: str, set_ups: dict[str, Results]) -> Table:
 
 def _models(evaluation: Evaluation) -> Table:
     rows = [["model", "MSE", "RMSE", "MAE", *_head({name: pair[0] for name, pair in evaluation.by_model.items()})]]
-    for name, (results, guesses) in evaluation.by_model.items():
-        rows.append([name, *(f"{error:.4f}" for error in guesses.errors()), *_brief(results)])
+    for name, (results, predictions) in evaluation.by_model.items():
+        rows.append([name, *(f"{error:.4f}" for error in predictions.errors()), *_brief(results)])
     return Table(
         "Models", "Errors are of the three outputs on held-out rows, where fire and no fire weigh the same.", rows
     )

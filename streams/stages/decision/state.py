@@ -9,7 +9,7 @@ from numpy.lib.recfunctions import rename_fields
 from models.adaptation import excursions, habits, normal
 from models.detector import levels, site_wide
 from schemas.events import Notice
-from schemas.packing import Migration, Versioned, stored_array
+from schemas.packing import Migration, Versioned, rename, stored_array
 from streams.stages.decision import episodes
 from streams.stages.decision.adaptation.feedback import Learned
 from streams.stages.decision.adaptation.sensitivity import Past
@@ -45,9 +45,8 @@ def _from_version_1(state: dict[str, Any]) -> None:
     """Tables and a field were renamed, and an incident counts its events where it kept their ids."""
     for incident in state["ledger"]["open"].values():
         del incident["last_ids"]
-    renamed = {"verdict": "level", "spell": "excursion", "tally": "sums", "trouble": "signatures"}
     for roster in (state["nodes"], state["rooms"]):
-        roster["tables"] = {renamed.get(name, name): table for name, table in roster["tables"].items()}
+        rename(roster["tables"], verdict="level", spell="excursion", tally="sums", trouble="signatures")
     if "excursion" in (tables := state["nodes"]["tables"]):
         tables["excursion"] = rename_fields(stored_array(tables["excursion"]), {"stir": "phase"})
 
