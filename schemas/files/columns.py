@@ -19,6 +19,7 @@ from schemas.errors import InputError
 from schemas.files.places import Keys, keys_by_place, split_name
 from schemas.files.tables import Table
 from schemas.files.times import time_parts
+from schemas.messages.fields import listed_key
 from schemas.messages.mapping import Mapper
 from schemas.messages.values import Gauge
 from schemas.messages.vocabulary import CONVERSIONS, STEMS, TEMPERATURE_UNIT, UNKNOWN_UNIT, squash
@@ -52,19 +53,25 @@ class Source(msgspec.Struct):
     unit_column: str | None = None
 
 
+class StatusSource(msgspec.Struct):
+    """A column, or in the long form a field, that may hold bits or is nearly a channel."""
+
+    name: str
+    key: str  # that a message would have for it
+    is_level: bool  # so its numbers are no bits
+
+
 class Layout(msgspec.Struct):
     mapper: Mapper
     parts: dict[str, str]  # the column of each part that has one
     sources: list[Source]
-    status: dict[str, str]  # the columns or fields that hold bits or are nearly a channel, each with its key
+    status: list[StatusSource]
     nodes: dict[str, str] = {}  # by field, where it names the node too, as `sensor.hall_smoke` does
     place: str | None = None  # in a table with columns for several places; "" for the columns that name none
 
     @property
     def has_channel(self) -> bool:
-        return bool(self.sources) or any(
-            self.mapper.fields.meaning(key).role == "alarm" for key in self.status.values()
-        )
+        return bool(self.sources) or any(self.mapper.fields.meaning(it.key).role == "alarm" for it in self.status)
 
     @property
     def long(self) -> bool:
@@ -150,7 +157,7 @@ def _is_limit(column: str, first: str) -> bool:
 
 
 def _wide_layout(table: Table, mapper: Mapper, parts: dict[str, str], keys: Keys) -> Layout:
-    gauges, listed = _listed_gauges(mapper, table.columns), mapper.mapping.listed
+    gauges, listed = [(column, gauge) for column, gauge, _ in _listed(mapper, table.columns)], mapper.mapping.listed
     taken, usual = {gauge.channel for _, gauge in gauges}, defaultdict(list)
     for column, key in keys.items():
         if (gauge := mapper.usual(key)) and (gauge.channel not in taken or gauge.unit == UNKNOWN_UNIT):
@@ -168,7 +175,7 @@ def _wide_layout(table: Table, mapper: Mapper, parts: dict[str, str], keys: Keys
             names = (TEMPERATURE_UNIT,)
         unit_column = next(filter(None, map(table.name_of, names)), None)
         sources.append(Source(column, _with_unit_row(table, column, gauge), unit_column=unit_column))
-    return Layout(mapper, parts, sources, _status(mapper, keys, sources))
+    return Layout(mapper, parts, sources, _status(mapper, keys, sources) + _listed_status(mapper, table.columns))
 
 
 def _long_layout(table: Table, mapper: Mapper, parts: dict[str, str]) -> Layout:
@@ -176,7 +183,7 @@ def _long_layout(table: Table, mapper: Mapper, parts: dict[str, str]) -> Layout:
         del parts["node"]
         parts |= _node_part(table, mapper)
     fields, nodes, keys = table.distinct(parts["field"]), {}, {}
-    gauges = dict(_listed_gauges(mapper, fields))
+    gauges = {field: gauge for field, gauge, _ in _listed(mapper, fields)}
     for field in (field for field in fields if field not in gauges):  # such as Home Assistant's sensor.hall_smoke_2
         place, keys[field] = split_name(field)
         if parts["field"] == parts.get("unit"):
@@ -193,23 +200,32 @@ def _long_layout(table: Table, mapper: Mapper, parts: dict[str, str]) -> Layout:
     sources = [Source(parts["value"], gauge, named, parts.get("unit")) for gauge, named in by_gauge.items()]
     status = _status(mapper, keys, sources)
     # Any entity of an export has a state; only a node's own tells of that node.
-    status = {
-        field: key for field, key in status.items() if "node" in parts or mapper.fields.meaning(key).role != "state"
-    }
-    return Layout(mapper, parts, sources, status, nodes)
+    status = [it for it in status if "node" in parts or mapper.fields.meaning(it.key).role != "state"]
+    return Layout(mapper, parts, sources, status + _listed_status(mapper, fields), nodes)
 
 
-def _status(mapper: Mapper, keys: dict[str, str], sources: list[Source]) -> dict[str, str]:
+def _status(mapper: Mapper, keys: dict[str, str], sources: list[Source]) -> list[StatusSource]:
     missing = set(CHANNELS) - {source.gauge.channel for source in sources}
     meanings = {name: mapper.fields.meaning(key) for name, key in keys.items()}
-    return {name: keys[name] for name, found in meanings.items() if found.role or found.near in missing}
+    telling = (name for name, found in meanings.items() if found.role or found.near in missing)
+    return [StatusSource(name, keys[name], bool(mapper.usual(keys[name]))) for name in telling]
 
 
-def _listed_gauges(mapper: Mapper, names: list[str]) -> list[tuple[str, Gauge]]:
+def _listed_status(mapper: Mapper, names: list[str]) -> list[StatusSource]:
+    return [
+        StatusSource(name, listed_key(gauge.channel, path), gauge.channel != "device_alarm")
+        for name, gauge, path in _listed(mapper, names)
+        if gauge.channel in ("device_alarm", "smoke_pct_m", "co_ppm")
+    ]
+
+
+def _listed(mapper: Mapper, names: list[str]) -> Iterator[tuple[str, Gauge, str]]:
+    """The names that the mapping lists, each with its gauge and its spelling there."""
     by_spelling = {spell(name): name for spell in (squash, str.lower) for name in names}
-    paths = ((path, gauge) for gauge, channel in mapper.listed for path in each(channel.path))
-    found = ((by_spelling.get(path.strip().lower()) or by_spelling.get(squash(path)), gauge) for path, gauge in paths)
-    return [(name, gauge) for name, gauge in found if name]
+    for gauge, channel in mapper.listed:
+        for path in each(channel.path):
+            if name := by_spelling.get(path.strip().lower()) or by_spelling.get(squash(path)):
+                yield name, gauge, path
 
 
 def _with_unit_row(table: Table, column: str, gauge: Gauge) -> Gauge:

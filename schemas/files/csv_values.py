@@ -1,5 +1,6 @@
-"""A table's cells as the values of channels."""
+"""A table's cells as the values of channels. Levels are read here, in bulk; bits as a message's are."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,7 +12,8 @@ from schemas.channels import CHANNELS, DEVICE_ALARM
 from schemas.files.columns import Layout
 from schemas.files.rows import Catalogue
 from schemas.files.tables import Table
-from schemas.messages.values import Gauge, alarm_bit, in_unit, is_status
+from schemas.messages.fields import Column
+from schemas.messages.values import Gauge, in_unit, is_status
 from schemas.messages.vocabulary import UNKNOWN_UNIT
 from schemas.packing import Array
 
@@ -19,44 +21,43 @@ _MOST_UNITS = 50
 
 
 def read_values(table: Table, layout: Layout) -> Array:
+    """The levels. Of a channel's columns, the first with a sound one counts."""
     values = np.full((len(table), len(CHANNELS)), np.nan, np.float32)
     for column, gauge, rows in _stretches(table, layout):
-        part = table if isinstance(rows, slice) else table.take(rows)
-        for channel, numbers in _channels(part, column, gauge, layout):
+        if (channel := CHANNELS.index(gauge.channel)) != DEVICE_ALARM:
+            levels = _levels(table if isinstance(rows, slice) else table.take(rows), column, gauge, layout)
             known = values[rows, channel]
             with np.errstate(over="ignore"):
-                if channel == DEVICE_ALARM:
-                    values[rows, channel] = _any_alarm(known, numbers)
-                else:
-                    values[rows, channel] = np.where(np.isfinite(known) | np.isnan(numbers), known, numbers)
+                values[rows, channel] = np.where(np.isfinite(known) | np.isnan(levels), known, levels)
     return values
 
 
 def read_flags(table: Table, layout: Layout, values: Array, catalogue: Catalogue) -> tuple[Array, Array]:
     """Each row's flags, and whether they make it a reading. Adds the device's own alarm to the values."""
-    codes, is_reading, everywhere = np.zeros(len(table), int), np.zeros(len(table), bool), np.ones(len(table), bool)
-    parts = [(everywhere, {key: column for column, key in layout.status.items()})] if layout.status else []
+    codes, is_reading = np.zeros(len(table), int), np.zeros(len(table), bool)
+    parts = [(np.ones(len(table), bool), layout.status)]
     if layout.long:
         named = table.cells(layout.parts["field"]).eq_missing
-        parts = [(named(field).to_numpy(), {key: layout.parts["value"]}) for field, key in layout.status.items()]
-    for rows, columns in parts:
-        cells = {key: _typed(table.cells(column).filter(rows)) for key, column in columns.items()}
-        levels = {key for key, own in cells.items() if own.dtype.is_float() and layout.mapper.usual(key)}
-        read = layout.mapper.fields.read_columns(
-            {key: cells[key].to_list() for key in cells if key not in levels}, rows.sum()
-        )
-        values[rows, DEVICE_ALARM] = _any_alarm(values[rows, DEVICE_ALARM], read.values[:, DEVICE_ALARM])
-        codes[rows], is_reading[rows] = catalogue.flag_codes(read.flags), read.is_reading
+        by_field = defaultdict(list)
+        for source in layout.status:
+            by_field[source.name].append(source)
+        parts = [(named(field).to_numpy(), sources) for field, sources in by_field.items()]
+    for rows, sources in parts:
+        columns: dict[str, Column] = {}
+        for source in sources:
+            cells = _typed(table.cells(layout.parts["value"] if layout.long else source.name).filter(rows))
+            if not (source.is_level and cells.dtype.is_float()):
+                columns[source.key] = cells.to_list()
+        if columns:
+            read = layout.mapper.fields.read_columns(columns, rows.sum())
+            values[rows, DEVICE_ALARM] = read.values[:, DEVICE_ALARM]
+            codes[rows], is_reading[rows] = catalogue.flag_codes(read.flags), read.is_reading
     return codes, is_reading
 
 
 def _typed(cells: pl.Series) -> pl.Series:
-    numbers = cells.cast(pl.Float64, strict=False)
+    numbers = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     return numbers if numbers.null_count() == cells.null_count() else cells
-
-
-def _any_alarm(first: Array, second: Array) -> Array:
-    return np.where((first == 1) | (second == 1), 1, np.fmax(first, second))
 
 
 def _stretches(table: Table, layout: Layout) -> Iterator[tuple[str, Gauge, Array | slice]]:
@@ -72,36 +73,19 @@ def _stretches(table: Table, layout: Layout) -> Iterator[tuple[str, Gauge, Array
         yield from ((column, in_unit(gauge, unit), rows & units.eq_missing(unit).to_numpy()) for unit in distinct)
 
 
-def _channels(table: Table, column: str, gauge: Gauge, layout: Layout) -> Iterator[tuple[int, Array]]:
-    """A column's numbers. Under smoke or CO, a truth value is the device's alarm and no level."""
-    numbers = _numbers(table, column, gauge)
-    if gauge.channel in ("smoke_pct_m", "co_ppm") and np.isinf(numbers).any():
-        cells = table.cells(column)
-        numbers[cells.is_in(list(filter(is_status, table.distinct(column)))).fill_null(False).to_numpy()] = np.nan
-        yield DEVICE_ALARM, table.read_numbers(column, _bit, lambda bare: bare * np.nan)
-    if gauge.unit == UNKNOWN_UNIT and np.isinf(numbers).any():
+def _levels(table: Table, column: str, gauge: Gauge, layout: Layout) -> Array:
+    """Under smoke or CO, a truth value is the device's alarm and no level."""
+    levels = table.read_numbers(column, gauge.read, gauge.convert)
+    if gauge.channel in ("smoke_pct_m", "co_ppm") and np.isinf(levels).any():
+        statuses = list(filter(is_status, table.distinct(column)))
+        levels[table.cells(column).is_in(statuses).fill_null(False).to_numpy()] = np.nan
+    if gauge.unit == UNKNOWN_UNIT and np.isinf(levels).any():
         if sum(source.gauge.channel == "smoke_pct_m" for source in layout.sources) > 1 and not layout.long:
-            return
+            return levels * np.nan
         bare = table.cells(column).str.contains(r"^[-+]?[\d.,]+$").fill_null(False)
         if bare.any():
             fix = "name it smoke_pct_m if it is in %/m, device_alarm if it is an alarm bit, or add a mapping"
             row = int(bare.arg_max() or 0)
             name = table.cells(layout.parts["field"])[row] if layout.long else column
             raise table.error(row, f"{name!r} has no unit; {fix}")
-    yield CHANNELS.index(gauge.channel), numbers
-
-
-def _numbers(table: Table, column: str, gauge: Gauge) -> Array:
-    def alarms(bare: Array) -> Array:
-        distinct, which = np.unique(bare, return_inverse=True)
-        return np.array([np.nan if np.isnan(number) else gauge.read(number) for number in distinct.tolist()])[which]
-
-    def levels(bare: Array) -> Array:
-        return np.asarray(gauge.convert(bare))
-
-    return table.read_numbers(column, gauge.read, alarms if gauge.alarm else levels)
-
-
-def _bit(text: str, _: str | None) -> float:
-    bit = alarm_bit(text)
-    return np.nan if bit is None else bit
+    return levels

@@ -15,6 +15,7 @@ from schemas.commands import Maintain
 from schemas.config.settings import Config
 from schemas.errors import InputError
 from schemas.files.readings import read_frames, read_readings
+from schemas.messages.encoding import as_messages
 from schemas.risk import SiteFactors
 from tests.schemas.inputs import BERLIN, GATEWAYS, SAMPLE_S, configured, load, sample
 
@@ -168,6 +169,17 @@ def test_own_columns_go_through_a_mapping(saved):
     ]
     with pytest.raises(InputError, match="may have the day or the month first"):
         load(saved(content, "other.csv"), settings=OWN_COLUMNS)
+
+
+@pytest.mark.parametrize("channel", ["device_alarm", "smoke_pct_m", "co_ppm"])
+@pytest.mark.parametrize("said", ["1", "0", "true", "No Alarm", "FIRE", "pre-alarm", "fault", "test", "unavailable"])
+def test_a_mapped_column_says_what_the_same_key_of_a_message_does(saved, channel, said):
+    settings = f'[[mappings]]\nfiles = "*"\nchannels.{channel} = "Zustand"'
+    message = json_lines({"node": "m", "time": T, "Zustand": said})
+    wide, long = f"node,time,Zustand\nm,{T},{said}\n", f"node,time,field,value\nm,{T},Zustand,{said}\n"
+    files = saved(message, "m.jsonl"), saved(wide, "wide.csv"), saved(long, "long.csv")
+    expected, *others = (as_messages("north", read_readings(file, configured(settings))) for file in files)
+    assert len(expected) == 1 and others == [expected, expected]
 
 
 def test_a_bad_cell_costs_its_channel_and_a_bad_row_itself(saved):
