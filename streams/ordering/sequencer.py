@@ -156,7 +156,7 @@ class Sequencer(msgspec.Struct):
             self.on_time_s = now.running_s
         if now.running_s - self.on_time_s < HELD_BACK_S:
             return []
-        reason = f"{slowest} lags or is not read. Its readings are late, and no silence or reminder is noticed"
+        reason = f"{slowest} lags or is not read. Its readings are late, and no silence is noticed"
         return [Problem("input-delayed", "watermark", reason, stands_s=10)]
 
     def _rewind(self) -> Problem:

@@ -77,7 +77,8 @@ class Judge:
         observed, part = rows.observed, slice(rows.judged, len(rows.observed))
         if self.adaptation:
             self.adaptation.expect_rows(float(observed.arrival_s[part.start]))
-            part = slice(part.start, reach(observed, part.start, part.stop, self.adaptation.next_due_s()))
+            if (due_s := self.adaptation.next_due_s()) < observed.watermark_s:
+                part = slice(part.start, reach(observed, part.start, part.stop, due_s))
         profile, fused, features = rows.profile[part], rows.beliefs.fused[part], observed.features[part]
         rows.belief[part], warns = levels.screen(self._thresholds, profile, fused, features)
         if self.adaptation:
@@ -108,6 +109,6 @@ class Judge:
 
 def reach(observed: Observed, row: int, stop: int, due_s: float) -> int:
     """Where rows must be broken off for something that falls due."""
-    if due_s >= observed.watermark_s:
+    if due_s == np.inf:
         return stop
     return row + max(1, int(observed.arrival_s[row:stop].searchsorted(due_s, "right")))

@@ -49,6 +49,10 @@ class Trial(msgspec.Struct):
     check_s: float
     alarm_s: float = math.inf
     clear_checks: int = 0
+    rises: list[float] = []  # by signal, the highest as each last grew
+    grew_s: float = -math.inf  # the last check at which any had
+    joint_checks: int = 0  # those at which it had grown in two signs of fire, or together with a node nearby
+    is_mixed: bool = False  # it has shown two signs at once
 
 
 class RunningTest(msgspec.Struct):
@@ -56,6 +60,7 @@ class RunningTest(msgspec.Struct):
     trials: dict[str, Trial] = {}  # by node
     set_off: dict[str, int] = {}  # how often, by node
     new_nodes: int = 0  # that have joined the record since the start
+    mixes: bool | None = None  # whether its tester gives two signs at once, as the first node to reset has shown
 
 
 class Ledger(msgspec.Struct):

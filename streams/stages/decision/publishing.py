@@ -17,7 +17,6 @@ from streams.stages.roster import Roster
 from streams.stages.wording import sentence, some
 
 CALLS_APART_S = 60.0
-CALL_PATIENCE_S = 30.0  # how long a deferred call waits for a watermark that lags
 REFRESH_S, SLOWEST_REFRESH_S = 30.0, 900.0
 SEEN_AFTER_S = 5.0  # an acknowledgement that comes sooner after an event was given without knowing of it
 PROMPT_REMINDERS = 12  # then each wait doubles, so that a forgotten alarm does not drown out the next
@@ -38,7 +37,6 @@ class Publisher:
             for due_s in (it.remind_s, it.escalate_s, it.refresh_s, it.settle_s)
             if due_s < math.inf
         )
-        self._deferred = sorted((it.escalate_s, room) for room, it in ledger.open.items() if it.escalate_s < math.inf)
 
     def plan(self, incident: Incident, due_s: float) -> float:
         heapq.heappush(self.timers, (due_s, incident.latest.room))
@@ -106,7 +104,6 @@ class Publisher:
             incident.worse.append(why)
         if due_s < incident.escalate_s:
             incident.escalate_s = self.plan(incident, due_s)
-            heapq.heappush(self._deferred, (due_s, incident.latest.room))
         events = self.update(incident, time_s, now_s, why, measured)
         incident.worse_told_s = now_s if events else incident.refresh_s
         return events
@@ -135,15 +132,6 @@ class Publisher:
     def call_if_due(self, incident: Incident | None, now_s: float) -> list[IncidentEvent]:
         """For what would end an incident's call: it must not overtake one that only waits for the watermark."""
         return self.meet_due(incident, incident.escalate_s) if incident and incident.escalate_s < now_s else []
-
-    def call_overdue(self, now_s: float) -> list[IncidentEvent]:
-        """Timers follow the watermark, but a worse fire cannot wait for a partition that stays away."""
-        events = []
-        while self._deferred and self._deferred[0][0] + CALL_PATIENCE_S < now_s:
-            due_s, room = heapq.heappop(self._deferred)
-            if (incident := self._ledger.open.get(room)) and incident.escalate_s == due_s:
-                events += self.meet_due(incident, due_s)
-        return events
 
     def _remind(self, incident: Incident, now_s: float, measured: str) -> IncidentEvent:
         incident.reminders += 1

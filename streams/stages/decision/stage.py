@@ -1,6 +1,7 @@
 """Goes through a frame's rows, faults and commands in order, with whatever falls due between them."""
 
 import heapq
+import math
 from collections.abc import Sequence
 from operator import attrgetter
 from typing import Protocol
@@ -25,6 +26,8 @@ from streams.stages.decision.rows import Rows
 from streams.stages.decision.state import DecisionState
 from streams.stages.faults import OpenFaults
 
+WATERMARK_PATIENCE_S = 30.0  # a fire's timers wait no longer for a partition that lags
+
 
 class _Timed(Protocol):
     def next_due_s(self) -> float: ...
@@ -45,9 +48,12 @@ class DecisionStage:
         self._commands = CommandHandler(site, config, state, self._incidents, self._adaptation)
         self._maintenance, self._walk_tests = self._commands.maintenance, self._commands.walk_tests
         self._timed: list[_Timed] = [self._maintenance, self._walk_tests, self._incidents, self._judge.building]
-        self._timed += [self._adaptation] if self._adaptation else []
+        self._watermark_s = self._horizon_s = 0.0  # of this frame: how far learning's timers may run, and the others
 
     def step(self, observed: Observed, evidence: dict[str, Array | None]) -> tuple[list[Event], Beliefs]:
+        self._watermark_s = self._horizon_s = observed.watermark_s
+        if len(observed):
+            self._horizon_s = max(self._horizon_s, float(observed.arrival_s[-1]) - WATERMARK_PATIENCE_S)
         rows = self._judge.lay_out(
             observed, {source: masses for source, masses in evidence.items() if masses is not None}
         )
@@ -57,17 +63,17 @@ class DecisionStage:
         found: list[Sequence[Finding | NodeChange]] = [observed.faults, observed.changes]
         for news in heapq.merge(*found, key=attrgetter("before_row", "arrival_s")):
             events += self._follow(rows, row, news.before_row)
-            events += self._pass_time(min(news.arrival_s, observed.watermark_s))
+            events += self._pass_time(news.arrival_s)
             events += self._note(news) if isinstance(news, Finding) else self._change_nodes(news)
             row = news.before_row
         events += self._follow(rows, row, len(observed))
         for request in observed.requests:
             if not isinstance(request.body, SiteFactors):
-                events += self._pass_time(min(request.arrival_s, observed.watermark_s))
+                events += self._pass_time(request.arrival_s)
                 incident = self._incidents.find(getattr(request.body, "incident", ""))
                 events += self._heed([*self._incidents.publisher.call_if_due(incident, request.arrival_s)])
                 events += self._heed(self._commands.answer(request.body, request.arrival_s, observed))
-        events += self._pass_time(observed.watermark_s)
+        events += self._pass_time(math.inf)
         for removal in observed.removals:
             if removal.command is None:
                 forget(removal, observed.watermark_s, self.state, self._incidents, self._settings)
@@ -83,14 +89,13 @@ class DecisionStage:
         measured = observed.time_s, observed.steady_s, observed.values, observed.baselines, observed.floor
         columns = rows.track, *measured, rows.severity, rows.fire
         while row < stop:
-            events += self._pass_time(min(observed.arrival_s[row], observed.watermark_s))
+            events += self._pass_time(observed.arrival_s[row])
             if row == rows.judged:
                 self._judge.judge(rows)
             first, until = row, reach(observed, row, min(stop, rows.judged), self._next_due_s())
             row, change = episodes.follow(records, *columns, row, until, self._calm_after_s)
             if self._adaptation:
                 self._adaptation.learn(rows, slice(first, row))
-            events += self._heed([*self._incidents.publisher.call_overdue(observed.arrival_s[row - 1])])
             if change != episodes.NOTHING:
                 episode = records[rows.track[row - 1]]
                 events += self._heed(self._change(rows, row - 1, episode, change))
@@ -119,12 +124,17 @@ class DecisionStage:
         return events
 
     def _next_due_s(self) -> float:
-        return min([part.next_due_s() for part in self._timed])
+        """The next timer that may run in this frame."""
+        due_s = min([part.next_due_s() for part in self._timed])
+        learning_s = self._adaptation.next_due_s() if self._adaptation else math.inf
+        return min(
+            due_s if due_s < self._horizon_s else math.inf, learning_s if learning_s < self._watermark_s else math.inf
+        )
 
     def _pass_time(self, now_s: float) -> list[Event]:
         events: list[Event] = []
         while (due_s := self._next_due_s()) < now_s:
-            part = next(part for part in self._timed if part.next_due_s() == due_s)
+            part = next(part for part in (*self._timed, self._adaptation) if part and part.next_due_s() == due_s)
             events += self._heed([*part.meet_due()])
         return events
 

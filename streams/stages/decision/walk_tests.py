@@ -5,6 +5,7 @@ import math
 from typing import Any
 
 import msgspec
+import numpy as np
 from msgspec.structs import replace
 
 from schemas.commands import EndWalkTest, StartWalkTest
@@ -12,7 +13,7 @@ from schemas.config.settings import Config
 from schemas.events import Event, IncidentEvent, Notice, instant
 from schemas.frames import CALM
 from schemas.walk_tests import NodeResult, WalkTest
-from streams.stages.decision import spread
+from streams.stages.decision import growth, spread
 from streams.stages.decision.areas import RefusalError, area_name, local_time, rooms_in
 from streams.stages.decision.changes import Detection
 from streams.stages.decision.episodes import share_left
@@ -24,6 +25,7 @@ from streams.stages.wording import duration, sentence, some
 LONGEST_ALARM_S, LONGEST_UNSETTLED_S = 180.0, 360.0
 CHECKS_APART_S, CLEAR_CHECKS = 10.0, 4  # a node resets once this many checks in a row have found it clear
 STANDING_SHARE, CLEARED_SHARE = 0.5, 0.15  # of a rise: the models take a steady heat for calm, but a test's fades
+JOINT_CHECKS = 3  # a combined tester, or a second person, is done sooner
 MOST_TRIALS = 3  # of one node: with smoke, heat and gas
 LONGEST_TEST_S = 12 * 3600.0
 MOST_RECORD_BYTES, RESULT_BYTES = 650_000, 80  # with every result and some new nodes, a record must fit a message
@@ -189,6 +191,8 @@ class WalkTests:
         if stands and now_s >= trial.alarm_s + LONGEST_ALARM_S:
             why = f"node {node} is still in alarm after {duration(LONGEST_ALARM_S)}"
             return self._make_real(test, trial.room, now_s, why)
+        if why := self._joint_growth(test, node, episode, now_s):
+            return self._make_real(test, trial.room, now_s, why)
         if not self._has_cleared(node) and (why := self._fire_next_to(trial.room, now_s)):
             return self._make_real(test, trial.room, now_s, why)
         trial.clear_checks = trial.clear_checks + 1 if self._has_cleared(node) else 0
@@ -196,6 +200,28 @@ class WalkTests:
             return self._settle(test, node, now_s, f"node {node} has not cleared after {duration(LONGEST_UNSETTLED_S)}")
         self._plan_check(test, node)
         return []
+
+    def _joint_growth(self, test: RunningTest, node: str, episode: np.void, now_s: float) -> str:
+        """What a node shows that no tester gives, so that even a fire which is soon over is told."""
+        trial = test.trials[node]
+        signs = growth.growing_signs(trial, episode, now_s)
+        if len(signs) > 1:
+            trial.is_mixed = True
+            if test.mixes is False:
+                return f"{' and '.join(signs)} have risen together at node {node}, as at no node tested before"
+            why = f"{' and '.join(signs)} keep rising together at node {node}"
+        elif trial.grew_s == now_s and (other := self._growing_near(test, node, now_s)):
+            why = f"readings keep rising at nodes {node} and {other} together"
+        else:
+            return ""
+        trial.joint_checks += 1
+        return why if trial.joint_checks >= JOINT_CHECKS else ""
+
+    def _growing_near(self, test: RunningTest, node: str, now_s: float) -> str | None:
+        room = test.trials[node].room
+        near = (other for it in (self._incidents.open[room], *self._incidents.next_to(room)) for other in it.burning)
+        trials = ((other, test.trials[other]) for other in near if other != node and other in test.trials)
+        return next((other for other, trial in trials if now_s - trial.grew_s <= CHECKS_APART_S), None)
 
     def _has_cleared(self, node: str) -> bool:
         if node not in self._nodes:
@@ -205,10 +231,13 @@ class WalkTests:
 
     def _settle(self, test: RunningTest, node: str, now_s: float, why_real: str) -> list[Event]:
         """End a trial: a node that has cleared resets, and any other makes its incident real."""
-        room = test.trials.pop(node).room
+        room = (trial := test.trials.pop(node)).room
         if not (self._incidents.is_burning(room, node) and self._has_cleared(node)):
             return self._make_real(test, room, now_s, why_real)
-        self._nodes["episode"]["level"][self._nodes.slot(node)] = CALM
+        episode = self._nodes["episode"][self._nodes.slot(node)]
+        if test.mixes is None and growth.shows_the_tester(trial, episode):
+            test.mixes = trial.is_mixed
+        episode["level"] = CALM
         return [*self._incidents.calm(node, now_s, now_s, "the walk test's node has reset")]
 
     def _make_real(self, test: RunningTest, room: str, now_s: float, why: str) -> list[Event]:

@@ -63,7 +63,8 @@ class Story:
         self.pipeline, self.decoder = Pipeline(self.config), Decoder(self.config)
         self.events, self.now_s = [], 0.0
 
-    def hear(self, *parts, frame_rows=100_000):
+    def hear(self, *parts, frame_rows=100_000, watermark_s=None):
+        """`watermark_s` is where a partition that lags holds it."""
         readings = in_order(*parts)
         for start in range(0, len(readings), frame_rows):
             batch = readings[start : start + frame_rows]
@@ -71,7 +72,8 @@ class Story:
             arrivals_s = np.array([reading["received"] for reading in batch])
             decoded = self.decoder.decode(self.config.broker.topic("readings"), payloads, arrivals_s, None)
             self.now_s = float(arrivals_s[-1])
-            self._step(Frame("default", decoded.readings["default"][0], watermark_s=self.now_s))
+            complete_s = self.now_s if watermark_s is None else START + watermark_s
+            self._step(Frame("default", decoded.readings["default"][0], watermark_s=complete_s))
         return self
 
     def wait_until(self, seconds):

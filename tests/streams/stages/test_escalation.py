@@ -200,3 +200,15 @@ def test_output_grows_no_faster_than_the_alarming_nodes(room_of):
         return sum(len(msgspec.json.encode(event)) for event in story.incidents)
 
     assert written(3000) < 11 * written(300)
+
+
+@pytest.mark.parametrize("frame_rows", [1, 100])
+def test_reminders_and_the_end_of_maintenance_do_not_wait_for_a_partition_that_lags(frame_rows):
+    def told(**lag):
+        story = Story().hear(calm_before())
+        story.command("maintenance", room="n", until=iso(100))
+        story.hear(series(0, 75, **DIRTY), frame_rows=frame_rows, **lag)
+        return [(e.id, e.change, at(e), e.maintenance) for e in story.incidents if e.change != "updated"]
+
+    assert told(watermark_s=0) == told()
+    assert [each[1:] for each in told()[-3:]] == [("reminded", second, False) for second in (100, 400, 700)]

@@ -195,3 +195,47 @@ def test_whatever_came_before_a_fire_is_real_within_three_minutes(before, frame_
     last = story.incidents[-1]
     assert (last.level, last.test, last.subsided) == ("alarm", False, False)
     assert [(event.id, event.reason) for event in story.events] == [(event.id, event.reason) for event in cut.events]
+
+
+def flare(peak, base=0.0, rising=6):
+    """A minute's growth, and then it is put out."""
+    return [base + (peak - base) * share for share in [*((k + 1) / rising for k in range(rising)), 0.3, 0.05, 0]]
+
+
+COMBINED = AEROSOL | HEAT_GUN | {"co_ppm": [40, 80, 80, 30, 5, 0.5]}
+FLASH = {"smoke_pct_m": [25, 25, 8, 0], "co_ppm": [70, 70, 20, 0.5]}
+
+
+@pytest.mark.parametrize(
+    "fire",
+    [
+        series(0, 40, "a", smoke_pct_m=flare(25), co_ppm=flare(120)),
+        series(0, 40, "a", smoke_pct_m=flare(25), temperature_c=flare(70, 22)),
+        series(0, 40, "a", smoke_pct_m=flare(40)) + series(3, 40, "spare", smoke_pct_m=flare(30)),
+    ],
+)
+def test_a_short_fire_that_grows_as_no_tester_does_is_a_real_alarm(fire):
+    story = under_test().hear(calm_before("spare")[-1:], fire[:3]).restart().hear(fire[3:])
+    assert [alarm.room for alarm in story.alarms] == ["a"] and at(story.alarms[0]) <= 70
+    assert "together" in story.alarms[0].reason
+
+
+@pytest.mark.parametrize(("tester", "rooms"), [(AEROSOL, ["b"]), (HEAT_GUN, ["b"]), (COMBINED, []), (BUTTON, [])])
+def test_a_flash_of_smoke_and_co_is_real_where_the_tester_gives_no_such_mix(tester, rooms):
+    story = under_test().hear(series(0, 40, "a", **tester), series(0, 40, "b")).restart()
+    story.hear(series(400, 40, "a"), series(400, 40, "b", **FLASH))
+    assert [alarm.room for alarm in story.alarms] == rooms
+
+
+@pytest.mark.parametrize("apart_s", [0, 20, 40])
+def test_the_next_detector_or_the_next_sign_may_follow_at_once(apart_s):
+    heat_then = {"temperature_c": [22] * 4 + HEAT_GUN["temperature_c"], "co_ppm": [0.5, 6, 9, 4, 0.5]}
+    story = under_test().hear(series(0, 40, "b", **AEROSOL), series(0, 40, "a"), series(0, 40, "spare"))
+    story.hear(series(400, 40, "a", **AEROSOL, **heat_then), series(400 + apart_s, 40, "spare", **AEROSOL))
+    assert not story.alarms and not record(story).left
+
+
+def test_a_partition_that_lags_does_not_keep_a_fire_a_test():
+    story = under_test().hear(series(0, 60, "a", base=FIRE), frame_rows=1, watermark_s=0)
+    changes = [event.change for event in real(story, "a")]
+    assert at(story.alarms[0]) <= 190 and "reminded" in changes
