@@ -1,20 +1,15 @@
-"""What its start costs `emberwatch console`, how soon it shows an alarm under load, and what that costs.
+"""What `emberwatch console` costs for a mall of 2,000 nodes and 20,000 past events, and for ten times that.
 
-    python -m benchmarks.console [--broker HOST:PORT] [--start-only]
-
-Linux only. It starts on 200,000 past events, four to an incident.
-Beliefs of 10,000 nodes in 2,000 rooms come through Kafka at 10,000 readings a second, with the page open in Chromium.
-The delay runs from handing an alarm to Kafka's producer until the page has painted it.
+Each node's beliefs come through Kafka every 10 s, and the page is open in Chromium. An alarm's delay runs from handing
+it to Kafka's producer until the page has painted it.
 """
 
-import argparse
 import asyncio
-import os
 import shutil
 import sys
 import time
-import uuid
-from contextlib import ExitStack
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from itertools import count
 from pathlib import Path
 from statistics import median
@@ -22,21 +17,29 @@ from tempfile import TemporaryDirectory
 
 import aiohttp
 import msgspec
+import psutil
 from aiokafka import AIOKafkaProducer
 from playwright.async_api import async_playwright
 
+from benchmarks.broker import arguments, kafka, own_topics
+from benchmarks.mall import EVENTS, NODES, NODES_A_ROOM, SITE, Figures, compare, send_past, write_settings
 from schemas.config.broker import Broker
-from schemas.config.settings import Config
 from schemas.packing import serialize
 from streams.kafka.bundles import BeliefBundle
 from streams.kafka.clients import safe_producer
-from streams.kafka.topics import BELIEFS, ensure_topics
+from streams.kafka.topics import BELIEFS
 from tests.emberwatch.console.samples import START, beliefs, incident
-from tests.kafka.cluster import Cluster
-from tests.kafka.fixtures import delete_topics
 
-NODES, ROOMS, FRAME_ROWS, ALARMS = 10_000, 2000, 500, 20
-PAST_EVENTS = 200_000
+ALARMS, REQUESTS, IDLE_S = 10, 20, 10
+INTERVAL_S, FRAMES_PER_S = 10, 10
+VIEWS = (
+    "overview",
+    f"site?site={SITE}&channel=smoke_pct_m",
+    f"room?site={SITE}&room=room 0",
+    "history",
+    "history?text=room 12",
+    "history.csv",
+)
 PAINTED = """text => new Promise((done) => {
   const watch = new MutationObserver(() => {
     if (!document.querySelector(".incidents").textContent.includes(text)) return;
@@ -48,80 +51,97 @@ PAINTED = """text => new Promise((done) => {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--broker", help="a running Kafka; one is started unless given")
-    parser.add_argument("--start-only", action="store_true")
-    arguments = parser.parse_args()
-    with ExitStack() as stack:
-        servers = arguments.broker or stack.enter_context(Cluster(stack.enter_context(TemporaryDirectory()))).servers
-        broker = Broker(servers=servers, prefix=f"bench-{uuid.uuid4().hex[:8]}.", partitions=1)
-        try:
-            asyncio.run(measure(broker, arguments.start_only))
-        finally:
-            asyncio.run(delete_topics(servers, broker.prefix))
+    def measure(scale: int) -> Figures:
+        with own_topics(servers, partitions=1) as broker, TemporaryDirectory() as folder:
+            asyncio.run(send_past(broker, scale * NODES, scale * EVENTS))
+            return asyncio.run(Trial(broker, scale * NODES).run(write_settings(Path(folder), scale * NODES)))
+
+    with kafka(arguments(__doc__).parse_args().broker) as servers:
+        compare("Console", measure)
 
 
-async def measure(broker: Broker, start_only: bool) -> None:
-    await ensure_topics(Config(broker=broker))
-    await send_past(broker)
-    options = ("--broker", broker.servers, "--prefix", broker.prefix, "--port", "0")
-    command = (sys.executable, "-m", "emberwatch", "console", *options)
-    console = await asyncio.create_subprocess_exec(*command, stdout=asyncio.subprocess.PIPE)
-    assert console.stdout
-    try:
-        address = (await console.stdout.readline()).split()[-1].decode()
-        async with aiohttp.ClientSession(address) as http:
+class Trial:
+    def __init__(self, broker: Broker, nodes: int) -> None:
+        self._broker, self._nodes, self._figures = broker, nodes, Figures()
+
+    async def run(self, settings: Path) -> Figures:
+        async with self._console(settings) as address, aiohttp.ClientSession(address) as http:
             while not (await http.get("/health")).ok:
                 await asyncio.sleep(0.1)
-        print(f"start on {PAST_EVENTS:,} past events: {cpu_s(console.pid):.1f} CPU s")
-        if start_only:
-            return
-        async with safe_producer(broker) as producer, async_playwright() as playwright:
-            load = asyncio.create_task(send_beliefs(producer, broker))
+            self._figures["Start, CPU s"] = self._cpu_s()
+            with self._spending("With no readings and no page, % of a core", IDLE_S / 100):
+                await asyncio.sleep(IDLE_S)
+            async with safe_producer(self._broker) as producer:
+                load = asyncio.create_task(self._send_beliefs(producer))
+                with self._spending("With readings, % of a core", INTERVAL_S / 100):
+                    await asyncio.sleep(INTERVAL_S)
+                await self._watch_page(address, producer)
+                load.cancel()
+            for view in VIEWS:
+                with self._spending(f"{view}, CPU ms", REQUESTS / 1000):
+                    for _ in range(REQUESTS):
+                        await (await http.get(f"/api/{view}", raise_for_status=True)).read()
+            self._figures["Memory, MB"] = self._process.memory_info().rss / 2**20
+        return self._figures
+
+    @asynccontextmanager
+    async def _console(self, settings: Path) -> AsyncIterator[str]:
+        options = "--config", settings, "--broker", self._broker.servers, "--prefix", self._broker.prefix, "--port", "0"
+        command = sys.executable, "-m", "emberwatch", "console", *options
+        console = await asyncio.create_subprocess_exec(*command, stdout=asyncio.subprocess.PIPE)
+        self._process = psutil.Process(console.pid)
+        try:
+            yield (await console.stdout.readline()).split()[-1].decode()
+        finally:
+            console.terminate()
+            await console.wait()
+
+    async def _watch_page(self, address: str, producer: AIOKafkaProducer) -> None:
+        async with async_playwright() as playwright:
             page = await (await playwright.chromium.launch(executable_path=shutil.which("chromium"))).new_page()
+            tools = await page.context.new_cdp_session(page)
+            await tools.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+            async def page_cpu_s() -> float:
+                metrics = (await tools.send("Performance.getMetrics"))["metrics"]
+                return next(metric["value"] for metric in metrics if metric["name"] == "TaskDuration")
+
             await page.goto(address)
-            await page.locator(".tile.is-normal").nth(ROOMS - 1).wait_for()
-            delays_s, began_s, spent_s = [], time.time(), cpu_s(console.pid)
+            await page.locator(".room.is-normal").first.wait_for(state="attached")
+            self._figures["The page's first plan, browser's CPU s"] = opened_s = await page_cpu_s()
+            delays_s, began_s, spent_s = [], time.time(), self._cpu_s()
             for number in range(ALARMS):
-                event = incident(f"room {number * 97}", reason=f"Alarm number {number}.")
+                event = incident(f"room {number * 47}", reason=f"Alarm number {number}.")
                 painted = asyncio.create_task(page.evaluate(PAINTED, event.reason))
                 await asyncio.sleep(1.37)  # out of step with the page's own second
                 sent_s = time.time()
-                await producer.send(broker.topic("alarms"), msgspec.json.encode(event))
+                await producer.send(self._broker.topic("alarms"), msgspec.json.encode(event))
                 delays_s.append(await painted - sent_s)
-            share = (cpu_s(console.pid) - spent_s) / (time.time() - began_s)
-            load.cancel()
-        print(f"alarm to screen: median {median(delays_s):.2f} s, longest of {ALARMS} {max(delays_s):.2f} s")
-        peak = next(line for line in Path(f"/proc/{console.pid}/status").read_text().splitlines() if "VmHWM" in line)
-        print(f"console: {share:.0%} of one core, {int(peak.split()[1]) // 1024} MB")
-    finally:
-        console.terminate()
-        await console.wait()
+            percent = 100 / (time.time() - began_s)
+            self._figures |= {
+                "With readings and a page, % of a core": (self._cpu_s() - spent_s) * percent,
+                "The page, % of the browser's core": (await page_cpu_s() - opened_s) * percent,
+                "Alarm to screen, median s": median(delays_s),
+                "Alarm to screen, longest s": max(delays_s),
+            }
 
+    async def _send_beliefs(self, producer: AIOKafkaProducer) -> None:
+        began_s, rows = time.time(), self._nodes // (INTERVAL_S * FRAMES_PER_S)
+        for number in count():
+            nodes = [node % self._nodes for node in range(number * rows, (number + 1) * rows)]
+            rooms = [f"room {node // NODES_A_ROOM}" for node in nodes]
+            frame = beliefs(rooms, [time.time() - START], nodes=[f"n{node}" for node in nodes])
+            await producer.send(self._broker.topic(BELIEFS), serialize(BeliefBundle([frame])))
+            await asyncio.sleep(began_s + number / FRAMES_PER_S - time.time())
 
-async def send_past(broker: Broker) -> None:
-    """One event to a batch, as a worker writes them, would take minutes to send: these go some twenty to a batch."""
-    async with safe_producer(broker) as producer:
-        for number in range(PAST_EVENTS // 4):
-            room, raised_s = f"room {number % ROOMS}", 600 * (number - PAST_EVENTS // 4)
-            for step, change in enumerate(("raised", "updated", "acknowledged", "closed")):
-                event = incident(room, change, raised_s + step, raised_s)
-                await producer.send(broker.topic("alarms"), msgspec.json.encode(event))
+    def _cpu_s(self) -> float:
+        return sum(self._process.cpu_times()[:2])
 
-
-async def send_beliefs(producer: AIOKafkaProducer, broker: Broker) -> None:
-    began_s = time.time()
-    for number in count():
-        nodes = [node % NODES for node in range(number * FRAME_ROWS, (number + 1) * FRAME_ROWS)]
-        rooms = [f"room {node % ROOMS}" for node in nodes]
-        frame = beliefs(rooms, [time.time() - START], nodes=[f"node {node}" for node in nodes])
-        await producer.send(broker.topic(BELIEFS), serialize(BeliefBundle([frame])))
-        await asyncio.sleep(began_s + number * FRAME_ROWS / NODES - time.time())
-
-
-def cpu_s(pid: int) -> float:
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+    @contextmanager
+    def _spending(self, name: str, per: float) -> Iterator[None]:
+        before_s = self._cpu_s()
+        yield
+        self._figures[name] = (self._cpu_s() - before_s) / per
 
 
 if __name__ == "__main__":

@@ -1,15 +1,11 @@
 """Readings per CPU second of `emberwatch sink influx`, from Kafka into VictoriaMetrics. Linux only.
 
-    python -m benchmarks.influx_sink [--broker HOST:PORT]
-
 The sink runs as users run it and reports its own CPU time. The client library's Point is timed beside it.
 """
 
-import argparse
 import asyncio
 import sys
 import time
-import uuid
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,14 +13,14 @@ from tempfile import TemporaryDirectory
 from influxdb_client import Point
 from prometheus_client.parser import text_string_to_metric_families
 
+from benchmarks.broker import arguments, kafka, own_topics
 from schemas.config.broker import Broker
 from schemas.config.settings import Config
 from schemas.packing import serialize
 from streams.kafka.bundles import BeliefBundle
 from streams.kafka.clients import safe_producer
 from streams.kafka.topics import BELIEFS, ensure_topics
-from tests.kafka.cluster import Cluster, free_port
-from tests.kafka.fixtures import delete_topics
+from tests.kafka.cluster import free_port
 from tests.streams.sinks.samples import beliefs
 from tests.streams.sinks.servers import VictoriaMetrics, fetch, running
 from tests.waiting import eventually
@@ -34,13 +30,9 @@ CASES = ((500, 500_000), (50, 250_000), (5, 100_000), (1, 30_000))  # readings i
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--broker", help="a running Kafka; one is started unless given")
-    servers = parser.parse_args().broker
     with ExitStack() as stack:
+        broker = stack.enter_context(own_topics(stack.enter_context(kafka(arguments(__doc__).parse_args().broker))))
         folder = Path(stack.enter_context(TemporaryDirectory()))
-        broker = Broker(servers or stack.enter_context(Cluster(folder)).servers, f"bench-{uuid.uuid4().hex[:8]}.")
-        stack.callback(lambda: asyncio.run(delete_topics(broker.servers, broker.prefix)))
         database = VictoriaMetrics(folder)
         stack.enter_context(database.running())
         port = free_port()

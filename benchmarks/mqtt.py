@@ -1,27 +1,23 @@
-"""`source mqtt` between a real Mosquitto and Kafka: messages in a CPU second, and the delay that it adds to an alarm.
+"""`source mqtt` between a real Mosquitto and Kafka: messages in a CPU second, and its delay to an alarm."""
 
-Run: python -m benchmarks.mqtt KAFKA_HOST:PORT [MESSAGES]
-"""
-
-import asyncio
+import argparse
 import json
 import signal
-import sys
 import time
-import uuid
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import psutil
 
-from tests.kafka.fixtures import delete_topics
+from benchmarks.broker import arguments, kafka, own_topics
 from tests.schemas.inputs import sample
 from tests.streams.sources.mosquitto import Mosquitto
 from tests.streams.sources.source import Source
 from tests.waiting import eventually
 
 NODES, ALARMS, ALARM_EVERY_S = 2000, 200, 0.05
+BACKLOGS = 5000, 50_000
 
 
 def throughput(source: Source, mosquitto: Mosquitto, process: psutil.Process, count: int) -> None:
@@ -51,17 +47,19 @@ def delay(source: Source, mosquitto: Mosquitto) -> None:
     print(f"{ALARMS} alarms: {median:.1f} ms to Kafka at the median, {p99:.1f} ms at p99")
 
 
-def main(servers: str, count: int) -> None:
-    prefix = f"bench-{uuid.uuid4().hex[:10]}."
-    with TemporaryDirectory() as folder, Mosquitto(Path(folder)) as mosquitto:
-        source = Source(Path(folder), servers, prefix)
-        try:
-            with source.running(mosquitto.url) as process:
-                delay(source, mosquitto)
+def main(options: argparse.Namespace) -> None:
+    with (
+        kafka(options.broker) as servers,
+        own_topics(servers) as broker,
+        TemporaryDirectory() as folder,
+        Mosquitto(Path(folder)) as mosquitto,
+    ):
+        source = Source(Path(folder), servers, broker.prefix)
+        with source.running(mosquitto.url) as process:
+            delay(source, mosquitto)
+            for count in BACKLOGS:
                 throughput(source, mosquitto, psutil.Process(process.pid), count)
-        finally:
-            asyncio.run(delete_topics(servers, prefix))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]) if sys.argv[2:] else 50_000)
+    main(arguments(__doc__).parse_args())

@@ -1,8 +1,9 @@
-"""How long an alarm takes from Kafka to a push service and a mail server: `python -m benchmarks.notify BROKER`.
+"""How long an alarm takes from Kafka to a push service and a mail server.
 
 Both services are local. A third contact's hangs, so the figures also show that it delays nobody.
 """
 
+import argparse
 import asyncio
 import os
 import statistics
@@ -10,16 +11,15 @@ import subprocess
 import sys
 import tempfile
 import time
-import uuid
 from pathlib import Path
 
 import msgspec
 
+from benchmarks.broker import arguments, kafka, own_topics
 from schemas.config.broker import Broker
 from schemas.config.settings import Config
 from streams.kafka.clients import safe_producer
 from streams.kafka.topics import ensure_topics
-from tests.kafka.fixtures import delete_topics
 from tests.streams.sinks.samples import incident
 from tests.streams.sinks.servers import Mailbox, Scripted
 from tests.waiting import until
@@ -45,9 +45,10 @@ async def measure(broker: Broker, inboxes: dict[str, list]) -> None:
         print(f"{name}: median {statistics.median(rest_s):.2f} s, most {max(rest_s):.2f} s, first {start_s:.1f} s")
 
 
-def main(servers: str) -> None:
-    broker = Broker(servers=servers, prefix=f"bench-{uuid.uuid4().hex[:8]}.", partitions=1)
+def main(options: argparse.Namespace) -> None:
     with (
+        kafka(options.broker) as servers,
+        own_topics(servers, partitions=1) as broker,
         Scripted(lambda _: 200) as push,
         Scripted(lambda _: time.sleep(20) or 503) as hanging,
         Mailbox() as mail,
@@ -66,8 +67,7 @@ def main(servers: str) -> None:
         finally:
             sink.kill()
             sink.wait()
-            asyncio.run(delete_topics(servers, broker.prefix))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(arguments(__doc__).parse_args())
