@@ -5,7 +5,7 @@ Signatures are in physical units, so they mean the same under any detector model
 
 import numpy as np
 
-from models.compiling import kernel
+from models.compiling import kernel, max, min
 from models.detector.features import CO_LEVEL, HEAT_RISE, HUMIDITY_RISE, PM_SHARE, SMOKE_LEVEL
 from schemas.frames import CALM
 from schemas.packing import Array

@@ -12,7 +12,7 @@ import numpy as np
 from models.adaptation import pool
 from models.adaptation.excursions import ENDS_AFTER_S, INSIDE, LASTED_S
 from models.adaptation.lessons import LONGEST_QUIET_S, MOST_QUIET_CO_PPM, MOST_QUIET_HEAT_K
-from models.compiling import helper, kernel
+from models.compiling import helper, kernel, max, min
 from models.detector.features import CO_LEVEL, HEAT_RISE, PM_SHARE, SMOKE_LEVEL, VOC_RISE
 from models.detector.gases import GASES
 from models.detector.levels import EAGER_WARNING_BELIEF, WARNING_BELIEF

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.compiling import kernel
+from models.compiling import kernel, max, min
 from schemas.channels import FIRE_SIGNALS, SIGNALS
 from schemas.packing import Array
 from schemas.times import DAY_S

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from models.compiling import helper
+from models.compiling import helper, max, min
 from schemas.channels import H2, VOC
 from schemas.packing import Array
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from models.compiling import helper, kernel
+from models.compiling import helper, kernel, max, min
 from models.detector.features import CO_LEVEL, HEAT_LEVEL, HEAT_RISE, PM_SHARE, SMOKE_LEVEL, STEAM, VOC_RISE
 from models.detector.gases import GASES
 from models.evidence.decision import UNCERTAIN, decide
@@ -97,19 +97,22 @@ def new_rooms(count: int) -> Array:
     return rooms
 
 
-@kernel
 def screen(profiles: Array, profile: Array, fused: Array, features: Array) -> tuple[Array, Array]:
     """Each row's belief, or 0 where no signal backs it, and whether it would warn in a room with no past."""
     belief, warns = np.zeros(len(fused), np.float32), np.empty(len(fused), np.bool_)
+    _screen(profiles, profile, fused, features, belief, warns)
+    return belief, warns
+
+
+@kernel
+def _screen(profiles: Array, profile: Array, fused: Array, features: Array, belief: Array, warns: Array) -> None:
     for row in range(len(fused)):
         limits = profiles[profile[row]]
         if _is_unusual(limits, features[row]):
             belief[row] = _belief(fused[row])
         warns[row] = belief[row] >= limits.warning or _is_hazy(limits, features[row])
-    return belief, warns
 
 
-@kernel
 def judge(
     profiles: Array,
     nodes: Array,
@@ -125,6 +128,27 @@ def judge(
 ) -> tuple[Array, Array, Array]:
     """Each row's level, the best guess at its kind of fire, and the level's basis. Updates `nodes` and `rooms`."""
     level, fire, basis = np.zeros(len(node), np.int8), np.empty(len(node), np.int8), np.zeros(len(node), np.int8)
+    _judge(profiles, nodes, rooms, node, room, profile, steady_s, time_s, fused, features, context, level, fire, basis)
+    return level, fire, basis
+
+
+@kernel
+def _judge(
+    profiles: Array,
+    nodes: Array,
+    rooms: Array,
+    node: Array,
+    room: Array,
+    profile: Array,
+    steady_s: Array,
+    time_s: Array,
+    fused: Array,
+    features: Array,
+    context: Array,
+    level: Array,
+    fire: Array,
+    basis: Array,
+) -> None:
     for row in range(len(node)):
         own, limits, masses, known = nodes[node[row]], profiles[profile[row]], fused[row], context[row]
         belief, unusual, hazy = _belief(masses), _is_unusual(limits, features[row]), _is_hazy(limits, features[row])
@@ -152,7 +176,6 @@ def judge(
                     level[row], basis[row] = WARNING, GAS_ALONE | LEARNED * (rise < _FIRST_DAY_GAS[gas])
         if known.least_level > level[row]:
             level[row], basis[row], fire[row] = known.least_level, MANY_NODES, FLAMING_FIRE
-    return level, fire, basis
 
 
 @helper

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from models.compiling import helper, kernel
+from models.compiling import append, helper, kernel, max, new_triples
 from models.detector.features import CO_LEVEL, HEAT_RISE, SMOKE_LEVEL
 from models.detector.levels import ALARM_BELIEF
 from schemas.packing import Array
@@ -43,7 +43,6 @@ def new_sites(count: int) -> Array:
     return sites
 
 
-@kernel
 def follow(
     sites: Array,
     rooms: Array,
@@ -54,10 +53,28 @@ def follow(
     warns: Array,
     floor: Array,
     ignored: Array,
-) -> tuple[Array, list[tuple[int, int, int]]]:
+) -> tuple[Array, list[list[int]]]:
     """Which rows are part of a site-wide rise, and each change to announce: its row, signal and rooms (0 at an end)."""
-    site, shared = sites[0], np.zeros(len(room), np.bool_)
-    changes = [(0, 0, 0)][:0]
+    shared, changes = np.zeros(len(room), np.bool_), new_triples(len(room) * (len(SIGNALS) + 1))
+    count = _follow(sites, rooms, room, arrival_s, features, belief, warns, floor, ignored, shared, changes)
+    return shared, changes[:count].tolist()
+
+
+@kernel
+def _follow(
+    sites: Array,
+    rooms: Array,
+    room: Array,
+    arrival_s: Array,
+    features: Array,
+    belief: Array,
+    warns: Array,
+    floor: Array,
+    ignored: Array,
+    shared: Array,
+    changes: Array,
+) -> int:
+    site, count = sites[0], 0
     for row in range(len(room)):
         if ignored[row]:
             continue
@@ -67,7 +84,7 @@ def follow(
             for signal in range(len(SIGNALS)):
                 if site.announced[signal] and not _common_level(site, signal):
                     site.announced[signal] = False
-                    changes.append((row, signal, 0))
+                    count = append(changes, count, row, signal, 0)
         if not _count(site, rooms[room[row]], features[row]) and not floor[row]:
             continue
         alarms = floor[row] != 0 or belief[row] >= ALARM_BELIEF
@@ -80,8 +97,8 @@ def follow(
         shared[row] = signal >= 0
         if shared[row] and warns[row] and not alarms and not site.announced[signal]:
             site.announced[signal] = True
-            changes.append((row, signal, int(max(site.rooms[0, signal], site.rooms[1, signal]))))
-    return shared, changes
+            count = append(changes, count, row, signal, max(site.rooms[0, signal], site.rooms[1, signal]))
+    return count
 
 
 @helper

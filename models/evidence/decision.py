@@ -1,6 +1,6 @@
 """The epsilon rule: when one row of masses is clear enough to name a class."""
 
-from models.compiling import helper
+from models.compiling import helper, max
 from models.evidence.dempster import FLAMING, NO_FIRE, SMOLDERING, THETA
 from schemas.packing import Array
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from models.compiling import helper, kernel
+from models.compiling import helper, kernel, max, min
 from schemas.frames import NO_SEQUENCE, Readings
 from schemas.packing import Array
 from schemas.times import DAY_S, YEAR_2000_S

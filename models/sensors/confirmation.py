@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from models.compiling import helper, kernel
+from models.compiling import helper, kernel, max, min
 from models.sensors import floor, plausibility
 from schemas.channels import CO, DESCRIBED, PM25, SIGNALS, SMOKE, TEMPERATURE
 from schemas.config.sites import Room
@@ -56,7 +56,6 @@ def set_limits(nodes: Array, which: Array, room: Room) -> None:
     nodes["co_ppm"][which] = CAR_PARK_CO_PPM if room.profile == "car-park" else CO_PPM
 
 
-@kernel
 def confirm(
     nodes: Array,
     floors: Array,
@@ -70,6 +69,24 @@ def confirm(
     """Each row's limit as in `floor.reached`, what it shows, and that channel's last two steps of time."""
     limit, shows = np.zeros(len(node), np.int8), np.zeros(len(node), np.uint16)
     steps_s = np.zeros((len(node), 2), np.float32)  # the shorter first
+    _confirm(nodes, floors, node, steady_s, sent, values, baselines, flags, limit, shows, steps_s)
+    return limit, shows, steps_s
+
+
+@kernel
+def _confirm(
+    nodes: Array,
+    floors: Array,
+    node: Array,
+    steady_s: Array,
+    sent: Array,
+    values: Array,
+    baselines: Array,
+    flags: Array,
+    limit: Array,
+    shows: Array,
+    steps_s: Array,
+) -> None:
     for row in range(len(node)):
         state, limits, now_s, flag = nodes[node[row]], floors[node[row]], steady_s[row], flags[row]
         limit[row] = floor.take(limits, now_s, values, row, baselines[row, _HEAT])
@@ -131,7 +148,6 @@ def confirm(
                 shows[row] |= new | dense | (FAILED if failed else 0)
                 limit[row] = _second_channel(state, limits, now_s, waiting)
         state["waiting"] = waiting
-    return limit, shows, steps_s
 
 
 @helper

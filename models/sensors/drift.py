@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from models.compiling import kernel
+from models.compiling import append, kernel, new_triples
 from schemas.channels import SIGNALS
 from schemas.packing import Array
 
@@ -16,22 +16,26 @@ def new_nodes(count: int) -> Array:
     return np.zeros(count, DRIFT)
 
 
-@kernel
-def changes(
-    nodes: Array, node: Array, backlog: Array, trouble: Array, bound_used: Array
-) -> list[tuple[int, int, bool]]:
+def changes(nodes: Array, node: Array, backlog: Array, trouble: Array, bound_used: Array) -> list[list[int]]:
     """Every (row, signal or CLOCK, whether it is now faulty) at which that changes."""
-    changed = []
+    changed = new_triples(len(node) * (len(SIGNALS) + 1))
+    count = _changes(nodes, node, backlog, trouble, bound_used, changed)
+    return list(changed[:count].tolist())
+
+
+@kernel
+def _changes(nodes: Array, node: Array, backlog: Array, trouble: Array, bound_used: Array, changed: Array) -> int:
+    count = 0
     for row in range(len(node)):
         if backlog[row]:
             continue
         state = nodes[node[row]]
         if trouble[row] != state["clock_trouble"]:
             state["clock_trouble"] = trouble[row]
-            changed.append((row, CLOCK, trouble[row] != 0))
+            count = append(changed, count, row, CLOCK, trouble[row] != 0)
         for signal in range(len(SIGNALS)):
             drifted = bound_used[row, signal] > (WELL_WITHIN if state["drifted"][signal] else NEAR_BOUND)
             if drifted != state["drifted"][signal]:
                 state["drifted"][signal] = drifted
-                changed.append((row, signal, drifted))
-    return changed
+                count = append(changed, count, row, signal, drifted)
+    return count

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import asdict
 
-from models.compiling import helper, kernel
+from models.compiling import helper, kernel, min
 from schemas.channels import DEVICE_ALARM, SMOKE, TEMPERATURE
 from schemas.config.sites import FloorLimits, Profile, Room
 from schemas.packing import Array
@@ -83,13 +83,17 @@ def forget_heating(nodes: Array, slot: int) -> None:
     nodes["past_step_s"][slot], nodes["kept_at_s"][slot], nodes["heating_k"][slot] = np.inf, -np.inf, 0
 
 
-@kernel
 def reached(nodes: Array, node: Array, steady_s: Array, values: Array, baselines: Array) -> Array:
     """For each row, the limit that its node stands at, or NONE. Only a new value of a channel confirms that channel."""
     limit = np.zeros(len(node), np.int8)
+    _reach(nodes, node, steady_s, values, baselines, limit)
+    return limit
+
+
+@kernel
+def _reach(nodes: Array, node: Array, steady_s: Array, values: Array, baselines: Array, limit: Array) -> None:
     for row in range(len(node)):
         limit[row] = take(nodes[node[row]], steady_s[row], values, row, baselines[row, 0])
-    return limit
 
 
 @helper

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from models.compiling import helper, kernel
+from models.compiling import append, helper, kernel, min, new_triples
 from models.sensors import plausibility
 from models.sensors.plausibility import BAD, BROKEN, HOLD, HOT_C, PASS, PASS_ONCE, WARM_C
 from schemas.channels import BATTERY, CHANNELS, CO, DESCRIBED, HUMIDITY, PM25, SIGNALS, SMOKE, TEMPERATURE
@@ -68,17 +68,25 @@ def resume(nodes: Array) -> None:
         nodes[rest][lacking] = nodes["last"][lacking, channel]
 
 
-@kernel
-def screen(nodes: Array, node: Array, steady_s: Array, sent: Array) -> tuple[Array, list[tuple[int, int, int]], Array]:
+def screen(nodes: Array, node: Array, steady_s: Array, sent: Array) -> tuple[Array, list[list[int]], Array]:
     """The values with NaN for each bad one, every (row, channel, condition) that is new, and the rows' flags."""
-    values, flags = np.full(sent.shape, np.nan, np.float32), np.zeros(len(node), np.uint16)
-    changes = []
+    values, flags = np.empty(sent.shape, np.float32), np.zeros(len(node), np.uint16)
+    changes = new_triples(len(node) * (len(CHANNELS) + 1))
+    count = _screen(nodes, node, steady_s, sent, values, flags, changes)
+    return values, changes[:count].tolist(), flags
+
+
+@kernel
+def _screen(
+    nodes: Array, node: Array, steady_s: Array, sent: Array, values: Array, flags: Array, changes: Array
+) -> int:
+    count = 0
     for row in range(len(node)):
         health = nodes[node[row]]
         step_s = 0.0 if np.isnan(health["steady_s"]) else steady_s[row] - health["steady_s"]
         health["steady_s"] = steady_s[row]
         for channel in range(len(CHANNELS) - 1, -1, -1):  # the temperature last, since it is judged by the others
-            value = sent[row, channel]
+            value, values[row, channel] = sent[row, channel], np.nan
             if np.isnan(value) and np.isnan(health["last"][channel]) and not health["in_a_row"][channel]:
                 continue
             health["absent_s"][channel] += step_s
@@ -113,13 +121,13 @@ def screen(nodes: Array, node: Array, steady_s: Array, sent: Array) -> tuple[Arr
             if condition != health["condition"][channel]:
                 health["relapses"] += health["condition"][channel] == IMPOSSIBLE and health["relapses"] < MOST_RELAPSES
                 health["condition"][channel] = condition
-                changes.append((row, channel, condition))
+                count = append(changes, count, row, channel, condition)
         if not np.isnan(health["no_fire_channel_s"]):
             was_faulty = health["no_fire_channel_s"] >= NO_FIRE_CHANNEL_AFTER_S
             health["no_fire_channel_s"] += np.nan if _has_fire_channel(health) else step_s
             if was_faulty != (health["no_fire_channel_s"] >= NO_FIRE_CHANNEL_AFTER_S):
-                changes.append((row, WHOLE_NODE, SOUND if was_faulty else NO_FIRE_CHANNEL))
-    return values, changes, flags
+                count = append(changes, count, row, WHOLE_NODE, SOUND if was_faulty else NO_FIRE_CHANNEL)
+    return count
 
 
 @helper
@@ -174,7 +182,8 @@ def _accept(health: Any, channel: int, value: float, verdict: int) -> None:
 def _strike(health: Any, channel: int, verdict: int) -> None:
     strikes = health["strikes"][channel] + STRIKES_PER_BAD_VALUE
     if verdict == BROKEN or strikes >= STRIKES_TO_FAULT:
-        strikes, health["probation"][channel] = STRIKES_TO_FAULT, STRIKES_TO_FAULT * (4 ** int(health["relapses"]) - 1)
+        times = 1 << 2 * health["relapses"]
+        strikes, health["probation"][channel] = STRIKES_TO_FAULT, STRIKES_TO_FAULT * (times - 1)
     health["strikes"][channel] = strikes
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from models.compiling import helper, kernel
+from models.compiling import helper, kernel, max, min
 from schemas.packing import Array
 from schemas.times import DAY_S
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from models.compiling import helper
+from models.compiling import helper, max, min
 
 # A row's flags.
 PLATEAU = 1  # the temperature has leapt and stands still

@@ -17,10 +17,12 @@ from numba import njit
 
 from benchmarks.speed.peers.scoring import compiled_belief
 from models.detector import features, levels
-from models.detector.features import _extract
+from models.detector.features import _MEANS, _extract
 from models.detector.model import load_detector
 from models.sensors import clocks, confirmation, floor, health
 from models.sensors.clocks import _place
+from models.sensors.confirmation import _confirm
+from models.sensors.health import _screen
 from schemas.channels import CHANNELS
 from schemas.config.settings import Config
 from schemas.events import IncidentEvent, Masses
@@ -158,13 +160,15 @@ def _sense(node: Array, message: Array, times: Array, values: Array, baselines: 
     _place(clock, first, stamps_s[:1], stamps_s[1:], sequence, sent, bits, flags[:1], times[:1], steady_s, trouble)
     if flags[0] >= clocks.BACKLOG:
         return -1
-    screened, _, suspicions = health.screen(node[_ENDS[0] : _ENDS[1]].view(_HEALTH), first, steady_s, sent)
-    for channel in range(_CHANNELS):
-        values[0, channel] = screened[0, channel]
+    marks, changes = np.zeros(2, np.uint16), np.empty((_CHANNELS + 1, 3), np.int32)
+    suspicions, shows = marks[:1], marks[1:]
+    _screen(node[_ENDS[0] : _ENDS[1]].view(_HEALTH), first, steady_s, sent, values, suspicions, changes)
     row[:] = 0
-    _extract(node[_ENDS[1] : _ENDS[2]].view(_FEATURES), first, steady_s, values, row, baselines)
+    _extract(node[_ENDS[1] : _ENDS[2]].view(_FEATURES), first, steady_s, values, row, baselines, np.empty(_MEANS))
     limits, waiting = node[_ENDS[2] : _ENDS[3]].view(_FLOOR), node[_ENDS[3] : _ENDS[4]].view(_CONFIRMATION)
-    return int(confirmation.confirm(waiting, limits, first, steady_s, sent, values, baselines, suspicions)[0][0])
+    limit, steps_s = flags[:1], np.zeros((1, 2), np.float32)
+    _confirm(waiting, limits, first, steady_s, sent, values, baselines, suspicions, limit, shows, steps_s)
+    return int(limit[0])
 
 
 @njit()

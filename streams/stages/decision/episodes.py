@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from models.compiling import helper, kernel
+from models.compiling import helper, kernel, max, min
 from models.sensors.floor import DEVICE, HEAT, RULE
 from schemas.channels import CHANNELS, FIRE_SIGNALS, SIGNALS, TEMPERATURE
 from schemas.frames import ALARM, CALM, UNKNOWN

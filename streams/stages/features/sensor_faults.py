@@ -23,7 +23,7 @@ class SensorFaults:
         self._nodes, self._faults, self._outdoor = nodes, faults, outdoor
 
     def report(
-        self, observed: Observed, slot: Array, sent: Array, conditions: list[tuple[int, int, int]], trouble: Array
+        self, observed: Observed, slot: Array, sent: Array, conditions: list[list[int]], trouble: Array
     ) -> list[Finding]:
         found = []
         for row, channel, condition in conditions:
