@@ -1,5 +1,6 @@
 """The entry point: finds the commands, and turns a user's mistake into a sentence."""
 
+import gc
 import importlib
 import io
 import os
@@ -24,6 +25,8 @@ def main() -> None:
             print(f"emberwatch: {_explain(errors)}", file=sys.stderr)
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python flushes standard output again, and complains
         status = 2
+    finally:
+        gc.freeze()  # or Python's exit walks every object of every library once more
     sys.exit(status)
 
 
@@ -39,6 +42,7 @@ def _run_command() -> None:
 
 
 def _prepare_environment() -> None:
+    gc.set_threshold(20_000)  # at Python's 700, collecting takes a fifth of the time that imports need
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     # Our matrices are small: a pool of BLAS threads would spin on every core and gain nothing.

@@ -35,15 +35,18 @@ async def ask(broker: Broker, command: Command, wait_s: float) -> Notice:
             ) from None
 
 
-async def latest_events(broker: Broker) -> dict[str, IncidentEvent]:
-    """The last word on every incident."""
-    latest, seen, closings = {}, set(), Closings()
+async def open_incidents(broker: Broker) -> list[IncidentEvent]:
+    """The last word on each."""
+    latest: dict[str, IncidentEvent] = {}
+    seen, closings = set(), Closings()
     async for record in past_records(broker, "alarms"):
         event = _decoded(record, IncidentEvent)
         if event.id not in seen and closings.admit(event):  # a repeat may come after later changes
             seen.add(event.id)
             latest[event.incident] = event
-    return latest
+            if event.change == "closed":
+                del latest[event.incident]
+    return list(latest.values())
 
 
 async def site_of(broker: Broker, incident: str) -> str:

@@ -25,4 +25,6 @@ def printable(text: str) -> str:
     >>> print(printable("stock\x1b[2J\n7"))
     stock\x1b[2J\n7
     """
+    if text.isprintable():
+        return text
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)

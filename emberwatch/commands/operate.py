@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from emberwatch.commands import AsJson, ConfigFile, Prefix, Servers, app, settings
+from emberwatch.commands import AsJson, ConfigFile, Prefix, Servers, app, broker_settings, settings
 from schemas.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,11 +36,10 @@ def incidents(
     """List the open incidents: alarms first, and the rooms of one fire together, from its origin on."""
     import asyncio
 
-    from emberwatch.command_client import latest_events
+    from emberwatch.command_client import open_incidents
     from emberwatch.printing import show
 
-    latest = asyncio.run(latest_events(settings(config_file, broker, prefix).broker)).values()
-    still_open = [event for event in latest if event.change != "closed"]
+    still_open = asyncio.run(open_incidents(broker_settings(config_file, broker, prefix)))
     fires: dict[str, list[IncidentEvent]] = {}
     for event in sorted(still_open, key=lambda event: (event.test, event.level, event.raised)):
         fires.setdefault(event.origin_incident or event.incident, []).append(event)
@@ -62,7 +61,7 @@ def _on_incident(name: str, summary: str) -> None:
         as_json: AsJson = False,
         config_file: ConfigFile = None,
     ) -> None:
-        send_command(settings(config_file, broker, prefix).broker, as_json, name, by, why, incident=incident)
+        send_command(broker_settings(config_file, broker, prefix), as_json, name, by, why, incident=incident)
 
 
 def _on_room(name: str, summary: str) -> None:
@@ -124,7 +123,7 @@ def close(
 ) -> None:
     """End an incident with a verdict."""
     fields = {"incident": incident, "verdict": verdict, "cause": cause, "whole_fire": whole_fire}
-    send_command(settings(config_file, broker, prefix).broker, as_json, "close", by, why, **fields)
+    send_command(broker_settings(config_file, broker, prefix), as_json, "close", by, why, **fields)
 
 
 @app.command()
@@ -141,7 +140,7 @@ def correct(
 ) -> None:
     """Replace the verdict on a closed incident."""
     fields = {"incident": incident, "verdict": verdict, "cause": cause}
-    send_command(settings(config_file, broker, prefix).broker, as_json, "correct", by, why, **fields)
+    send_command(broker_settings(config_file, broker, prefix), as_json, "correct", by, why, **fields)
 
 
 @app.command()

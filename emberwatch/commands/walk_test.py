@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from emberwatch.commands import AsJson, ConfigFile, Prefix, Servers, app, settings
+from emberwatch.commands import AsJson, ConfigFile, Prefix, Servers, app, broker_settings, settings
 from emberwatch.commands.operate import By, Room, Site, Storey, Why, Zone, area_until, send_command
 from schemas.errors import InputError
 
@@ -57,7 +57,7 @@ def end(
     config_file: ConfigFile = None,
 ) -> None:
     """End a test. A node that is not calm by then becomes a real incident."""
-    kafka = settings(config_file, broker, prefix).broker
+    kafka = broker_settings(config_file, broker, prefix)
     if site is None:
         sites = {each.site for each in _read_tests(kafka, test, site) if test or not each.ended}
         if len(sites) != 1:

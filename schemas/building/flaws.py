@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 _SHORTEST_MISTYPED_WORD = 5  # shorter words are often one letter apart, as in "Car park A" and "Car park B"
@@ -18,6 +19,7 @@ class Flaw(NamedTuple):
     certain: bool = True
 
 
+@lru_cache(maxsize=1024)  # each row of a spreadsheet repeats its storey
 def folded(name: str) -> str:
     """A name without case, accents, punctuation and leading zeros.
 
@@ -52,7 +54,9 @@ class SimilarNames:
 
 def _parts(name: str) -> list[str]:
     letters = unicodedata.normalize("NFKD", _MINUS.sub(r"\1 neg ", name.casefold()))
-    return _PARTS.findall("".join(letter for letter in letters if not unicodedata.combining(letter)))
+    if not letters.isascii():
+        letters = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    return _PARTS.findall(letters)
 
 
 def _keys(name: str) -> Iterator[str]:

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from schemas.building.flaws import Flaw
 from schemas.building.merging import with_devices, with_plans
 from schemas.building.review import review
+from schemas.config.broker import Broker
 from schemas.config.section import Section, suggestion
 from schemas.config.settings import Config
 from schemas.config.sites import FloorLimits
@@ -41,20 +42,15 @@ def load_config(path: Path | None) -> Config:
     return config
 
 
+def load_broker(path: Path | None) -> Broker:
+    """Checks the file, but opens none of those that it names."""
+    return _read(path)[0].broker
+
+
 def load_and_review(path: Path | None) -> tuple[Config, list[Flaw]]:
-    """No error quotes a line, in case someone has put a secret there."""
+    config, document = _read(path)
     if path is None:
-        return Config(), []
-    try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not TOML: {error}") from None
-    try:
-        config: Config = _convert(document, Config, "", path.parent)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        return config, []
     flaws: list[Flaw] = []
     sites = {
         name: with_plans(with_devices(site, name, document["sites"][name], flaws), path.parent, flaws)
@@ -62,6 +58,22 @@ def load_and_review(path: Path | None) -> tuple[Config, list[Flaw]]:
     }
     config = replace(config, sites=sites)
     return config, list(dict.fromkeys([*flaws, *review(config)]))
+
+
+def _read(path: Path | None) -> tuple[Config, dict[str, Any]]:
+    """The file as settings and as it stands. No error quotes a line, in case someone has put a secret there."""
+    if path is None:
+        return Config(), {}
+    try:
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not TOML: {error}") from None
+    try:
+        return _convert(document, Config, "", path.parent), document
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
 
 
 def _convert(value: Any, kind: Any, where: str, folder: Path) -> Any:

@@ -13,6 +13,7 @@ import msgspec
 import numpy as np
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
+from aiokafka.producer.message_accumulator import BatchBuilder
 from msgspec.structs import replace
 
 from schemas.commands import Command, Maintain, StartWalkTest
@@ -80,7 +81,19 @@ async def _write(producer: AIOKafkaProducer, topic: str, site: str, messages: li
     async with asyncio.timeout(PATIENCE_S):
         key = site.encode()
         partition = (await producer.send_and_wait(topic, messages[0], key)).partition  # hashing each key is slow
-        await asyncio.gather(*[await producer.send(topic, message, key, partition) for message in messages[1:]])
+        batches = _batches(producer, key, messages[1:])
+        await asyncio.gather(*[await producer.send_batch(batch, topic, partition=partition) for batch in batches])
+
+
+def _batches(producer: AIOKafkaProducer, key: bytes, messages: list[bytes]) -> Iterator[BatchBuilder]:
+    """One receipt for each batch costs a fraction of one for each message."""
+    batch = producer.create_batch()
+    for message in messages:
+        while batch.append(key=key, value=message, timestamp=None) is None:
+            yield batch
+            batch = producer.create_batch()
+    if messages:
+        yield batch
 
 
 def _at_once(window: list[Frame]) -> Iterator[_Step]:

@@ -8,6 +8,7 @@ import tempfile
 import pytest
 
 from emberwatch import cli
+from emberwatch.commands import broker_settings, settings
 from emberwatch.commands.operate import site_with
 from schemas.errors import InputError
 from tests.schemas.inputs import configured
@@ -31,6 +32,15 @@ def test_an_ending_is_a_status_and_at_most_a_sentence(monkeypatch, capfd, error,
         cli.main()
     monkeypatch.undo()
     assert (ending.value.code, capfd.readouterr().err) == (status, said)
+
+
+def test_a_spoilt_spreadsheet_keeps_nobody_from_answering_an_alarm(tmp_path):
+    (tmp_path / "devices.csv").write_text("colour,size\nred,3\n")
+    (path := tmp_path / "site.toml").write_text("broker.prefix = 'mall.'\nsites.north.devices = 'devices.csv'")
+    with pytest.raises(InputError, match="name one column 'node'"):
+        settings(path)
+    broker = broker_settings(path, "kafka:9093", None)
+    assert (broker.servers, broker.prefix) == ("kafka:9093", "mall.")
 
 
 def test_a_full_disk_is_an_error():
