@@ -130,6 +130,7 @@ class Fault(msgspec.Struct, kw_only=True, tag_field="type", tag="fault"):
     directions: str | None = None  # of `room`
     label: str | None = None  # of `node`
     recipient: str | None = None  # that is unreachable: contact-NAME or webhook-NAME
+    unwatched_rooms: list[str] = []  # those of `rooms` that it leaves with no sound node
 
 
 class Notice(msgspec.Struct, kw_only=True, tag_field="type", tag="notice"):

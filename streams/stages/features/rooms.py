@@ -1,6 +1,7 @@
-"""Rooms that should have a node and have none: configured but never heard of, or left by a retired one."""
+"""Rooms that should have a node and have none: configured but never heard of, or left by their last one."""
 
 import math
+from collections import Counter
 from difflib import get_close_matches
 
 import msgspec
@@ -11,6 +12,7 @@ from schemas.events import Fault
 from schemas.frames import Observed
 from schemas.names import quoted
 from streams.stages.faults import OpenFaults, findings
+from streams.stages.features.coverage import Move
 from streams.stages.features.nodes import Nodes
 
 PATIENCE_S = 900.0  # for a configured room's first reading
@@ -32,7 +34,8 @@ class UnwatchedRooms:
         self._nodes, self._faults, self._state, self._configured = nodes, faults, state, site.rooms.keys()
         state.retired &= self._configured
         listed = {settings.room or node for node, settings in site.nodes.items()}  # these are missed as silent nodes
-        self._empty = (state.vacated | (self._configured - state.retired - listed)) - set(nodes.room_of.values())
+        self._expected = self._configured - listed
+        self._empty = (state.vacated | (self._expected - state.retired)) - set(nodes.room_of.values())
         named = ((subject, fault) for subject, fault in faults.by_subject.items() if fault.kind == "unwatched-room")
         self._subject_of = {room: subject for subject, fault in named for room in fault.rooms}
         self._unplanned = self._empty != self._subject_of.keys() and state.due_s == math.inf
@@ -40,16 +43,15 @@ class UnwatchedRooms:
     def __contains__(self, room: str) -> bool:
         return room in self._empty
 
-    def follow(self, observed: Observed) -> None:
+    def follow(self, observed: Observed, moves: list[Move]) -> None:
         if self._unplanned and len(observed):
             self._state.due_s, self._unplanned = float(observed.arrival_s[0]) + PATIENCE_S, False
-        if self._empty and not self._empty.isdisjoint(observed.rooms):
+        if any(left in self._expected for _, _, left, _ in moves):
+            self._follow_moves(observed, moves)
+        elif self._empty and not self._empty.isdisjoint(observed.rooms):
             places, rows = np.unique(observed.node, return_index=True)
             for row, place in sorted(zip(rows.tolist(), places.tolist(), strict=True)):
-                if (room := observed.rooms[place]) in self._empty:
-                    now_s = float(observed.arrival_s[row])
-                    self._pass_time(observed, min(now_s, observed.watermark_s))
-                    observed.faults += findings(row, now_s, self._fill(room, now_s, f"A node reports from room {room}"))
+                self._hear(observed, row, observed.rooms[place])
         self._pass_time(observed, observed.watermark_s)
 
     def vacate(self, rooms: list[str], now_s: float) -> list[Fault]:
@@ -61,6 +63,26 @@ class UnwatchedRooms:
         """Stop expecting a node in these."""
         self._state.retired.update(self._configured & rooms)
         return [fault for room in rooms for fault in self._fill(room, now_s, f"Room {room} is retired")]
+
+    def _hear(self, observed: Observed, row: int, room: str) -> None:
+        if room in self._empty:
+            now_s = float(observed.arrival_s[row])
+            self._pass_time(observed, min(now_s, observed.watermark_s))
+            observed.faults += findings(row, now_s, self._fill(room, now_s, f"A node reports from room {room}"))
+
+    def _follow_moves(self, observed: Observed, moves: list[Move]) -> None:
+        """A configured room whose last node now names another, as after a renaming, is missed as a new one is."""
+        counts = Counter(self._nodes.room_of.values())
+        counts.update(left for _, _, left, _ in moves)
+        counts.subtract(room for *_, room in moves)
+        for row, _, left, room in moves:
+            self._hear(observed, row, room)
+            counts.update({left: -1, room: 1})
+            if not counts[left] and left in self._expected and left not in self._state.retired:
+                now_s = float(observed.arrival_s[row])
+                self._pass_time(observed, min(now_s, observed.watermark_s))
+                self._empty.add(left)
+                self._state.due_s = min(self._state.due_s, now_s + PATIENCE_S)
 
     def _fill(self, room: str, now_s: float, reason: str) -> list[Fault]:
         self._empty.discard(room)
@@ -108,5 +130,5 @@ class UnwatchedRooms:
         ]
         if len(rooms) > 1:
             return f"{len(rooms)} rooms have no node and are not watched: {quoted(rooms, HINTS)}{''.join(hints)}"
-        why = "it is in the configuration, but no reading has named it" if unheard else "its last node was retired"
+        why = "it is in the configuration, but no reading names it" if unheard else "its last node was retired"
         return f"Room {rooms[0]} is not watched: {why}{''.join(hints)}"

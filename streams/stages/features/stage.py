@@ -17,6 +17,7 @@ from schemas.packing import Array, Migration, Versioned
 from streams.stages.faults import OpenFaults, findings
 from streams.stages.features.clashes import Clashes, ClashState
 from streams.stages.features.connections import Connections
+from streams.stages.features.coverage import mark_unwatched_rooms, moves_in
 from streams.stages.features.device_flags import DeviceFlags, FlaggedRows, SetFlags
 from streams.stages.features.doubts import Doubts, DoubtState, Marked
 from streams.stages.features.nodes import Nodes
@@ -76,9 +77,11 @@ class FeatureStage:
         known = len(self._nodes.room_of)
         readings, found = self._connections.follow(readings)
         changes = self._changes_of(found)
+        earlier_rooms: dict[str, str] = {}
         if (placed := self._nodes.look_up(readings.senders)) is None:
             readings, clashes = self._clashes.separate(readings)
             found += clashes
+            earlier_rooms = {node: self._nodes.room_of.get(node, "") for node, _, _ in readings.senders}
             placed = self._nodes.admit(readings, self._settings)
         nodes, slots, rooms = placed
 
@@ -128,12 +131,14 @@ class FeatureStage:
         self._removals.count(observed, slot, known)
         gateway = self._nodes.gateway_numbers(readings.senders, self._most_nodes)[sender]
         self._silence.listen(observed, slot, gateway, live_steady_s)
-        self._rooms.follow(observed)
+        moves = moves_in(observed, earlier_rooms) if earlier_rooms else []
+        self._rooms.follow(observed, moves)
         found += self._sensor_faults.report(observed, slot, sent, conditions, timed.trouble)
         for finding in own_faults:
             if not (self._sensor_faults.can_wait(slot[finding.before_row]) and self._device_flags.defer(finding.fault)):
                 found.append(finding)
         found.sort(key=attrgetter("before_row", "arrival_s"))
+        mark_unwatched_rooms(observed, self.state.faults, self._nodes.room_of, moves)
         observed.changes.sort(key=attrgetter("before_row", "arrival_s"))
         for request in frame.requests:
             if isinstance(request.body, Retire):

@@ -161,3 +161,33 @@ def test_names_that_were_heard_once_expire():
     story = Story().hear(flood(300, 10), series(0, 30, every_s=3600, temperature_c=[22, 23] * 15), frame_rows=20)
     assert len(raised(story)) < 15 and sizes(story)[0] < 12
     assert "changing-names" not in [fault.kind for fault in open_faults(story)] and at(story.faults[-1]) > 86_400
+
+
+@pytest.mark.parametrize(
+    ("failing", "kind"),
+    [
+        ([], "silent-node"),
+        (series(0, 90, "b", room="shop", smoke_pct_m=65535), "impossible-value"),
+        (series(0, 90, "b", room="shop", base={"temperature_c": 22, "co_ppm": 0.5}), "missing-channel"),
+    ],
+)
+@pytest.mark.parametrize("frame_rows", [7, 1000])
+def test_a_fault_names_the_rooms_that_it_leaves_with_no_sound_node(failing, kind, frame_rows):
+    before = series(-600, 30, "a", room="shop"), series(-600, 60, "b", room="shop")
+    others = (series(-600, 160, f"other-{k}") for k in range(4))
+    joins = series(800, 20, "c", room="shop")
+    story = Story().hear(*before, failing, *others, joins, series(900, 10, "b", room="shop"), frame_rows=frame_rows)
+    marked = [(fault.kind, fault.node, fault.unwatched_rooms) for fault in story.faults]
+    assert marked == [("silent-node", "a", []), (kind, "b", ["shop"]), (kind, "b", ["shop"])]
+
+
+def test_a_low_battery_leaves_its_room_watched():
+    (fault,) = Story().hear(series(0, 9, battery_pct=5)).faults
+    assert (fault.kind, fault.unwatched_rooms) == ("low-battery", [])
+
+
+@pytest.mark.parametrize("frame_rows", [1, 1000])
+def test_a_configured_room_whose_last_node_names_another_is_a_fault(frame_rows):
+    story = Story(sites={"default": {"rooms": {"food-court": {"profile": "kitchen"}}}})
+    story.hear(series(0, 9, room="food-court"), series(90, 120, room="Food Court"), frame_rows=frame_rows)
+    assert [(fault.kind, fault.room, at(fault)) for fault in story.faults] == [("unwatched-room", "food-court", 900)]
