@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from schemas.building.flaws import Flaw
-from schemas.config.contacts import DAY_MINUTES, DAYS, LOCAL_CONSOLE, WEEK_MINUTES, Contact, duty_minutes
+from schemas.config.contacts import DAY_MINUTES, DAYS, WEEK_MINUTES, Contact, duty_minutes
 from schemas.config.settings import Config
 from schemas.names import DEFAULT_SITE, quoted
 from streams.sinks.filters import covers_place
@@ -29,8 +29,8 @@ def review_contacts(config: Config) -> Iterator[Flaw]:
                 where = f"site {name!r}" + f", in {quoted(rooms, 5)}," * (len(rooms_of) > 1)
                 when = f"finds no contact on duty {gaps} ({site.time_zone})" if contacts else "has no contact"
                 yield Flaw(f"an alarm at {where} {when}, so it would reach nobody who is meant to take it")
-    if config.notify.console_url == LOCAL_CONSOLE:
-        yield Flaw(f"messages link to {LOCAL_CONSOLE}, which no phone can open: set notify.console_url", certain=False)
+    if problem := config.notify.link_problem:
+        yield Flaw(problem, certain=False)
 
 
 def _gaps(contacts: tuple[Contact, ...]) -> str:

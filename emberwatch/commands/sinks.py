@@ -92,6 +92,8 @@ def notify(
     if not config.contacts:
         raise InputError("name whom to tell, with a [[contacts]] table in the settings")
     if test:
+        if problem := config.notify.link_problem:
+            typer.echo(f"Note: {problem}", err=True)
         asyncio.run(_send_tests(config))
     else:
         contacts = NotifySink(config)

@@ -16,7 +16,8 @@ from schemas.names import Name
 DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 DAY_MINUTES = 24 * 60
 WEEK_MINUTES = 7 * DAY_MINUTES
-LOCAL_CONSOLE = "http://127.0.0.1:8080"
+BLINDING_MANY: tuple[FaultKind, ...] = ("dead-gateway", "quiet-site")
+_SERIOUS: tuple[FaultKind, ...] = (*BLINDING_MANY, "stage-failed", "input-lost", "input-delayed", "too-many-sites")
 _TO = r"\s*(?:[-\u2013\u2014]|\bto\b)\s*"
 _CLOCK = r"([01]?\d|2[0-3]|24(?=[:.]00))[:.]([0-5]\d)"
 _SHIFT = re.compile(rf"(?P<days>\D*?)[\s:,]*(?:{_CLOCK}{_TO}{_CLOCK})?")
@@ -29,9 +30,9 @@ class Contact(Section, frozen=True):
     sites: tuple[Name, ...] = ()  # all where empty, as are the next two
     storeys: tuple[Name, ...] = ()
     zones: tuple[Name, ...] = ()
-    level: Level | None = None  # warnings too for a contact who is told at once, else only alarms
+    level: Level | None = None  # with `after_s`, alarms and the warnings that stay unanswered; else all
     hours: tuple[Name, ...] | Name = ()  # always where empty
-    fault_kinds: tuple[FaultKind, ...] = ("dead-gateway", "quiet-site", "stage-failed", "input-lost", "input-delayed")
+    fault_kinds: tuple[FaultKind, ...] = (*_SERIOUS, "unwatched-room")  # the last, whatever has left a room so
 
     def __post_init__(self) -> None:
         duty_minutes(self.hours)
@@ -45,12 +46,20 @@ class Contact(Section, frozen=True):
 
 
 class Notify(Section, frozen=True):
-    console_url: str = LOCAL_CONSOLE  # as a phone reaches it
+    console_url: str | None = None  # as a phone reaches it
 
     def __post_init__(self) -> None:
-        parts = split_url(self.console_url)
-        if parts.username is not None or parts.query or parts.fragment:
+        parts = None if self.console_url is None else split_url(self.console_url)
+        if parts and (parts.username is not None or parts.query or parts.fragment):
             raise InputError("console_url goes into every message, so it takes no user, password, ? or #")
+
+    @property
+    def link_problem(self) -> str:
+        if self.console_url is None:
+            return "messages have no link to acknowledge by: set notify.console_url, as a phone reaches the console"
+        if re.fullmatch(r"(.*\.)?localhost|127\.[\d.]+|0\.0\.0\.0|::1?", split_url(self.console_url).hostname or ""):
+            return f"messages link to {self.console_url}, which no phone can open: correct notify.console_url"
+        return ""
 
 
 @cache

@@ -1,8 +1,8 @@
 """The rules of filtering that webhooks and contacts share. What is not known of an event never filters it out."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from schemas.config.contacts import Contact
+from schemas.config.contacts import BLINDING_MANY, Contact
 from schemas.config.outputs import Webhook
 from schemas.events import EVERY_SITE, Fault, IncidentEvent, Notice
 from schemas.risk import RiskGrade
@@ -13,6 +13,17 @@ Sendable = IncidentEvent | Fault | Notice | RiskGrade
 def is_not_watching(event: Sendable) -> bool:
     """This fault passes every filter: nobody may take the silence that follows for calm."""
     return isinstance(event, Fault) and event.kind == "not-watching"
+
+
+def is_unwatched_room(event: Sendable) -> bool:
+    """Whether a fault of any lesser kind has left some room with no sound node."""
+    if not isinstance(event, Fault) or event.kind in BLINDING_MANY:
+        return False
+    return event.kind == "unwatched-room" or bool(event.unwatched_rooms)
+
+
+def is_of_kinds(fault: Fault, kinds: Collection[str]) -> bool:
+    return is_not_watching(fault) or fault.kind in kinds or ("unwatched-room" in kinds and is_unwatched_room(fault))
 
 
 def covers(recipient: Contact | Webhook, event: Sendable) -> bool:

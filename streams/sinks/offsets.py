@@ -14,6 +14,7 @@ from streams.monitoring.sinks import Outcome, SinkMetrics
 MOST_PENDING = 10_000  # undelivered messages of one partition; the rest wait in Kafka
 COMMIT_EVERY_S = 1.0
 BROKER_TIMEOUT_S = 5.0
+_FIRST_START = "!"  # follows a committed fingerprint
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +23,8 @@ class OffsetTracker:
     """Messages may be finished in any order. The offset that is committed never passes one that is not.
 
     Offsets mean nothing in a topic that was deleted and made anew. Its first message tells it from the old one, so
-    that message's offset and time are committed too, as the partition's fingerprint.
+    that message's offset and time are committed too, as the partition's fingerprint. So is a mark, until what a first
+    start owes from before its starting point has been delivered.
     """
 
     def __init__(self, consumer: AIOKafkaConsumer, part: str, metrics: SinkMetrics) -> None:
@@ -33,6 +35,7 @@ class OffsetTracker:
         self._fingerprints: dict[TopicPartition, str] = {}
         self._committed: dict[TopicPartition, tuple[int, str]] = {}
         self._ends_at_open: dict[TopicPartition, int] = {}
+        self.first_starts: set[TopicPartition] = set()  # nothing of these that is recalled has been delivered
 
     @property
     def is_standby(self) -> bool:
@@ -55,6 +58,9 @@ class OffsetTracker:
         ends = self._ends_at_open = await self._consumer.end_offsets(partitions)
         for partition in partitions:
             start, fingerprint = await self._consumer.committed(partition), fingerprints.get(partition, "")
+            if recall_s and first_s is not None and (start is None or fingerprint.endswith(_FIRST_START)):
+                self.first_starts.add(partition)
+            fingerprint = fingerprint.removesuffix(_FIRST_START)
             if start is None:
                 start = first[partition]
             elif start > ends[partition] or _differ(fingerprint, self._fingerprints[partition]):
@@ -100,7 +106,10 @@ class OffsetTracker:
 
     async def commit(self) -> None:
         offsets = {
-            partition: (next(iter(pending), self._next[partition]), self._fingerprints[partition])
+            partition: (
+                next(iter(pending), self._next[partition]),
+                self._fingerprints[partition] + _FIRST_START * (partition in self.first_starts),
+            )
             for partition, pending in self._pending.items()
         }
         if offsets != self._committed:

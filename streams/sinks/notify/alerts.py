@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from schemas.events import Fault, IncidentEvent
 from streams.bounded import remember
 from streams.closings import Closings
-from streams.sinks.filters import is_muted
+from streams.sinks.filters import is_muted, is_unwatched_room
 
 TOGETHER_S = 60  # a site's faults of one kind that follow each other so closely most likely have one cause
 REMEMBERED_IDS = 50_000
@@ -20,6 +20,7 @@ class Member:
     call: int = -1  # the position of the last event that called for attention
     called_s: float = 0
     waiting_since_s: float | None = None  # for an acknowledgement; an alarm does not count its time as a warning
+    first_alarm: int | None = None  # a position
 
     @property
     def is_open(self) -> bool:
@@ -39,7 +40,6 @@ class Alert:
     origin: str  # the fire's `origin_incident`, or the faults' site and kind
     members: dict[str, Member] = field(default_factory=dict)  # in the order in which they began
     positions: dict[str, int] = field(default_factory=dict)  # by event id
-    first_alarm: int | None = None  # a position
     acknowledgement: IncidentEvent | None = None  # the latest
     changed_s: float = 0
 
@@ -48,9 +48,14 @@ class Alert:
         return [member for member in self.members.values() if member.is_open]
 
     @property
+    def is_of_rooms(self) -> bool:
+        """A site's unwatched rooms are one alert for as long as any is left."""
+        return is_unwatched_room(next(iter(self.members.values())).latest)
+
+    @property
     def lead(self) -> IncidentEvent | Fault:
         """What a message is about and links to: the first alarm that waits for an answer, or the nearest to that."""
-        members = self.members.values()
+        members = list(self.members.values())[:: -1 if self.is_of_rooms else 1]  # there, the newest is the news
         return max(members, key=lambda it: (it.is_open, it.is_alarm, it.waiting_since_s is not None)).latest
 
     def take(self, name: str, event: IncidentEvent | Fault, time_s: float) -> None:
@@ -66,8 +71,8 @@ class Alert:
             member.call, member.called_s = position, time_s
         if starts_waiting or not is_waiting:
             member.waiting_since_s = time_s if is_waiting else None
-        if member.is_alarm and self.first_alarm is None:
-            self.first_alarm = position
+        if member.is_alarm and member.first_alarm is None:
+            member.first_alarm = position
         if isinstance(event, IncidentEvent) and event.change == "acknowledged":
             self.acknowledgement = event
 
@@ -91,9 +96,9 @@ class Alerts:
             if not _pages(event):
                 remember(self._passed_over, event.id, None, REMEMBERED_IDS)
                 return
-            origin = f"{event.site} {event.kind}" if isinstance(event, Fault) else event.origin_incident or name
-            alert = self._by_origin.get(origin)
-            is_apart = alert and isinstance(event, Fault) and time_s - alert.changed_s > TOGETHER_S
+            alert = self._by_origin.get(origin := _origin(event))
+            is_timed = isinstance(event, Fault) and not is_unwatched_room(event)
+            is_apart = alert and is_timed and time_s - alert.changed_s > TOGETHER_S
             if alert and (same := next((each for each in alert.open_members if _is_retold(each, event)), None)):
                 alert.members[name], is_apart = replace(same, latest=event), False
             if not alert or not alert.open_members or is_apart:
@@ -109,11 +114,23 @@ class Alerts:
             del self._by_origin[alert.origin]
 
 
+def unwatched_rooms(event: IncidentEvent | Fault) -> list[str]:
+    return (event.unwatched_rooms or event.rooms) if isinstance(event, Fault) else []
+
+
+def _origin(event: IncidentEvent | Fault) -> str:
+    if isinstance(event, IncidentEvent):
+        return event.origin_incident or event.incident
+    return f"{event.site} {'unwatched-room' if is_unwatched_room(event) else event.kind}"
+
+
 def _is_retold(member: Member, event: IncidentEvent | Fault) -> bool:
-    """A gateway's last will and the silence of its nodes are two faults, but one piece of news."""
+    """A gateway's last will and the silence of its nodes are two faults, but one piece of news. So are a room's."""
     known = member.latest
     if not (isinstance(event, Fault) and isinstance(known, Fault)):
         return False
+    if is_unwatched_room(event):
+        return set(unwatched_rooms(event)) <= set(unwatched_rooms(known))
     return bool(event.gateway) and event.gateway == known.gateway and set(event.nodes) <= set(known.nodes)
 
 

@@ -44,7 +44,7 @@ class Channel:
         return await asyncio.get_running_loop().run_in_executor(self._threads, self._send, message)
 
     def _send(self, message: Message) -> Answer:
-        options = {"rto": str(READ_TIMEOUT_S)} | ({"click": message.link} if self._has_click else {})
+        options = {"rto": str(READ_TIMEOUT_S)} | ({"click": message.link} if self._has_click and message.link else {})
         url = _with_defaults(self._url, options | (self._alarm_options if message.urgency == "alarm" else {}))
         # A new instance each time: Apprise makes one wait for up to 5 s after its last message.
         apprise = Apprise(asset=_ASSET)

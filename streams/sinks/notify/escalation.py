@@ -6,6 +6,7 @@ It has no clock and sends nothing. The sink asks what is due, and reports what b
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from itertools import groupby
 from operator import attrgetter
 from typing import Literal
@@ -16,12 +17,15 @@ import msgspec
 from schemas.config.contacts import Contact
 from schemas.config.settings import Config
 from schemas.events import EVERY_SITE, Fault, IncidentEvent, Notice
-from streams.sinks.filters import covers, covers_place, is_not_watching
+from streams.sinks.filters import covers, covers_place, is_not_watching, is_of_kinds, is_unwatched_room
 from streams.sinks.notify.alerts import Alert, Alerts, Member
 
 News = Literal["warning", "alarm", "worse", "reminder", "acknowledged", "ended"]
 
 GATHER_S = 60  # the worsenings of a fire within this time after a call go out as one message
+ROOMS_TOLD_SINGLY = 4  # past these, a spread is told at once if it has doubled, or reached another storey or zone
+UNWATCHED_AFTER_S, GATHER_ROOMS_S = 60, 900  # a room's node may come back, or be the first of several to fail
+WARNING_UNANSWERED_S = 900  # one that stands so long goes to those who are later in line
 REMIND_AFTER_S = 300  # and then each time the wait has doubled
 STILL_NEWS_S = 900  # so long, an alarm is told to the first in line although someone has acknowledged it
 KEEP_ENDED_S = 3600  # to know a worker's repeats
@@ -54,14 +58,14 @@ class Escalation:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._contacts = {contact.name: contact for contact in sorted(config.contacts, key=attrgetter("after_s"))}
-        self._fault_kinds = {"not-watching"}.union(*(contact.fault_kinds for contact in config.contacts))
+        self._fault_kinds = {kind for contact in config.contacts for kind in contact.fault_kinds}
         self._alerts = Alerts()
         self._records: dict[str, dict[str, _Record]] = {}  # by alert and contact
 
     def take(self, event: IncidentEvent | Fault | Notice, published_s: float) -> None:
         """Raises ValueError for a notice that cannot be read."""
         if not isinstance(event, Notice):
-            if isinstance(event, IncidentEvent) or event.kind in self._fault_kinds:
+            if isinstance(event, IncidentEvent) or is_of_kinds(event, self._fault_kinds):
                 self._alerts.take(event, published_s)
         elif event.kind == "told" and (told := msgspec.convert(event.details, Told)).contact in self._contacts:
             record = self._records.setdefault(told.alert, {}).setdefault(told.contact, _Record())
@@ -96,9 +100,15 @@ class Escalation:
         heard = alert.positions.get(told.event, -1)
         unheard = [member for member in alarms if member.call > heard]
         is_taken = alert.acknowledgement is not None and alert.positions[alert.acknowledgement.id] > heard
+        if alert.is_of_rooms:
+            has_lasted = any(now_s - member.called_s >= UNWATCHED_AFTER_S for member in unheard)
+            return "worse" if has_lasted and now_s >= record.time_s + GATHER_ROOMS_S else None
         if any(member.waiting_since_s is not None for member in unheard):
-            if alert.first_alarm is None or alert.first_alarm > heard:
+            known = [it for it in alert.members.values() if it.first_alarm is not None and it.first_alarm <= heard]
+            if not known:
                 return "alarm"
+            if _has_spread(known, [member for member in unheard if (member.first_alarm or 0) > heard]):
+                return "worse"
             is_gathering = told.news in ("alarm", "worse") and now_s < record.time_s + GATHER_S and not is_taken
             return None if is_gathering else "worse"
         waits_s = [record.time_s - member.waiting_since_s for member in alarms if member.waiting_since_s is not None]
@@ -116,10 +126,13 @@ class Escalation:
             if not member.is_alarm or now_s - member.called_s > STILL_NEWS_S:
                 return []
             return [contact for contact in next(self._tiers(member, now_s)) if not contact.after_s]
+        if is_unwatched_room(member.latest):
+            return self._first_in_line(alert, member, is_failing, now_s)
         called: list[Contact] = []
         goes_early = False
+        wait_s = partial(_wait_s, member)
         for tier in self._tiers(member, now_s):
-            for after_s, step in groupby((each for each in tier if each not in called), attrgetter("after_s")):
+            for after_s, step in groupby(sorted((each for each in tier if each not in called), key=wait_s), wait_s):
                 if now_s - member.waiting_since_s < after_s and not goes_early:
                     return called
                 contacts = list(step)
@@ -130,17 +143,30 @@ class Escalation:
             goes_early = True
         return called
 
+    def _first_in_line(
+        self, alert: Alert, member: Member, is_failing: Callable[[Alert, Contact], bool], now_s: float
+    ) -> list[Contact]:
+        """Nobody can acknowledge a fault, and one flat battery must not wake everyone."""
+        called: list[Contact] = []
+        if now_s - member.called_s >= UNWATCHED_AFTER_S:
+            for tier in self._tiers(member, now_s):
+                for _, step in groupby(tier, attrgetter("after_s")):
+                    called += step
+                    if not all(is_failing(alert, contact) for contact in called):
+                        return called
+        return called
+
     def _tiers(self, member: Member, now_s: float) -> Iterator[list[Contact]]:
-        """Those who are meant. Then, should an alarm reach none of them, ever wider circles."""
+        """Those who are meant. Then, should it reach none of them, others of the site, and for an alarm ever more."""
         event, everyone = member.latest, list(self._contacts.values())
         if isinstance(event, Fault):
-            meant = [each for each in everyone if is_not_watching(event) or event.kind in each.fault_kinds]
+            meant = [each for each in everyone if is_of_kinds(event, each.fault_kinds)]
         else:
-            meant = [each for each in everyone if member.is_alarm or each.takes_warnings]
+            meant = [each for each in everyone if member.is_alarm or each.level != "alarm"]
         on_duty = [each for each in meant if self._is_on_duty(each, event.site, now_s)]
         yield [each for each in on_duty if covers(each, event)]
+        yield [each for each in on_duty if covers_place(each, event.site)]
         if member.is_alarm and (isinstance(event, IncidentEvent) or is_not_watching(event)):
-            yield [each for each in on_duty if covers_place(each, event.site)]
             yield [each for each in everyone if covers_place(each, event.site)]
             yield everyone
 
@@ -160,6 +186,19 @@ class Escalation:
                 owed |= untold
         for name in self._records.keys() - self._alerts.by_name.keys():
             del self._records[name]
+
+
+def _wait_s(member: Member, contact: Contact) -> float:
+    return contact.after_s + (0 if member.is_alarm or contact.takes_warnings else WARNING_UNANSWERED_S)
+
+
+def _has_spread(known: list[Member], new: list[Member]) -> bool:
+    """Whether rooms that are newly in alarm are worth a message of their own."""
+    areas, new_areas = (
+        {(it.latest.storey, it.latest.zone) for it in members if isinstance(it.latest, IncidentEvent)}
+        for members in (known, new)
+    )
+    return bool(new_areas) and (len(known) < ROOMS_TOLD_SINGLY or len(new) >= len(known) or not new_areas <= areas)
 
 
 def telling(alert: Alert, contact: Contact, news: News) -> Told:

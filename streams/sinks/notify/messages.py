@@ -11,7 +11,7 @@ from schemas.channels import DESCRIBED
 from schemas.config.settings import Config
 from schemas.events import EVERY_SITE, Fault, IncidentEvent
 from streams.sinks.filters import is_not_watching
-from streams.sinks.notify.alerts import Alert
+from streams.sinks.notify.alerts import Alert, unwatched_rooms
 from streams.sinks.notify.escalation import News
 from streams.sinks.places import place
 
@@ -32,7 +32,7 @@ class Message(NamedTuple):
 
 
 def write(alert: Alert, news: News, config: Config, now_s: float) -> Message:
-    lead, console = alert.lead, config.notify.console_url.rstrip("/")
+    lead = alert.lead
     # A fault of the whole service is timed as the first site is, which is most often the only one.
     site = next(iter(config.sites), lead.site) if lead.site == EVERY_SITE else lead.site
     now = datetime.fromtimestamp(now_s, ZoneInfo(config.site(site).time_zone))
@@ -41,24 +41,37 @@ def write(alert: Alert, news: News, config: Config, now_s: float) -> Message:
         what, urgency = ("NO FIRE DETECTION", "alarm") if is_not_watching(lead) else ("Fire detection fault", "warning")
         what = "Fire detection fault cleared" if news == "ended" else what
         lines = [lead.reason, f"{'At' if news == 'ended' else 'Since'} {_clock(lead.time, now)}."]
-        if more := len(alert.open_members or alert.members) - 1:
+        if alert.is_of_rooms:
+            what = "Room watched again" if news == "ended" else "Room not watched"
+            members = reversed(alert.open_members or alert.members.values())
+            rooms = list(dict.fromkeys(room for member in members for room in unwatched_rooms(member.latest)))
+            lines += [f"Rooms: {_listed(rooms)}."] * (rooms != [lead.room])
+        elif more := len(alert.open_members or alert.members) - 1:
             lines.append(f"And {more} more of this kind.")
-        link = f"{console}/"
+        link = _link(config)
     else:
-        link = f"{console}/#incident?id={quote(lead.incident, safe='')}"
+        link = _link(config, f"#incident?id={quote(lead.incident, safe='')}")
         if news == "acknowledged" and alert.acknowledgement:  # the link stays with a room that still waits
             lead = alert.acknowledgement
         what, urgency = _what(lead, news), lead.level
         lines = list(_ending(alert, now) if news == "ended" else _state(alert, lead, now))
     urgency = "info" if news in ("acknowledged", "ended") else urgency
-    return Message(_as_text(f"{what}: {place(lead)}"), "\n".join([*map(_as_text, lines), link]), urgency, link)
+    if not link and isinstance(alert.lead, IncidentEvent):
+        lines.append(f"Incident {alert.lead.incident}")
+    body = "\n".join(filter(None, [*map(_as_text, lines), link]))
+    return Message(_as_text(f"{what}: {place(lead)}"), body, urgency, link)
 
 
 def trial(name: str, config: Config) -> Message:
     """As urgent as an alarm, so that it shows whether one would wake its reader."""
-    link = config.notify.console_url.rstrip("/") + "/"
-    body = _as_text(f"There is no fire. This is how Emberwatch reaches {name}. The link should open the console.")
-    return Message("TEST of Emberwatch's messages", f"{body}\n{link}", "alarm", link)
+    link, body = _link(config), _as_text(f"There is no fire. This is how Emberwatch reaches {name}.")
+    body += f" The link should open the console.\n{link}" if link else " No link to the console is set."
+    return Message("TEST of Emberwatch's messages", body, "alarm", link)
+
+
+def _link(config: Config, page: str = "") -> str:
+    console = config.notify.console_url
+    return f"{console.rstrip('/')}/{page}" if console else ""
 
 
 def _what(lead: IncidentEvent, news: News) -> str:
@@ -92,7 +105,8 @@ def _state(alert: Alert, lead: IncidentEvent, now: datetime) -> Iterator[str]:
         yield f"In doubt: {lead.doubt}"
     if lead.origin_room not in (None, lead.room):
         yield f"First seen in {lead.origin_room}."
-    if others := [str(member.latest.room) for member in alert.open_members if member.latest.room != lead.room]:
+    newest_first = sorted(alert.open_members, key=lambda member: -(member.first_alarm or 0))
+    if others := [str(member.latest.room) for member in newest_first if member.latest.room != lead.room]:
         yield f"Also in {_listed(others)}."
     if lead.directions:
         yield lead.directions

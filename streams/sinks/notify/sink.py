@@ -1,6 +1,7 @@
 """From the topics, and from the dead man's switch, through escalation to each contact's queue."""
 
 import asyncio
+import logging
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -29,6 +30,8 @@ CHECK_EVERY_S = 0.5
 PASS_OVER_AFTER_S = 5  # a service that takes longer may still deliver, but the next contact does not wait for it
 _EVENTS: msgspec.json.Decoder[IncidentEvent | Fault | Notice] = msgspec.json.Decoder(IncidentEvent | Fault | Notice)
 
+log = logging.getLogger(__name__)
+
 
 @dataclass
 class _Pending:
@@ -53,6 +56,8 @@ class NotifySink:
         self._changed = asyncio.Event()
 
     async def run(self, metrics: SinkMetrics) -> None:
+        if problem := self._config.notify.link_problem:
+            log.warning("%s", problem)
         topics = [TOPIC_OF[kind] for kind in (IncidentEvent, Fault, Notice)]
         destination = Destination(PART, topics, self._follow, 0, RECALL_S, joins_topics=True)
         switch = DeadManSwitch(self._config, PART)

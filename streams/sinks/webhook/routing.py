@@ -1,7 +1,7 @@
 """Which events a receiver gets. Plain state that follows from the topics, so reading them again rebuilds it."""
 
 from collections import OrderedDict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from schemas.config.outputs import Webhook
@@ -9,7 +9,7 @@ from schemas.events import Fault, IncidentEvent
 from streams.bounded import remember
 from streams.closings import Closings
 from streams.sinks.delivery import Priority
-from streams.sinks.filters import Sendable, covers, is_muted, is_not_watching
+from streams.sinks.filters import Sendable, covers, is_muted, is_not_watching, is_of_kinds
 
 REMEMBERED_IDS = 50_000
 MOST_REFERENCES = 20
@@ -32,6 +32,25 @@ class Router:
         self._seen: OrderedDict[tuple[str, str], None] = OrderedDict()
         self._sent: dict[str, tuple[tuple[str, datetime], ...]] = {}  # of each open incident and fault
         self._closings = Closings()
+        self._missed: dict[str, list[Message]] = {}  # by subject
+
+    def recall(self, event: Sendable, was_sent: bool) -> None:
+        """Go over a past event. If it was never sent, as before a first start, what is still open is kept."""
+        message = self.route(event)
+        if (subject := _subject(event)[0]) not in self._sent:
+            self._missed.pop(subject, None)
+        elif message and not was_sent:
+            # A receiver may page only on a call for attention, so an unanswered one goes before the present state.
+            follows = isinstance(event, IncidentEvent) and not event.acknowledged and event.change != "escalated"
+            call = self._missed.get(subject, [])[:1] if follows else []
+            if not call or (isinstance(call[0].event, IncidentEvent) and call[0].event.acknowledged):
+                call, message = [], replace(message, earlier=(), priority=_priority(event, is_first=True))
+            self._missed[subject] = [*call, message]
+
+    def take_missed(self, subject: str | None = None) -> list[Message]:
+        """Of one incident or fault, or of all."""
+        missed = {each: self._missed.pop(each, []) for each in ([subject] if subject else list(self._missed))}
+        return [message for each, messages in missed.items() if each in self._sent for message in messages]
 
     def route(self, event: Sendable) -> Message | None:
         """Nothing for a repeat or an unwanted event. Once an incident has passed, only `changes` filters its rest."""
@@ -67,7 +86,7 @@ class Router:
                     and (wanted.late or not event.late)
                 )
             case Fault():  # under maintenance too: it may outlast that, and is raised only once
-                return not wanted.fault_kinds or event.kind in wanted.fault_kinds
+                return not wanted.fault_kinds or is_of_kinds(event, wanted.fault_kinds)
         return True
 
     def _wants_change(self, event: Sendable, is_first: bool) -> bool:

@@ -1,6 +1,7 @@
 """From the topics, and from the dead man's switch, to each receiver's queue."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import NoReturn
@@ -56,12 +57,28 @@ class WebhookSink:
     ) -> NoReturn:
         router, queue = Router(receiver.settings), DeliveryQueue(offsets.part, metrics)
 
+        missed: set[str] = set()  # the ids that a first start has queued from the past, until they are delivered
+
+        def add(message: Message, as_json: bytes, origin: str, finish: Callable[[], None]) -> None:
+            send = partial(receiver.post, session, message.event.id, _body(message, receiver, as_json))
+            queue.add(message.subject, Delivery(f"{message.event.id} ({origin})", message.priority, send, finish))
+
+        def add_missed(subject: str | None = None) -> None:
+            for message in router.take_missed(subject):
+                with suppress(ValueError):
+                    add(
+                        message,
+                        msgspec.json.encode(message.event),
+                        "still open",
+                        partial(missed.discard, message.event.id),
+                    )
+                    missed.add(message.event.id)
+
         def take(record: ConsumerRecord) -> None:
             try:
                 if message := router.route(_EVENTS.decode(record.value or b"")):
-                    send = partial(receiver.post, session, message.event.id, _body(message, receiver, record.value))
-                    name, finish = f"{message.event.id} ({source(record)})", partial(offsets.finish, record)
-                    return queue.add(message.subject, Delivery(name, message.priority, send, finish))
+                    add_missed(message.subject)
+                    return add(message, record.value, source(record), partial(offsets.finish, record))
             except ValueError as error:
                 offsets.count_unreadable(record, error)
             return offsets.finish(record)
@@ -73,10 +90,15 @@ class WebhookSink:
                 while True:
                     recalled, new = await offsets.read()
                     for record in recalled:
+                        was_sent = (record.topic, record.partition) not in offsets.first_starts
                         with suppress(ValueError):
-                            router.route(_EVENTS.decode(record.value or b""))
+                            router.recall(_EVENTS.decode(record.value or b""), was_sent)
                     for record in new:
                         take(record)
+                    if offsets.first_starts and await offsets.has_caught_up():
+                        add_missed()
+                        if not missed:
+                            offsets.first_starts.clear()
         finally:
             del self._unreachable.queues[offsets.part]
 

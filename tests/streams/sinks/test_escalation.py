@@ -16,6 +16,7 @@ from streams.sinks.notify.escalation import Escalation, telling
 from streams.sinks.notify.messages import write
 from tests.streams.sinks.samples import fault, incident
 
+CONSOLE = "https://ember.example/"
 NOON_S = datetime(2027, 1, 4, 11, tzinfo=UTC).timestamp()  # of a Monday in Berlin
 
 
@@ -32,9 +33,9 @@ def at(second, name="a", change="raised", **changes):
     return second, incident(name, change, second, **times | taken | changes)
 
 
-def play(story, contacts=CHAIN, until_s=280, down=lambda name, second: False, restarts=(), messages=None):
+def play(story, contacts=CHAIN, until_s=280, down=lambda name, second: False, restarts=(), messages=None, url=CONSOLE):
     """Gives (second, contact, news) of each message that got through."""
-    config = Config(contacts=contacts, sites={"north": Site("Europe/Berlin")}, notify=Notify("https://ember.example/"))
+    config = Config(contacts=contacts, sites={"north": Site("Europe/Berlin")}, notify=Notify(url))
     escalation, published, failing, sent = Escalation(config), [], set(), []
     for second in range(until_s):
         now_s = NOON_S + second
@@ -92,16 +93,20 @@ def test_one_fire_over_four_rooms_is_a_few_messages_and_another_fire_does_not_wa
         story += [at(start + 10 + later, room, "updated", **fire) for later in (5, 10, 15, 20)]
         story += [at(100 + start // 20, room, "acknowledged", **fire), at(170 + start // 20, room, "closed", **fire)]
     news = [(second, news) for second, _, news in play(story, CHAIN[:1])]
-    assert news[:4] == [(0, "warning"), (10, "alarm"), (50, "alarm"), (70, "worse")]
-    assert news[4:] == [(100, "acknowledged"), (103, "acknowledged"), (173, "ended")]
+    assert news[:6] == [(0, "warning"), (10, "alarm"), (30, "worse"), (50, "worse"), (50, "alarm"), (70, "worse")]
+    assert news[6:] == [(100, "acknowledged"), (103, "acknowledged"), (173, "ended")]
 
 
 def test_acknowledging_one_room_does_not_answer_for_the_next():
     messages = []
     story = [at(0), at(10, "b", origin_incident="a", origin_room="room-a"), at(20, change="acknowledged")]
-    assert play(story, messages=messages)[1:] == [(20, "guard", "worse"), (130, "supervisor", "alarm")]
-    assert messages[1].link.endswith("id=b") and "First seen in room-a" in messages[1].body
-    assert messages[1].body.startswith("Acknowledged for room-a by desk")
+    assert play(story, messages=messages)[1:] == [
+        (10, "guard", "worse"),
+        (20, "guard", "acknowledged"),
+        (130, "supervisor", "alarm"),
+    ]
+    assert messages[3].link.endswith("id=b") and "First seen in room-a" in messages[3].body
+    assert messages[3].body.startswith("Acknowledged for room-a by desk")
 
 
 def test_an_acknowledgement_names_its_own_room_and_links_to_one_that_waits():
@@ -149,7 +154,7 @@ def test_after_a_long_absence_only_the_last_end_is_told():
         ({"zone": "west"}, {"west-by-day"}),
         ({}, {"east", "west-by-day"}),
         ({"zone": "roof"}, {"east", "west-by-day"}),
-        ({"zone": "roof", "level": "warning"}, set()),
+        ({"zone": "roof", "level": "warning"}, {"east", "west-by-day"}),
         ({"site": "south"}, {"south-by-night"}),
         ({"site": "unheard-of"}, {"east", "west-by-day", "west-by-night", "south-by-night"}),
     ],
@@ -258,3 +263,53 @@ def test_a_repeat_of_what_paged_nobody_does_not_undo_the_real_alarm_that_followe
     muted = [at(0, **{mark: True}), at(5, change="acknowledged", **{mark: True})]
     sent = play([*muted, at(10, change="escalated"), *((20, event) for _, event in muted)])
     assert sent == [(10, "guard", "alarm"), (130, "supervisor", "alarm")]
+
+
+def test_a_spread_is_told_at_once_and_a_wide_one_without_a_flood():
+    story, messages = [at(second, str(second), origin_incident="0", zone="east") for second in range(40)], []
+    story.append(at(45, "upstairs", origin_incident="0", zone="east", storey="L2"))
+    sent = play(story, CHAIN[:1], 100, messages=messages, restarts=(6, 20))
+    assert [second for second, *_ in sent] == [0, 1, 2, 3, 7, 15, 31, 45]
+    assert "Also in room-upstairs, room-39" in messages[-1].body
+
+
+def test_a_warning_that_nobody_answers_goes_on_unless_a_contact_takes_only_alarms():
+    contacts = *CHAIN[:2], contact("brigade", after_s=130, level="alarm")
+    assert play([at(0, level="warning")], contacts, 1100) == [(0, "guard", "warning"), (1020, "supervisor", "warning")]
+    assert play([at(0, level="warning")], contacts, 5, lambda name, _: name == "guard") == [
+        (0, "supervisor", "warning")
+    ]
+
+
+def unwatched(second, room, change="raised", name=None, **changes):
+    return second, fault(
+        name or room, change, second, **{"room": room, "rooms": [room], "unwatched_rooms": [room]} | changes
+    )
+
+
+def test_unwatched_rooms_reach_the_first_in_line_in_few_messages():
+    story = [unwatched(0, "a"), unwatched(10, "blip"), unwatched(30, "blip", "cleared"), (5, fault("one-of-many"))]
+    story += [unwatched(100 + 10 * k, f"room-{k}", kind="stuck-channel") for k in range(20)]
+    story += [unwatched(1000, "a", name="again"), unwatched(1000, "a", "cleared")]
+    story += [unwatched(2000, f"room-{k}", "cleared", kind="stuck-channel") for k in range(20)]
+    messages = []
+    sent = play([*story, unwatched(2000, "a", "cleared", "again")], until_s=2001, messages=messages, restarts=(500,))
+    assert sent == [(60, "guard", "alarm"), (960, "guard", "worse"), (2000, "guard", "ended")]
+    assert (messages[0].title, messages[0].urgency) == ("Room not watched: a, north", "warning")
+    assert "Rooms: room-19, room-18, room-17, room-16 and 17 more." in messages[1].body
+
+
+def test_an_unwatched_room_passes_over_who_cannot_be_reached_and_a_brief_one_tells_nobody():
+    assert play([unwatched(0, "a")], down=lambda name, _: name == "guard") == [(60, "supervisor", "alarm")]
+    assert play([unwatched(0, "a"), unwatched(50, "a", "cleared")]) == []
+
+
+def test_with_no_console_address_a_message_names_its_incident_and_has_no_link():
+    messages = []
+    play([at(0)], until_s=1, messages=messages, url=None)
+    assert messages[0].link == "" and messages[0].body.endswith("\nIncident a")
+
+
+@pytest.mark.parametrize("url", [None, "http://localhost:8080", "http://127.0.0.1", "http://[::1]/", "http://0.0.0.0"])
+def test_a_link_that_no_phone_can_open_is_a_problem(url):
+    assert "console_url" in Notify(url).link_problem and not Notify(CONSOLE).link_problem

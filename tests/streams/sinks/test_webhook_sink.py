@@ -28,8 +28,8 @@ def test_a_dead_receiver_holds_up_no_other_and_catches_up_after_a_crash(publish,
         {{name = "dead", url_env = "PAGER", first_start_back_s = 0}},
     ]"""
     pager = f"http://user:hidden@127.0.0.1:{dead_port}/hidden?key=hidden"
-    old, recent = incident("old"), incident("recent")
-    publish(old, timestamp_ms=round((time.time() - 1000) * 1000))
+    old, recent = (incident("old"), incident("old", "closed", 1)), incident("recent", "closed")
+    publish(*old, timestamp_ms=round((time.time() - 1000) * 1000))
     publish(recent)
     sink = start_sink("webhook", settings=settings, PAGER=pager)
     eventually(lambda: sink.health()[0] == 200)
@@ -50,6 +50,23 @@ def test_a_dead_receiver_holds_up_no_other_and_catches_up_after_a_crash(publish,
     bodies = [Verifier(SECRET).verify(request.body, dict(request.headers)) for request in revived.accepted]
     assert [body for body in bodies if body["type"] == "incident"] == msgspec.json.decode(msgspec.json.encode(story))
     assert len(live.requests) == 6
+
+
+def test_a_first_start_sends_what_is_still_open_even_after_a_crash(publish, start_sink, scripted):
+    waits = [incident("waits", change, second) for second, change in enumerate(("raised", "updated", "reminded"))]
+    taken = [incident("taken"), incident("taken", "acknowledged", 1, acknowledged=True)]
+    over = [incident("over"), incident("over", "closed", 1), fault("over"), fault("over", "cleared", 1)]
+    publish(*waits, *taken, *over, fault(), timestamp_ms=round((time.time() - 3000) * 1000))
+    server = scripted(lambda _: 503)
+    sink = start_sink("webhook", "--url", server.url)
+    eventually(lambda: server.requests)
+    sink.stop()
+
+    server.answer = lambda _: 204
+    start_sink("webhook", "--url", server.url)
+    expected = [waits[0].id, waits[2].id, taken[1].id, fault().id]
+    eventually(lambda: sorted(ids(server)) == sorted(expected))
+    assert ids(server).index(waits[0].id) < ids(server).index(waits[2].id)
 
 
 def test_a_successor_takes_over_what_was_refused_and_what_was_told(publish, start_sink, scripted):
