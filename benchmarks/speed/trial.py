@@ -26,7 +26,7 @@ from schemas.config.loading import load_config
 from schemas.config.settings import Config
 from streams.kafka.clients import admin_client, client_options
 from streams.kafka.topics import ensure_topics
-from streams.ordering.ingest import partition_of
+from streams.ordering.site_log import partition_of
 
 BATCH_BYTES = 128 << 10
 TICK_S = 0.01  # of live traffic

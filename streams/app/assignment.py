@@ -35,7 +35,6 @@ from streams.state.checkpoint import Checkpoint, newest
 log = logging.getLogger(__name__)
 
 ROUND_S = 0.1  # what an alarm may wait, to spare the processor when there is little to do
-BRIEF_POLL_S = 0.01
 WATERMARK_EVERY_S, COMMIT_EVERY_S = 0.25, 1.0
 
 
@@ -72,7 +71,6 @@ class Assignment:
         self.shards: dict[int, Shard] = {}
         self.committable: dict[Partition, int] = {}
         self._input_counts = dict.fromkeys(service.decoder.topics, 0)
-        self._input: list[Batch] = []  # fetched, and waiting for its round
         self._lags: dict[Partition, int] = {}
         self._written: dict[int, int] = {}  # how far we know each partition of the log to reach
         self._round_s = self._filled_round_s = 0.0  # when the last round began, and the last with any input
@@ -119,20 +117,14 @@ class Assignment:
                 await asyncio.wait_for(self._is_idle.wait(), POLL_S)
             if not self._is_idle.is_set():
                 return []
-        is_behind = any(self._lags.values()) or any(self._written.get(n, 0) > s.offset for n, s in self.shards.items())
-        if not is_behind:
-            await asyncio.sleep(self._filled_round_s + ROUND_S - time.monotonic())
-        has_input = any(batch.records for batch in self._input)
-        timeout_s = BRIEF_POLL_S if has_input and not is_behind else POLL_S
-        wanted = [*self.ingest.wanted(), *self._log_partitions]
-        batches = await self._consumer.poll(wanted, timeout_s) if self._is_open else []
+        batches = await self._poll()
         if not self._is_open:
             return None
 
         self._lags |= {batch.partition: batch.lag for batch in batches}
-        self._input += [batch for batch in batches if batch.partition[0] != self._log]
+        for_ingest = [batch for batch in batches if batch.partition[0] != self._log]
+        for_ingest = for_ingest if for_ingest and self._begin_round_if_due(for_ingest) else []
         for_features = [batch for batch in batches if batch.partition[0] == self._log and self._has_advanced(batch)]
-        for_ingest, self._input = (self._input, []) if self._begin_round_if_due() else ([], self._input)
         events = [each for each in (for_ingest, for_features) if each]  # Faust routes each by its first partition
         if events:
             self._unfinished = len(events)
@@ -149,7 +141,7 @@ class Assignment:
     def finish_input(self, receipts: list[Any]) -> None:
         """Ingest's entries are in the site log, so their input may be committed."""
         self._written |= {receipt.partition: receipt.offset + 1 for receipt in receipts}
-        self.committable = dict(self.ingest.next_offsets)
+        self.committable = self.ingest.passed_offsets
         self.finish(self._sources[:1] if receipts else [])
 
     def count_input_partitions(self) -> dict[str, int]:
@@ -161,12 +153,23 @@ class Assignment:
     def _has_advanced(self, batch: Batch) -> bool:
         return batch.next_offset != self.shards[batch.partition[1]].offset
 
-    def _begin_round_if_due(self) -> bool:
-        now_s, has_input = time.monotonic(), any(batch.records for batch in self._input)
-        since_s = now_s - (self._filled_round_s if has_input else self._round_s)
-        if since_s < ROUND_S - BRIEF_POLL_S and not any(batch.lag for batch in self._input):
+    async def _poll(self) -> list[Batch]:
+        """Between two rounds, only what we have just written to the log is worth a request."""
+        wait_s = 0 if any(self._lags.values()) else self._filled_round_s + ROUND_S - time.monotonic()
+        unread = [(self._log, n) for n, shard in self.shards.items() if self._written.get(n, 0) > shard.offset]
+        if unread and wait_s > 0:
+            return await self._consumer.poll(unread, wait_s)
+        await asyncio.sleep(wait_s)
+        return await self._consumer.poll([*self.ingest.wanted(), *self._log_partitions]) if self._is_open else []
+
+    def _begin_round_if_due(self, batches: list[Batch]) -> bool:
+        """A round without input only lets time pass."""
+        now_s = time.monotonic()
+        if any(batch.records or batch.expired for batch in batches):
+            self._filled_round_s = now_s
+        elif now_s - self._round_s < 0.9 * ROUND_S:
             return False
-        self._round_s, self._filled_round_s = now_s, now_s if has_input else self._filled_round_s
+        self._round_s = now_s
         return True
 
     async def _checkpoint(self, partition: int, messages: list[tuple[bytes, bytes]]) -> Checkpoint:

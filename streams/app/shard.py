@@ -15,9 +15,8 @@ from schemas.events import BLINDING, Event, Fault, IncidentEvent
 from schemas.frames import Beliefs, Frame, Observed
 from schemas.packing import compress, deserialize, serialize
 from streams.app.guarded_site import GuardedSite
-from streams.ordering.ingest import partition_of
 from streams.ordering.site_limit import SiteLimit
-from streams.ordering.site_log import Batch, Entry, expiry
+from streams.ordering.site_log import Batch, Entry, expiry, partition_of
 from streams.pipeline import Evidence
 from streams.rehearsal import Rehearsals, rehearse
 from streams.state.checkpoint import Checkpoint, Message

@@ -2,12 +2,13 @@
 
 import asyncio
 import faulthandler
+import math
 import time
 from typing import NoReturn
 
 from schemas.errors import InputError
 
-_patience_s, _fed_s = 0.0, 0.0  # of the process, which has one timer
+_patience_s, _fed_s, _armed_s = 0.0, 0.0, -math.inf  # of the process, which has one timer
 
 
 def feed() -> None:
@@ -28,5 +29,7 @@ async def watch(patience_s: float) -> NoReturn:
 
 def _arm() -> None:
     """If the event loop itself stops, a thread outside Python says where and ends the process."""
-    if _patience_s:
-        faulthandler.dump_traceback_later(_patience_s, exit=True)
+    global _armed_s
+    if _patience_s and (now_s := time.monotonic()) - _armed_s > _patience_s / 10:  # each call starts a thread
+        _armed_s = now_s
+        faulthandler.dump_traceback_later(1.1 * _patience_s, exit=True)

@@ -2,13 +2,12 @@
 
 import logging
 from collections import defaultdict, deque
-from collections.abc import Collection, Iterator, Mapping
-from functools import lru_cache, partial
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import msgspec
 import numpy as np
-from aiokafka.partitioner import murmur2
 from msgspec.structs import replace
 
 from schemas.config.settings import Config
@@ -17,6 +16,7 @@ from schemas.frames import Request
 from schemas.messages.decoder import Decoded, Decoder
 from schemas.packing import Array, pack, unpack
 from streams.ordering.clock import LARGEST_SLIP_S
+from streams.ordering.gathering import Gathering
 from streams.ordering.sequencer import MOST_UNLISTED_SITES
 from streams.ordering.site_log import (
     ORIGIN,
@@ -37,14 +37,6 @@ log = logging.getLogger(__name__)
 
 APPEND_TIME = 1  # a record's timestamp_type
 EVERY_SOURCE_ROUNDS = 4
-HEARTBEAT_S = 0.5
-FOLLOW_UP_S = 2.0  # the sequencer may hold rows this long, and only a further entry releases them
-
-
-@lru_cache(maxsize=100_000)
-def partition_of(site: str, partitions: int) -> int:
-    """Where Kafka's own partitioner would put the site's name."""
-    return int((murmur2(site.encode()) & 0x7FFFFFFF) % partitions)
 
 
 def _can_travel(request: Request) -> bool:
@@ -60,15 +52,15 @@ class Ingest:
     """Decodes a worker's input partitions, and keeps the position and the watermark of each."""
 
     def __init__(self, config: Config, decoder: Decoder, sources: Collection[Partition], log_partitions: int) -> None:
-        self._listed_sites, self._decoder, self._log_partitions = config.sites, decoder, log_partitions
+        self._listed_sites, self._decoder, self._gathering = config.sites, decoder, Gathering(log_partitions)
         self._positions = [SourcePosition(source_name(*source)) for source in sources]
         self._number_of = {source: number for number, source in enumerate(sources)}
         self.next_offsets: dict[Partition, int] = {}  # of the sources that have answered
+        self.passed_offsets: dict[Partition, int] = {}  # those before which no row is still being gathered
         self._ends: deque[tuple[float, Mapping[Partition, int]]] = deque(maxlen=4)
         self._lagging_from_s: dict[Partition, float] = {}  # the first append time of a lagging source's last batch
         self._unlisted_sites: set[str] = set()
         self._rehearsals, self._rounds = Rehearsals(), 0
-        self._written_s, self._filled_s = [0.0] * log_partitions, [0.0] * log_partitions
 
     def wanted(self) -> list[Partition]:
         """What to fetch next. A lagging source that is ahead of another in time sits out most rounds."""
@@ -87,7 +79,6 @@ class Ingest:
     ) -> tuple[dict[int, Entry], list[Reject], list[Problem]]:
         """Entries by partition of the log. `partitions` counts those of each input topic."""
         self._rounds += 1
-        entries = [Entry(partitions, time_s=now_s) for _ in range(self._log_partitions)]
         lost = [expiry(batch, now_s) for batch in batches if batch.expired]
         rejects, by_topic = [rejected for rejected, _ in lost], defaultdict(list)
         for batch in batches:
@@ -96,12 +87,16 @@ class Ingest:
                 by_topic[batch.partition[0]].append((batch, *self._origins(batch, now_s)))
         for topic, parts in by_topic.items():
             filled, origins, arrival_s = zip(*parts, strict=True)
-            rejects += self._route(topic, filled, np.concatenate(origins), np.concatenate(arrival_s), entries)
+            rejects += self._route(topic, filled, np.concatenate(origins), np.concatenate(arrival_s))
         self._advance(batches, now_s)
 
-        positions, unlisted = [replace(each) for each in self._positions], self._newly_unlisted(entries)
-        due = [number for number, entry in enumerate(entries) if unlisted or self._is_due(number, entry, now_s)]
-        entry_of = {number: replace(entries[number], positions=positions, unlisted_sites=unlisted) for number in due}
+        entry_of = self._gathering.take(now_s, any(batch.lag for batch in batches))
+        if unlisted := self._newly_unlisted(entry_of.values()):
+            entry_of = {number: Entry() for number in range(self._gathering.partitions)} | entry_of
+        if entry_of:
+            self.passed_offsets, positions = dict(self.next_offsets), [replace(each) for each in self._positions]
+            shared = {"partitions": partitions, "positions": positions, "time_s": now_s, "unlisted_sites": unlisted}
+            entry_of = {number: replace(entry, **shared) for number, entry in entry_of.items()}
         return entry_of, rejects, [problem for _, problem in lost]
 
     def _position(self, source: Partition) -> SourcePosition:
@@ -112,7 +107,9 @@ class Ingest:
         records, position = batch.records, self._position(batch.partition)
         origins = np.empty(len(records), ORIGIN)
         origins["source"] = self._number_of[batch.partition]
-        origins["offset"] = [record.offset for record in records]
+        first, last = records[0].offset, records[-1].offset
+        has_gaps = last - first >= len(records)
+        origins["offset"] = [record.offset for record in records] if has_gaps else np.arange(first, last + 1)
         origins["written_ms"] = [record.timestamp for record in records]
         position.newest_ms = max(position.newest_ms, int(origins["written_ms"].max()))
         written_s = origins["written_ms"] / 1000
@@ -136,20 +133,16 @@ class Ingest:
             reached_s = [asked_s for asked_s, ends in self._ends if offset >= ends[source]]
             position.complete_s = min(max([position.complete_s, *reached_s]), now_s + LARGEST_SLIP_S)
 
-    def _route(
-        self, topic: str, batches: Collection[Batch], origins: Array, arrival_s: Array, entries: list[Entry]
-    ) -> list[Reject]:
+    def _route(self, topic: str, batches: Collection[Batch], origins: Array, arrival_s: Array) -> list[Reject]:
         records, rejects = [record for batch in batches for record in batch.records], []
         for start, decoded in self._decode(topic, records, arrival_s, self._rehearsals.cover(batches)):
             for site, (readings, places) in decoded.readings.items():
-                site_batch = SiteBatch(site, readings, origins[start:][places])
-                entries[partition_of(site, len(entries))].batches.append(site_batch)
+                self._gathering.add_batch(SiteBatch(site, readings, origins[start:].take(places)))
             for place, request in decoded.requests:
                 if not _can_travel(request):
                     decoded.refused.append((place, "a time or a number in it is out of range"))
                     continue
-                routed = RoutedRequest(request, origins[[start + place]])
-                entries[partition_of(request.body.site, len(entries))].requests.append(routed)
+                self._gathering.add_request(RoutedRequest(request, origins[[start + place]]))
             for place, reason in decoded.refused:
                 record, position = records[start + place], self._positions[origins["source"][start + place]]
                 source = f"{position.source}:{record.offset}"
@@ -184,7 +177,7 @@ class Ingest:
             else:
                 yield rows.start, decode(rows)
 
-    def _newly_unlisted(self, entries: list[Entry]) -> list[str]:
+    def _newly_unlisted(self, entries: Iterable[Entry]) -> list[str]:
         """Every partition hears of them, since one may be a misspelling of a site that it waits for."""
         if not self._listed_sites:
             return []
@@ -192,15 +185,6 @@ class Ingest:
         new = sorted(heard - self._unlisted_sites)[: MOST_UNLISTED_SITES - len(self._unlisted_sites)]
         self._unlisted_sites.update(new)
         return new
-
-    def _is_due(self, partition: int, entry: Entry, now_s: float) -> bool:
-        follows_up = 0 <= now_s - self._filled_s[partition] <= FOLLOW_UP_S
-        if entry.batches or entry.requests:
-            self._filled_s[partition] = now_s
-        elif not follows_up and 0 <= now_s - self._written_s[partition] < HEARTBEAT_S:
-            return False
-        self._written_s[partition] = now_s
-        return True
 
 
 def _halve(rows: range) -> list[range]:

@@ -6,6 +6,7 @@ one partition, as with any sensible key, is not held up by a source that is slow
 
 import logging
 from typing import NamedTuple, Self
+from zlib import crc32
 
 import msgspec
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from schemas.frames import Frame, Readings, Request
 from schemas.packing import Array
 from streams.ordering.bursts import untangle
-from streams.ordering.urgency import AlarmFlood
+from streams.ordering.urgency import AlarmFlood, is_urgent
 
 log = logging.getLogger(__name__)
 
@@ -43,12 +44,14 @@ class LogTime(msgspec.Struct):
 class Pace(NamedTuple):
     """The least time between a site's frames. A frame has a fixed cost, so the more sites, the rarer they are."""
 
-    step_s: float  # with rows
+    urgent_s: float  # with a request or an urgent row
+    step_s: float  # with other rows
     tick_s: float  # without
 
     @classmethod
     def of(cls, sites: int) -> Self:
-        return cls(min(max(0.05, 0.005 * sites), 1.0), max(2.0, 0.02 * sites))
+        urgent_s = min(0.005 * sites, 1.0)
+        return cls(urgent_s, max(0.4, urgent_s), max(2.0, 0.02 * sites))
 
 
 class ReorderBuffer(msgspec.Struct):
@@ -62,6 +65,7 @@ class ReorderBuffer(msgspec.Struct):
     new_until_s: float | None = None
     scattered_until_s: float = 0.0  # some node has lately come through several sources
     is_out_of_order: bool = False
+    is_urgent: bool = False  # some row that is held may be
     stepped_s: float = -np.inf
     watermark_s: float = 0.0
     first_heard_s: float = 0.0  # by arrival, and 0 for a site that has never been heard
@@ -80,6 +84,7 @@ class ReorderBuffer(msgspec.Struct):
         self.heard_s = float(readings.arrival_s[-1])
         if self.new_until_s is None:
             self.new_until_s = now.running_s + NEW_FOR_S
+        self.is_urgent = self.is_urgent or is_urgent(readings)
         if self._has_moved(readings, tags["source"]):
             self.scattered_until_s = now.running_s + SCATTERED_FOR_S
         if len(self.tags):
@@ -88,13 +93,12 @@ class ReorderBuffer(msgspec.Struct):
 
     def release(self, now: LogTime, pace: Pace) -> list[Frame]:
         """What need not wait any longer; or, now and then, an empty frame that lets time pass."""
-        idle_s = now.running_s - self.stepped_s
-        if idle_s < (pace.step_s if self.is_holding else pace.tick_s) and len(self.tags) < WORTH_A_FRAME_ROWS:
+        if not self._is_due(now.running_s, pace):
             return []
         readings, tags = self._ready_rows(now)
         requests = self._ready_requests(readings, now)
         watermark_s = min(now.complete_s, tags["before_s"].min(initial=np.inf), self._earliest_held_s())
-        ticks = watermark_s > self.watermark_s and idle_s >= pace.tick_s
+        ticks = watermark_s > self.watermark_s and now.running_s - self.stepped_s >= pace.tick_s
         if not (len(readings) or requests or ticks):
             return []
         self.stepped_s = now.running_s
@@ -107,6 +111,15 @@ class ReorderBuffer(msgspec.Struct):
                 readings = readings.take(slice(rows, None))
             frames[-1].requests.append(request)
         return [*frames, self._frame(readings, watermark_s)]
+
+    def _is_due(self, running_s: float, pace: Pace) -> bool:
+        """Each site has its own place in a step, so that no round has to serve them all."""
+        idle_s = running_s - self.stepped_s
+        if not self.is_holding:
+            return idle_s >= pace.tick_s
+        if len(self.tags) >= WORTH_A_FRAME_ROWS or ((self.is_urgent or self.requests) and idle_s >= pace.urgent_s):
+            return True
+        return idle_s > (running_s + crc32(self.site.encode()) / 1000) % pace.step_s
 
     def _frame(self, readings: Readings, watermark_s: float) -> Frame:
         self.watermark_s = max(self.watermark_s, float(watermark_s))
@@ -157,7 +170,7 @@ class ReorderBuffer(msgspec.Struct):
         ready = max(self.flood.rows_in_turn(merged, ready, now.running_s), len(tags) - MOST_HELD_ROWS)
         self.tags = tags[ready:]
         if ready == len(tags):
-            self.readings = Readings.empty()
+            self.readings, self.is_urgent = Readings.empty(), False
             return merged, tags
         self.readings = merged.take(slice(ready, None))
         return merged.take(slice(ready)), tags[:ready]

@@ -1,10 +1,12 @@
 """The entries of the site log, and the fetched records that they are made from."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, ClassVar
 
 import msgspec
 import numpy as np
+from aiokafka.partitioner import murmur2
 
 from schemas.events import FaultKind, Reject, event_id, instant
 from schemas.frames import Readings, Request
@@ -78,6 +80,12 @@ class Entry(Versioned):
     time_s: float = 0.0  # by the writer's steady clock, if it knows the time yet
     problems: list[Problem] = []  # in partition 0 only, so that each fault is raised once
     unlisted_sites: list[str] = []  # newly heard, and not in the settings
+
+
+@lru_cache(maxsize=100_000)
+def partition_of(site: str, partitions: int) -> int:
+    """Where Kafka's own partitioner would put the site's name."""
+    return int((murmur2(site.encode()) & 0x7FFFFFFF) % partitions)
 
 
 def source_name(topic: str, partition: int) -> str:

@@ -4,13 +4,22 @@ import msgspec
 import numpy as np
 
 from models.sensors.floor import PROFILE_LIMITS
-from schemas.channels import DEVICE_ALARM, SMOKE, TEMPERATURE
+from schemas.channels import CHANNELS, CO, DEVICE_ALARM, PM25, SMOKE, TEMPERATURE
 from schemas.frames import Readings
 from schemas.packing import Array
 
 WARM_C = 40.0  # the limit on rise can be reached from here on
+# A reading at or above one of these is urgent. Others are gathered briefly, which only saves work: all are scored.
+URGENT_FROM = {TEMPERATURE: 30.0, SMOKE: 0.6, CO: 5.0, PM25: 50.0, DEVICE_ALARM: 0.01}
+_URGENT_FROM = np.array([URGENT_FROM.get(channel, np.inf) for channel in range(len(CHANNELS))], np.float32)
 MOST_NEW_NODES = 1000  # near a fixed limit, in one frame
 MOST_REMEMBERED_NODES, REMEMBERED_FOR_S = 500_000, 3600.0
+
+
+def is_urgent(readings: Readings) -> bool:
+    """Whether any of them is unlike the air of a room at rest, or has a device's alarm."""
+    flags = readings.flags
+    return bool((readings.values >= _URGENT_FROM).any() or (flags and flags.having("alarm", "doubt").any()))
 
 
 def near_fixed_limit(readings: Readings) -> Array:
