@@ -34,7 +34,8 @@ from streams.state.checkpoint import Checkpoint, newest
 
 log = logging.getLogger(__name__)
 
-ROUND_S = 0.1  # what an alarm may wait, to spare the processor when there is little to do
+# What an alarm may wait, since a round has a fixed cost. Few readings, none of them urgent, earn fewer rounds.
+ROUND_S, CALM_ROUND_S, CALM_MESSAGES = 0.075, 0.25, 250
 WATERMARK_EVERY_S, COMMIT_EVERY_S = 0.25, 1.0
 
 
@@ -74,6 +75,7 @@ class Assignment:
         self._lags: dict[Partition, int] = {}
         self._written: dict[int, int] = {}  # how far we know each partition of the log to reach
         self._round_s = self._filled_round_s = 0.0  # when the last round began, and the last with any input
+        self._messages = 0  # in that one
         self._progressed_s: dict[Partition, float] = dict.fromkeys([*self._log_partitions, *self._sources[:1]], 0.0)
         # Events that the agents have not finished, whether that is none, and whether they may be given more.
         self._unfinished, self._is_idle, self._is_open = 0, asyncio.Event(), False
@@ -155,7 +157,9 @@ class Assignment:
 
     async def _poll(self) -> list[Batch]:
         """Between two rounds, only what we have just written to the log is worth a request."""
-        wait_s = 0 if any(self._lags.values()) else self._filled_round_s + ROUND_S - time.monotonic()
+        is_calm = self._messages < CALM_MESSAGES and self.ingest.gathering.is_calm
+        due_s = self._filled_round_s + (CALM_ROUND_S if is_calm else ROUND_S)
+        wait_s = 0 if any(self._lags.values()) else due_s - time.monotonic()
         unread = [(self._log, n) for n, shard in self.shards.items() if self._written.get(n, 0) > shard.offset]
         if unread and wait_s > 0:
             return await self._consumer.poll(unread, wait_s)
@@ -165,9 +169,9 @@ class Assignment:
     def _begin_round_if_due(self, batches: list[Batch]) -> bool:
         """A round without input only lets time pass."""
         now_s = time.monotonic()
-        if any(batch.records or batch.expired for batch in batches):
-            self._filled_round_s = now_s
-        elif now_s - self._round_s < 0.9 * ROUND_S:
+        if messages := sum(len(batch.records) + batch.expired for batch in batches):
+            self._filled_round_s, self._messages = now_s, messages
+        elif now_s - self._round_s < ROUND_S:
             return False
         self._round_s = now_s
         return True

@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 HAND_OVER_S, LEAVE_S = 3.0, 1.0
 # Of a partition in a round. A round has a fixed cost, and a gateway's envelope is six times a plain reading's size.
-FETCH_BYTES, ENVELOPE_FETCH_BYTES = 1 << 20, 6 << 20
+FETCH_BYTES, ENVELOPE_FETCH_BYTES = 2 << 20, 6 << 20
 
 
 class Worker:

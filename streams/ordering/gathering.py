@@ -20,7 +20,7 @@ class Gathering:
     """Turns sites' batches and requests into entries, and says when they are due."""
 
     def __init__(self, partitions: int) -> None:
-        self.partitions = partitions
+        self.partitions, self.is_calm = partitions, True
         self._batches: dict[str, list[SiteBatch]] = defaultdict(list)
         self._requests: list[RoutedRequest] = []
         self._rows, self._urgent_sites = 0, set[str]()
@@ -40,6 +40,7 @@ class Gathering:
         """Entries by partition, with all that has gathered; or none. An offset cannot stand for a part of it."""
         while self._urgent_sites:
             self._urgent_s[partition_of(self._urgent_sites.pop(), self.partitions)] = now_s
+        self.is_calm = not any(self._follows_up(number, now_s) for number in range(self.partitions))
         due = [number for number in range(self.partitions) if self._is_due(number, now_s)]
         if not (due or is_behind or self._rows >= WORTH_A_FRAME_ROWS):
             return {}
@@ -54,8 +55,10 @@ class Gathering:
         return dict(entries)
 
     def _is_due(self, partition: int, now_s: float) -> bool:
-        follows_up = 0 <= now_s - self._urgent_s[partition] <= FOLLOW_UP_S
-        return follows_up or not 0 <= now_s - self._written_s[partition] < HEARTBEAT_S
+        return self._follows_up(partition, now_s) or not 0 <= now_s - self._written_s[partition] < HEARTBEAT_S
+
+    def _follows_up(self, partition: int, now_s: float) -> bool:
+        return 0 <= now_s - self._urgent_s[partition] <= FOLLOW_UP_S
 
 
 def _joined(batches: list[SiteBatch]) -> SiteBatch:

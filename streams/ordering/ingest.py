@@ -52,7 +52,7 @@ class Ingest:
     """Decodes a worker's input partitions, and keeps the position and the watermark of each."""
 
     def __init__(self, config: Config, decoder: Decoder, sources: Collection[Partition], log_partitions: int) -> None:
-        self._listed_sites, self._decoder, self._gathering = config.sites, decoder, Gathering(log_partitions)
+        self._listed_sites, self._decoder, self.gathering = config.sites, decoder, Gathering(log_partitions)
         self._positions = [SourcePosition(source_name(*source)) for source in sources]
         self._number_of = {source: number for number, source in enumerate(sources)}
         self.next_offsets: dict[Partition, int] = {}  # of the sources that have answered
@@ -90,9 +90,9 @@ class Ingest:
             rejects += self._route(topic, filled, np.concatenate(origins), np.concatenate(arrival_s))
         self._advance(batches, now_s)
 
-        entry_of = self._gathering.take(now_s, any(batch.lag for batch in batches))
+        entry_of = self.gathering.take(now_s, any(batch.lag for batch in batches))
         if unlisted := self._newly_unlisted(entry_of.values()):
-            entry_of = {number: Entry() for number in range(self._gathering.partitions)} | entry_of
+            entry_of = {number: Entry() for number in range(self.gathering.partitions)} | entry_of
         if entry_of:
             self.passed_offsets, positions = dict(self.next_offsets), [replace(each) for each in self._positions]
             shared = {"partitions": partitions, "positions": positions, "time_s": now_s, "unlisted_sites": unlisted}
@@ -137,12 +137,12 @@ class Ingest:
         records, rejects = [record for batch in batches for record in batch.records], []
         for start, decoded in self._decode(topic, records, arrival_s, self._rehearsals.cover(batches)):
             for site, (readings, places) in decoded.readings.items():
-                self._gathering.add_batch(SiteBatch(site, readings, origins[start:].take(places)))
+                self.gathering.add_batch(SiteBatch(site, readings, origins[start:].take(places)))
             for place, request in decoded.requests:
                 if not _can_travel(request):
                     decoded.refused.append((place, "a time or a number in it is out of range"))
                     continue
-                self._gathering.add_request(RoutedRequest(request, origins[[start + place]]))
+                self.gathering.add_request(RoutedRequest(request, origins[[start + place]]))
             for place, reason in decoded.refused:
                 record, position = records[start + place], self._positions[origins["source"][start + place]]
                 source = f"{position.source}:{record.offset}"

@@ -166,3 +166,36 @@ def test_what_the_log_could_not_hold_is_rejected(message):
     line.topics.write(message)
     line.turn(line.topics.ingest())
     assert len(line.topics.rejects) == 1 and deserialize(line.topics.log[0].value, Entry).positions
+
+
+def settled():
+    """A line whose one site is no longer new, just after a heartbeat."""
+    line = Line()
+    ingest = line.topics.ingest()
+    line.write("a", 0)
+    line.turn(ingest, times=60)
+    while not line.topics.turn(ingest, takes_s=0.01):
+        pass
+    return line, ingest
+
+
+def test_calm_readings_share_a_write_and_are_not_committed_before_it():
+    line, ingest = settled()
+    for number in (1, 2, 3):
+        line.write("a", number)
+        assert not line.topics.turn(ingest) and ingest.passed_offsets[READINGS, 0] == 1
+    line.turn(ingest, times=2)
+    assert line.numbers("a") == [0, 1, 2, 3] and ingest.passed_offsets[READINGS, 0] == 4
+
+
+@pytest.mark.parametrize(
+    "urgent",
+    [{"temperature_c": 31}, {"smoke_pct_m": 0.7}, {"co_ppm": 6}, {"pm25_ugm3": 60}, {"device_alarm": True}],
+)
+def test_an_urgent_reading_goes_at_once_with_what_has_gathered(urgent):
+    line, ingest = settled()
+    line.write("a", 1)
+    line.turn(ingest, takes_s=0.01)
+    line.write("a", 2, **urgent)
+    line.turn(ingest, takes_s=0.01)
+    assert line.numbers("a") == [0, 1, 2]
