@@ -131,8 +131,9 @@ def _senders(table: Table, layout: Layout) -> tuple[list[Names], Array]:
         cells["node"] = table.cells(parts["field"]).replace_strict(layout.nodes, default=node)
     if not (given := pl.DataFrame(cells)).width:
         return [(defaults["site"], node, defaults["room"], "")], np.zeros(len(table), np.int32)
-    distinct = given.unique(maintain_order=True).with_row_index()
-    sender = given.join(distinct, on=given.columns, how="left", maintain_order="left")["index"].to_numpy()
+    first_row = given.with_row_index().select(pl.col("index").first().over(given.columns)).to_series().to_numpy()
+    is_first = first_row == np.arange(len(given))
+    distinct, sender = given.filter(is_first), (is_first.cumsum() - 1)[first_row]
     columns = [distinct[part].to_list() if part in given else [defaults[part]] * len(distinct) for part in _NAMES]
     return list(zip(*columns, strict=True)), sender
 
