@@ -87,9 +87,16 @@ class Subscription:
         return [self._waiting.popleft() for _ in range(min(most, len(self._waiting)))]
 
     def acknowledge(self, deliveries: list[Delivery]) -> None:
+        self._send_at_once(False)  # so that the system gathers them into a few packets
         for _, packet_id, connection in deliveries:
             if packet_id and connection == self._connection:  # on a later one, the id may be another message's
                 self._client.ack(packet_id, 1)
+        self._send_at_once(True)
+
+    def _send_at_once(self, at_once: bool) -> None:
+        if isinstance(connection := self._client.socket(), socket.socket):
+            with suppress(OSError):  # it has just been lost, which the next read finds out
+                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, at_once)
 
     async def _serve(self) -> None:
         client = self._client
@@ -136,8 +143,8 @@ class Subscription:
     def _connected(self, client: Client, _: Any, __: Any, reason: ReasonCode, ___: Any) -> None:
         if reason.is_failure:
             self._tell(f"refusing the connection ({reason})")
-        elif isinstance(connection := client.socket(), socket.socket):
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        else:
+            self._send_at_once(True)
             client.subscribe([(topic, 1) for topic in self._filters])
 
     def _subscribed(self, _: Client, __: Any, ___: int, reasons: list[ReasonCode], ____: Any) -> None:
