@@ -10,7 +10,9 @@ import numpy as np
 from schemas.names import MAX_NAME_LENGTH, Name
 from schemas.packing import Array, pack
 
-FlagKind = Literal["clear", "alarm", "doubt", "test", "fault", "low-battery", "misnamed", "offline", "gateway-offline"]
+FlagKind = Literal[
+    "clear", "alarm", "doubt", "test", "fault", "low-battery", "misnamed", "unitless", "offline", "gateway-offline"
+]
 ONLINE = "online"  # as the value of one of the last two kinds, it takes that flag back
 MOST_FLAGS = 64  # of one reading
 

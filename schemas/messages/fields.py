@@ -14,7 +14,7 @@ from schemas.channels import BATTERY, CHANNELS, DESCRIBED, DEVICE_ALARM, SMOKE
 from schemas.config.inputs import Channel, Mapping, each
 from schemas.flags import Flags
 from schemas.messages.batch import coded, groups
-from schemas.messages.keys import INSIDE, Meaning, meaning
+from schemas.messages.keys import INSIDE, Meaning, Numbers, meaning
 from schemas.messages.numbers import AmbiguousError
 from schemas.messages.status import Bit, Status, read_status
 from schemas.messages.values import Gauge, in_unit, is_status, spelled
@@ -80,7 +80,7 @@ class FieldReader:
             found = found._replace(channel="", unit="")
         if found.near in channels:
             found = found._replace(near="")
-        if found.role in ("alarm", "doubt") and channels.get("device_alarm") == ():
+        if (found.role in ("alarm", "doubt") or found.is_setting) and channels.get("device_alarm") == ():
             found = found._replace(role="")
         return found
 
@@ -221,7 +221,7 @@ class FieldReader:
                 if (key := listed_key(gauge.channel, path)) not in keys:
                     continue
                 if gauge.channel == "device_alarm":
-                    bits[key] = Bit(_shown(path), Meaning(role="alarm", numbers="bit"), gauge)
+                    bits[key] = Bit(_shown(path), Meaning(role="alarm", numbers=_listed_numbers(path)), gauge)
                     continue
                 if has_bit := gauge.channel in ("smoke_pct_m", "co_ppm"):
                     bits[key] = Bit(_shown(path), Meaning(gauge.channel, role="alarm"))
@@ -234,6 +234,8 @@ class FieldReader:
         for key, found in sorted(measured.items(), key=lambda item: (item[0] not in CHANNELS, item[1].unit == "?")):
             unit_keys = sorted(_units_for(key, found, units, measured), key=len) if found.unit in ("", "?") else []
             levels.append(_Level(key, Gauge(found.channel, found.unit), unit_keys, bool(found.role), key in CHANNELS))
+            if unit_keys and found.numbers == "unitless":
+                meanings[key] = found._replace(numbers="")
         bits |= {key: Bit(_shown(key), found) for key, found in meanings.items() if found.role}
         # A detector with a bit of its own is watched, whatever the scale of the level beside it.
         has_alarm = any(bit.meaning.role == "alarm" and not bit.meaning.near for bit in bits.values() if _is_bit(bit))
@@ -274,6 +276,10 @@ def _gauge(name: str, channel: Channel) -> Gauge:
     return Gauge(name, squash(channel.unit), channel.scale, channel.offset, alarm, channel.signed)
 
 
+def _listed_numbers(path: str) -> Numbers:
+    return "ias-zone" if meaning(path.rpartition(".")[2]).numbers == "ias-zone" else "bit"
+
+
 def _better(channel: int, known: Array, new: Array, is_sure: Array) -> Array:
     """Of several probes the highest counts, so that none hides a fire. One that gives an error code does not."""
 
@@ -290,7 +296,9 @@ def _bits(bit: Bit, column: Column, kinds: set[type]) -> Column | None:
     """Only what may tell a status, so that changing levels do not make every combination a new one."""
     if not bit.meaning.numbers and kinds <= {*_NUMBERS, type(None)}:
         return None
-    if bit.meaning.channel and kinds != {bool}:
+    if bit.meaning.numbers == "unitless" and kinds <= _NUMBERS and 1 not in column:
+        return None
+    if (bit.meaning.channel or (bit.meaning.is_setting and not bit.meaning.numbers)) and kinds != {bool}:
         ones = (1, "1") if bit.meaning.numbers else ()
         return [value if is_status(value) else "1" if value in ones else None for value in column]
     if bool in kinds and kinds & _NUMBERS:  # or True and 1 would count as the same

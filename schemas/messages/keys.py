@@ -14,16 +14,20 @@ INSIDE = "\x1f"  # joins the keys on the way into nested objects; a dot would no
 
 # alarm: a fire detector's bit. doubt: some alarm's bit. state: its value says what it is about.
 Role = Literal["", "alarm", "doubt", "state", "fault", "test", "low-battery", "battery", "descriptor"]
+# Whether a number is the key's bit too; or 1 may be, as a warning; or may be, unless the node has sent other levels.
+Numbers = Literal["", "bit", "doubt", "unitless", "ias-zone"]
 
 _CHIP = re.compile(r"\d+|(?:ds|sht|dht|am|bme|bmp|aht|htu|hdc|si|scd|sen|sps|sds|pms|mhz|mcp|lm|tmp|max|pt|mq)\d\w*")
 _DEGREES = re.compile(r"°\s?[cf]\b", re.IGNORECASE)
+_NUMBER_SIGN = re.compile(r"(?<![a-z])no[ ._]+(?=\d)", re.IGNORECASE)  # as in "Alarm No. 2"
 _CHANNEL_OF = {stem: channel for channel in reversed(CHANNELS) for stem in STEMS[channel]} | {"monoxide": "co_ppm"}
 _VITAL = {CHANNELS[channel] for channel in SIGNALS}
 _LONG_WORDS = ("temperature", "humidity", "smoke", "obscuration", "monoxide", "battery", "alarm")
 _KNOWN = UNIT_WORDS.union(_CHANNEL_OF, *(listed for name, listed in KEY_WORDS.items() if name != "misspelt"))
 _HAZARD_OR_ALARM = KEY_WORDS["fire"] | KEY_WORDS["heat"] | KEY_WORDS["danger"] | KEY_WORDS["alarm"]
 _OF_A_BIT = _HAZARD_OR_ALARM | KEY_WORDS["sensed"] | KEY_WORDS["state"] | KEY_WORDS["bit"] | KEY_WORDS["level"]
-ELSEWHERE = KEY_WORDS["not_air"] | KEY_WORDS["other"] | KEY_WORDS["settings"]
+_SETTINGS = KEY_WORDS["settings"] | KEY_WORDS["qualifiers"] | KEY_WORDS["labels"]
+ELSEWHERE = KEY_WORDS["not_air"] | KEY_WORDS["other"] | _SETTINGS
 _NO_PLACE = ELSEWHERE - {"door", "window"}
 _OF_THE_DEVICE = KEY_WORDS["fault"] | KEY_WORDS["test"] | KEY_WORDS["battery"] | KEY_WORDS["low"]
 _BEGINS_A_KEY = {*_CHANNEL_OF, *_HAZARD_OR_ALARM, *_OF_THE_DEVICE, *KEY_WORDS["hot"], "carbon", "relative", "air"}
@@ -35,9 +39,10 @@ class Meaning(NamedTuple):
     channel: str = ""  # of a number
     unit: str = ""
     role: Role = ""  # of a truth value or of words
-    numbers: Literal["", "bit", "doubt"] = ""  # whether a number is that bit too, or only may be
+    numbers: Numbers = ""
     near: str = ""  # the channel that a number may be meant for
     misspelt: bool = False
+    is_setting: bool = False  # or the past, so it can only warn
 
 
 @lru_cache(maxsize=8192)
@@ -47,11 +52,14 @@ def meaning(key: str) -> Meaning:
     ('temperature_c', 'alarm', 'temperature_c')
     """
     *containers, name = key[-MAX_NAME_LENGTH:].split(INSIDE)
-    own, outer = words(name), [word for container in containers for word in words(container)]
+    own = words(_NUMBER_SIGN.sub("", name))
+    outer = [word for container in containers for word in words(container)]
+    if squash(name) in VOCABULARY["ias_zone"]["keys"]:
+        return Meaning(role="doubt", numbers="ias-zone")
     if squash(name) in KEY_WORDS["descriptors"]:
-        return Meaning(role="descriptor")
-    if KEY_WORDS["settings"].intersection(own + outer):
-        return Meaning()
+        return Meaning(role="descriptor", numbers="ias-zone" if squash(name) == "zonetype" else "")
+    if _SETTINGS.intersection(own + outer):
+        return _setting(own, outer)
     role, numbers = _role(own, [word for word in outer if word in _KNOWN])
     usual = _level(own) or (_level(words(containers[-1]) + own) if containers else None)
     elsewhere = (KEY_WORDS["not_air"] - {"battery"} | KEY_WORDS["other"]).intersection(own + outer)
@@ -59,7 +67,12 @@ def meaning(key: str) -> Meaning:
         if (elsewhere and usual[0] != "battery_pct") or (usual[0] == "temperature_c" and "battery" in outer):
             return Meaning()
         if KEY_WORDS["alarm"].isdisjoint(outer) or not role:  # under "alarms", co is a bit
-            return Meaning(*usual, role, "doubt" if usual == ("smoke_pct_m", UNKNOWN_UNIT) else "")
+            is_bare_co = usual == ("co_ppm", "") and KEY_WORDS["level"].isdisjoint(own)
+            return Meaning(
+                *usual,
+                role,
+                "doubt" if usual[1] == UNKNOWN_UNIT and role == "alarm" else "unitless" if is_bare_co else "",
+            )
     if numbers == "bit" or elsewhere or role in ("fault", "test", "battery") or KEY_WORDS["state"].intersection(own):
         return Meaning(role=role, numbers=numbers)
     if (spelt := list(map(_respelt, own))) != own:
@@ -93,6 +106,19 @@ def split_entity(entity: str) -> tuple[str, str]:
     return place + number, name[start:]
 
 
+def _setting(own: list[str], outer: list[str]) -> Meaning:
+    labels = KEY_WORDS["labels"].intersection(own)
+    names_a_state = labels <= {"id", "name"} and KEY_WORDS["state"].intersection(own)
+    if (labels and not names_a_state) or KEY_WORDS["labels"].intersection(outer):
+        return Meaning()
+    role, _ = _role(*([word for word in part if word not in _SETTINGS] for part in (own, outer)))
+    if role in ("alarm", "doubt") and not labels and KEY_WORDS["settings"].isdisjoint(own + outer):
+        ends_in_alarm = (KEY_WORDS["alarm"] | KEY_WORDS["sensed"]).intersection(own[-1:])
+        return Meaning(role="doubt", numbers="doubt" if ends_in_alarm else "", is_setting=True)
+    is_other = KEY_WORDS["other"].intersection(own + outer)
+    return Meaning() if is_other else Meaning(role="state", is_setting=True)
+
+
 def _level(name: list[str]) -> tuple[str, str] | None:
     """The channel and unit. Words such as "ambient" and a chip's name or number may stand beside them."""
     bare = [word for word in name if word not in KEY_WORDS["level"]]
@@ -107,7 +133,7 @@ def _level(name: list[str]) -> tuple[str, str] | None:
     return ("battery_pct", UNKNOWN_UNIT) if channels == {"battery_pct"} else None
 
 
-def _role(own: list[str], outer: list[str]) -> tuple[Role, Literal["", "bit", "doubt"]]:
+def _role(own: list[str], outer: list[str]) -> tuple[Role, Numbers]:
     name = [word for word in outer + own if not word.isdecimal() and word != "type"]
     has = set(name).intersection
     alarming = has(KEY_WORDS["alarm"])
@@ -131,8 +157,8 @@ def _role(own: list[str], outer: list[str]) -> tuple[Role, Literal["", "bit", "d
         if sensed or name == ["fire"]:
             return "alarm", "bit"
         return "alarm", "doubt" if name[-1] in KEY_WORDS["state"] | KEY_WORDS["bit"] | KEY_WORDS["fire"] else ""
-    if alarming or ((hot or has(KEY_WORDS["danger"])) and understood):
-        return "doubt", "bit" if sensed else ""
+    if alarming or ((hot or has(KEY_WORDS["danger"]) or (sensed and has(STEMS["temperature_c"]))) and understood):
+        return "doubt", "bit" if sensed else "doubt"
     is_input = len(own) == 2 and own[0] in KEY_WORDS["inputs"] and own[1].isdecimal()
     if is_input or (name and (name[-1] in KEY_WORDS["state"] or name[-1] == "value")):
         return "state", ""

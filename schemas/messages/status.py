@@ -12,6 +12,7 @@ from schemas.messages.vocabulary import VOCABULARY
 from schemas.messages.words import KEY_WORDS, SET, Sense, senses, words
 from schemas.names import MAX_NAME_LENGTH
 
+_IAS_ZONE = VOCABULARY["ias_zone"]
 _ANY_KEY_MAY_SAY: dict[Sense, FlagKind] = {Sense.TEST: "test", Sense.FAULT: "fault", Sense.LOW_BATTERY: "low-battery"}
 
 
@@ -32,7 +33,7 @@ class Status(NamedTuple):
 def read_status(bits: Sequence[Bit], values: Sequence[Any]) -> Status:
     """Any alarm wins, and one that cannot be read does not hide one that is set."""
     given = [(bit, value) for bit, value in zip(bits, values, strict=True) if value is not None]
-    described = (words(str(value)) for bit, value in given if bit.meaning.role == "descriptor")
+    described = [_described(bit, value) for bit, value in given if bit.meaning.role == "descriptor"]
     is_detector = any(KEY_WORDS["fire"].intersection(name) for name in described)
     alarms, flags, is_news = [], [], False
     for bit, value in given:
@@ -44,7 +45,7 @@ def read_status(bits: Sequence[Bit], values: Sequence[Any]) -> Status:
             alarms += [] if isnan(alarm) else [alarm]
             shown = spelled(value) if not isinstance(value, str) else value
             flags += [Flag(bit.key, kind, "" if kind == "clear" else shown[:MAX_NAME_LENGTH]) for kind in kinds]
-            is_news |= bool(kinds) and (bit.meaning.role != "state" or kinds != ["clear"] or _is_all_clear(value))
+            is_news |= bool(kinds) and (kinds != ["clear"] or _is_all_clear(bit, value))
     if len(flags) == 1 and flags[0].key == "device_alarm" and flags[0].kind in ("alarm", "clear"):
         flags = []  # the value says it all
     if len(flags) > MOST_FLAGS:
@@ -52,20 +53,37 @@ def read_status(bits: Sequence[Bit], values: Sequence[Any]) -> Status:
     return Status(1.0 if 1 in alarms else max(alarms, default=nan), tuple(flags), is_news)
 
 
+def _described(bit: Bit, value: Any) -> list[str]:
+    return ["fire"] if bit.meaning.numbers and _number(value) in _IAS_ZONE["fire_types"] else words(str(value))
+
+
 def _read(bit: Bit, value: Any, is_detector: bool) -> tuple[float, list[FlagKind]]:
     role, number = bit.meaning.role, _number(value)
+    if (
+        bit.meaning.numbers == "ias-zone"
+        and number is not None
+        and 0 <= number < 1 << 16
+        and not (bit.gauge and bit.gauge.alarm)
+    ):
+        return _ias_zone(int(number), is_detector or role == "alarm")
     if bit.gauge and (bit.gauge.alarm or number is not None):
         return _alarm_number(bit.gauge.read(value))
     if number is not None:
         if not bit.meaning.numbers:
             return nan, []
-        if role == "alarm" and bit.meaning.numbers == "bit":
-            return _alarm_number(number)
+        if bit.meaning.numbers == "unitless":
+            return nan, ["unitless"]
+        if bit.meaning.numbers == "doubt":
+            is_set = number == 1 or (role == "alarm" and not bit.meaning.near)
+            return nan, ["clear"] if not number else ["doubt"] if is_set else []
         if role == "alarm":
-            return nan, ["clear"] if not number else ["doubt"] if number == 1 or not bit.meaning.near else []
+            return _alarm_number(number)
         if role == "battery":
             return nan, ["clear"]
     said = senses(value if number is None else bool(number))
+    if bit.meaning.is_setting:
+        is_set = said & (SET if role == "doubt" else Sense.ALARM | Sense.FIRE)
+        return nan, ["doubt"] if is_set else ["clear"] if Sense.OFF in said else []
     if not said:
         return nan, ["fault"] if role == "alarm" and is_lost(value) else []
     kinds: list[FlagKind] = [kind for sense, kind in _ANY_KEY_MAY_SAY.items() if sense in said]
@@ -83,6 +101,12 @@ def _read(bit: Bit, value: Any, is_detector: bool) -> tuple[float, list[FlagKind
         return inf, ["doubt"] if spelled(value) != "nan" else []
     is_clear = Sense.OFF in said and (role == "alarm" or (is_detector and role in ("state", "doubt")))
     return 0.0 if is_clear else nan, list(dict.fromkeys(kinds)) or ["clear"]
+
+
+def _ias_zone(bits: int, of_fire: bool) -> tuple[float, list[FlagKind]]:
+    is_set = bool(bits & _IAS_ZONE["masks"]["alarm"])
+    kinds: list[FlagKind] = [kind for kind, mask in _IAS_ZONE["masks"].items() if kind != "alarm" and bits & mask]
+    return float(is_set) if of_fire else nan, ["clear" if not is_set else "alarm" if of_fire else "doubt", *kinds]
 
 
 def _is_fire(bit: Bit, said: Sense, is_detector: bool) -> bool:
@@ -113,5 +137,7 @@ def _number(value: Any) -> float | None:
     return None if isinstance(value, str) else inf
 
 
-def _is_all_clear(value: Any) -> bool:
+def _is_all_clear(bit: Bit, value: Any) -> bool:
+    if bit.meaning.is_setting or bit.meaning.role != "state":
+        return not bit.meaning.is_setting
     return isinstance(value, str) and value.lower() not in ("off", "false") and Sense.OFF in senses(value)

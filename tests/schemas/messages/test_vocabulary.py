@@ -45,6 +45,10 @@ ALARMS = [
     {"alarms": ["smoke", "tamper ok"]},
     {"alarms": {"co": 1}},
     {"data": {"sensors": [{"smoke_alarm": 0}, {"smoke_alarm": 1}]}},
+    {"zone_type": 40, "zone_status": 0x21},  # Zigbee IAS
+    {"ZoneType": "0x002B", "ZoneStatusChange": 2},
+    {"model": "Smoke sensor", "ias_zone_status": "0x0031"},
+    {"fire_alarm_no_2": True},
 ]
 ALL_CLEAR = [
     {"type": "smoke sensor", "event": "normal"},
@@ -56,6 +60,7 @@ ALL_CLEAR = [
     {"smoke_sensor_state": "none"},
     {"smoke_alarm": "alarm released", "error": "none", "tamper": "closed", "fault": "0x00"},
     {"Smoke Alarm": {"Sensor status": "idle"}},
+    {"zone_type": 40, "zone_status": 0x30},
 ]
 NO_FIRE = [
     {"zone": "Fire", "input1": 1},
@@ -74,6 +79,9 @@ NO_FIRE = [
     {"no2_ppm": 1, "h2s_ppm": 1, "pm4": 3, "tvoc": 1.4, "battery": 3.6, "rssi": -80, "error_count": 3},
     {"PM1_0": "NoSensor", "temperature": "unavailable", "smoke_state": "unknown"},
     {"temperature_alarm": "threshold alarm release", "alarms": []},
+    {"zone_status": 0x30, "gas": 350, "flame": 0, "max_alarm": 30, "smoke_threshold": 1, "co_limit": "high"},
+    {"name": "Smoke alarm", "alarm_melody": "fire", "alarm_switch": True, "mute_alarm": True, "mode": "on"},
+    {"alarm_mode": "off", "last_event": "Smoke alarm cleared", "siren_mode": "fire", "battery_threshold_alarm": 0},
 ]
 FLAGS = [
     ({"alarm_1": True}, "doubt"),
@@ -88,6 +96,12 @@ FLAGS = [
     ({"smoke_state": 1}, "doubt"),
     ({"smoke_state": "pre-alarm"}, "doubt"),
     ({"fire_alram": True}, "doubt"),
+    *(({key: 1}, "doubt") for key in ("zone_status", "flame", "gas", "smoke_rate_alarm", "temp_limit_exceeded")),
+    *(({key: True}, "doubt") for key in ("alarm_set", "alarm_led", "smoke_threshold_alarm", "max_temp_alarm")),
+    *(({key: "Smoke detected"}, "doubt") for key in ("mode", "last_event", "event_name", "alarm_switch", "change")),
+    ({"alarm_mode": "alarm"}, "doubt"),
+    ({"zone_status": 0x44}, "fault"),
+    ({"zone_status": 0x28}, "low-battery"),
     ({"fault": True}, "fault"),
     ({"trouble": 1}, "fault"),
     ({"tamper_status": "uninstalled"}, "fault"),
@@ -169,6 +183,18 @@ def test_what_is_no_level_and_no_alarm_is_flagged_by_its_key(read, sent, kind):
 @pytest.mark.parametrize(("sent", "values"), LEVELS, ids=str)
 def test_usual_names_are_read(read, sent, values):
     assert read(sent, in_tables=len(sent) == 1) == values
+
+
+@pytest.mark.parametrize("key", ["co", "carbon_monoxide"])
+def test_co_of_1_with_no_unit_may_be_a_bit(read, key):
+    assert read({key: 1}) == {"co_ppm": 1, "flags": {key: "unitless"}}
+    assert read({key: 2}) == {"co_ppm": 2} and read({f"{key}_ppm": 1}) == {"co_ppm": 1}
+
+
+def test_a_mapping_can_say_that_a_zones_status_is_of_fire():
+    settings = 'mappings = [{topic = "t", channels.device_alarm = "zone_status"}]'
+    rows, _ = decode(HEAD | {"zone_status": 0x20}, HEAD | {"zone_status": 0x21}, settings=settings, topic="t")
+    assert [row["device_alarm"] for row in rows] == [0, 1]
 
 
 def test_a_mapping_can_ignore_a_key():
