@@ -43,14 +43,18 @@ def split_name(name: str) -> tuple[str, str]:
     [('Shop 2', 'Temp (°F)'), ('Kitchen', 'Temperature (°C)'), ('attic', 'smoke_detector')]
     """
     place, key = split_entity(name)
-    if place or not any(meaning(key)):
+    if place or not any(meaning(key)) or meaning(key).is_setting:
         return place, key
     unit = found[0] if (found := _UNIT.search(key)) else ""
     bare, options = key.removesuffix(unit), []
     for gap in re.finditer(r"[\s_.:{(-]+", bare):
         start, place = bare[: gap.start()], bare[gap.end() :].rpartition("=")[2].strip(' "})')
         channel = meaning(start + unit).channel  # with no unit, co_raw is no CO at a place called raw
-        is_whole = channel == "temperature_c" or (channel and unit) or (_is_alarm(start) and meaning(start).numbers)
+        is_whole = (
+            channel == "temperature_c"
+            or (channel and unit)
+            or (_is_alarm(start) and meaning(start).numbers in ("bit", "doubt"))
+        )
         if (
             is_whole
             and place
