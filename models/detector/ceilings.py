@@ -8,7 +8,7 @@ import math
 import msgspec
 import numpy as np
 
-from models.detector.features import HEAT_SURGE, STEAM
+from models.detector.features import HEAT_STEP, HEAT_SURGE, STEAM
 from schemas.channels import TEMPERATURE
 from schemas.config.sites import Site
 from schemas.frames import ALARM, CALM, WARNING
@@ -18,6 +18,7 @@ HIGH_M, NODES = 5.0, 3
 _CEILINGS_M, _SURGES_K = (HIGH_M, 15.0), (1.8, 1.4)
 _TOGETHER_S = 60.0
 _REACH_M, _REACH_PER_M = 15.0, 1.5  # two usual spacings of nodes, and more for each metre of ceiling
+_SAME_SHARE = 0.9  # a glitch gives each node the same step, but a plume is warmer near its axis
 _HELD_S = 2 * 3600.0
 
 
@@ -26,6 +27,7 @@ class Surges(msgspec.Struct):
 
     rising_s: dict[str, dict[str, float]] = {}  # when its newest reading came, if that surged
     held: dict[str, dict[str, tuple[float, float]]] = {}  # the temperature at which it alarmed, and when
+    steps_k: dict[str, dict[str, float]] = {}  # of the last surge, if it came in one step, and else 0
 
 
 class HighCeilings:
@@ -33,6 +35,7 @@ class HighCeilings:
 
     def __init__(self, site: Site, state: Surges) -> None:
         self._site, self._rising_s, self._held = site, state.rising_s, state.held
+        self._steps_k = state.steps_k
         self.surges_k = {
             name: float(np.interp(room.ceiling_m, _CEILINGS_M, _SURGES_K))
             for name, room in site.rooms.items()
@@ -53,13 +56,14 @@ class HighCeilings:
         temperature_c, level = float(values[TEMPERATURE]), CALM
         rising_s = {other: at_s for other, at_s in rising_s.items() if other != node and now_s - at_s <= _TOGETHER_S}
         held = {other: since for other, since in held.items() if now_s - since[1] <= _HELD_S}
+        steps_k, step_k = self._steps_k.pop(room, {}), float(features[HEAT_STEP])
         if features[HEAT_SURGE] >= self.surges_k.get(room, math.inf) and not features[STEAM]:
-            rising_s[node] = now_s
+            rising_s[node], steps_k[node] = now_s, step_k if step_k >= _SAME_SHARE * features[HEAT_SURGE] else 0.0
         if rising_s:
-            self._rising_s[room] = rising_s
-        if node in rising_s and self._count_near(room, node, now_s) >= NODES:
+            self._rising_s[room], self._steps_k[room] = rising_s, {other: steps_k.get(other, 0) for other in rising_s}
+        if node in rising_s and len(near_k := self._steps_near_k(room, node, now_s)) >= NODES:
             held.setdefault(node, (temperature_c, now_s))
-            level = ALARM
+            level = WARNING if min(near_k) > _SAME_SHARE * max(near_k) else ALARM
         elif node in held and temperature_c >= held[node][0]:
             level = WARNING
         else:
@@ -68,13 +72,14 @@ class HighCeilings:
             self._held[room] = held
         return level
 
-    def _count_near(self, room: str, node: str, now_s: float) -> int:
+    def _steps_near_k(self, room: str, node: str, now_s: float) -> list[float]:
         reach_m = _REACH_M + _REACH_PER_M * (self._site.room(room).ceiling_m or 0)
-        return sum(
-            now_s - at_s <= _TOGETHER_S and self._distance_m(room, node, space, other) <= reach_m
+        return [
+            self._steps_k.get(space, {}).get(other, 0)
             for space in self._spaces[room]
             for other, at_s in self._rising_s.get(space, {}).items()
-        )
+            if now_s - at_s <= _TOGETHER_S and self._distance_m(room, node, space, other) <= reach_m
+        ]
 
     def _distance_m(self, room: str, node: str, other_room: str, other: str) -> float:
         """0 where it is not known: a position is missing, or they are on different plans."""

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from models.compiling import helper, kernel, max, min
+from schemas.channels import DEVICE_ALARM
 from schemas.frames import NO_SEQUENCE, Readings
 from schemas.packing import Array
 from schemas.times import DAY_S, YEAR_2000_S
@@ -23,7 +24,7 @@ SHUFFLE_S = 30.0  # a reading only this much older than the newest still counts 
 DELAY_S = 600.0  # more lag than usual by this much makes a reading late; gateways that batch stay under it
 TOGETHER_S = 0.5  # readings that arrive closer than this came in one burst
 SPREAD_S = 5.0  # the same stamp again after this long is no longer one uplink by two ways
-RESEND_S = 120.0  # a frame count that stands still for longer must not silence its node
+RESEND_S = 120.0  # a later repeat may be a new reading, from a clock or a count that has restarted or stands still
 LONGEST_STEP_S, LONGEST_GAP_S = 300.0, DAY_S  # that a wrong clock is believed on: at first, and once it runs on
 BURST_STEP_S, FLUSH_STEP_S = 0.008, 0.002  # no sensor measures this often: for half a second, and for longer
 UNSET_LAG_S, USUAL_UNSET_LAG_S = 30 * DAY_S, DAY_S  # a clock this far behind, once or always, may restart at each boot
@@ -111,7 +112,7 @@ def _place(
 ) -> None:
     for row in range(len(node)):
         clock, stamp_s, arrival_s = nodes[node[row]], stamps_s[row], arrivals_s[row]
-        if _is_copy(clock, stamp_s, arrival_s, sequences[row], bits[row]):
+        if _is_copy(clock, stamp_s, arrival_s, sequences[row], bits[row], values[row, DEVICE_ALARM] == 1):
             kind[row] = COPY
             continue
         again = _measures_again(clock, stamp_s, values[row])
@@ -141,7 +142,7 @@ def _place(
 
 
 @helper
-def _is_copy(clock: Any, stamp_s: float, arrival_s: float, sequence: int, bits: Array) -> bool:
+def _is_copy(clock: Any, stamp_s: float, arrival_s: float, sequence: int, bits: Array, in_alarm: bool) -> bool:
     counted, stamped = sequence != NO_SEQUENCE, not np.isnan(stamp_s)
     fingerprint = sequence if counted else int(stamp_s * 1000) if stamped else 0
     for channel_bits in bits:
@@ -157,10 +158,11 @@ def _is_copy(clock: Any, stamp_s: float, arrival_s: float, sequence: int, bits: 
         clock["next_fingerprint"], clock["echoes"] = (entry + 1) % REMEMBERED, 0
         return False
 
-    restarts = _is_unset(clock, stamp_s, arrival_s) if stamped else counted
-    if arrival_s - clock["first_came_s"][entry] >= RESEND_S and restarts:
-        clock["first_came_s"][entry] = arrival_s
-        return False  # a clock or a count that restarts at boot gives the same stamps or numbers again
+    # Only a copy of the newest reading could confirm itself, and a device's own alarm needs no confirming.
+    harmless = stamp_s != clock["newest_s"] or in_alarm
+    if arrival_s - clock["first_came_s"][entry] >= RESEND_S and (harmless or _is_unset(clock, stamp_s, arrival_s)):
+        clock["first_came_s"][entry], clock["echoes"] = arrival_s, 0
+        return False
     waited_s = arrival_s - clock["arrival_s"]
     if counted:
         return bool(waited_s < RESEND_S or stamp_s <= clock["newest_s"])

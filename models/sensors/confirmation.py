@@ -6,32 +6,38 @@ import numpy as np
 
 from models.compiling import helper, kernel, max, min
 from models.sensors import floor, plausibility
-from schemas.channels import CO, DESCRIBED, PM25, SIGNALS, SMOKE, TEMPERATURE
+from schemas.channels import CO, DESCRIBED, FIRE_SIGNALS, PM25, SIGNALS, SMOKE, TEMPERATURE
 from schemas.config.sites import Room
 from schemas.packing import Array
 
-# What a row shows, as bits. The first six also say what its node still waits to have confirmed.
+# What a row shows, as bits. The first seven also say what its node still waits to have confirmed.
 HOT, SMOKY, GASSY, HELD_HEAT, HELD_CO = 1, 2, 4, 8, 16
 JUMPED = 32  # short of any limit, but too far up in one step to pass in silence if nothing follows
-DENSE = 64  # the smoke needs only a second reading, however soon
-DOUBTED = 128  # a value was held back that cannot be told from a fire
-FAILED = 256  # a channel that waits has sent an error
-SETTLED = 512  # nothing waits any more
+HELD_SMOKE = 64
+DENSE = 128  # the smoke needs only a second reading, however soon
+DOUBTED = 256  # a value was held back that cannot be told from a fire
+FAILED = 512  # a channel that waits has sent an error
+SETTLED = 1024  # nothing waits any more
+FELL = 2048  # a jump is taken back in one step
 LONE = HOT | SMOKY | GASSY
-WAITING = LONE | HELD_HEAT | HELD_CO | JUMPED
+WAITING = LONE | HELD_HEAT | HELD_SMOKE | HELD_CO | JUMPED
 
 CO_PPM, CAR_PARK_CO_PPM = 30.0, 150.0  # a rise that confirms heat or smoke
 CO_ALONE = 5.0  # times that is worth a warning by itself
 UGM3_PER_SMOKE = 250.0  # a PM sensor saturates early, so this stands for 1 %/m
 JUMP_SHARE = 0.4  # of the limit on a rise of heat. Smoke and CO jump by what would confirm heat
+SLOW_S = 65.0  # a node that reports less often may not get to send a second reading, so any notable rise is a jump
+FELL_SHARE = 0.75
 LEAST_SHARE = 0.1  # of a jump; the shares of several channels add up
 SPIKE_K, SPIKE_K_S = 20.0, 3.0  # heat this sudden is confirmed only by a channel that has jumped with it
 TOGETHER_S = 120.0  # channels that come in messages of their own confirm each other within this time
 
 _HEAT, _SMOKE, _CO, _PM = map(SIGNALS.index, (TEMPERATURE, SMOKE, CO, PM25))
 _LEAST_PPM, _MOST_PPM = DESCRIBED[CO].possible
-_WARNS = plausibility.PLATEAU | plausibility.CREEP_RISING | plausibility.CO_PLATEAU | plausibility.CO_FALLING
-_WARNS |= plausibility.SMOKE_PLATEAU | plausibility.PM_PLATEAU
+_MOST_PCT_M = DESCRIBED[SMOKE].possible[1]
+_NOTABLE_RISES = np.array([signal.notable_rise for signal in FIRE_SIGNALS])
+_WARNS = plausibility.PLATEAU | plausibility.CREEP_RISING | plausibility.CO_PLATEAU | plausibility.CO_WARMING
+_WARNS |= plausibility.SMOKE_PLATEAU | plausibility.PM_PLATEAU | plausibility.SECOND_LEAP | plausibility.FAHRENHEIT
 
 CONFIRMATION = np.dtype(
     [
@@ -67,7 +73,7 @@ def confirm(
     flags: Array,
 ) -> tuple[Array, Array, Array]:
     """Each row's limit as in `floor.reached`, what it shows, and that channel's last two steps of time."""
-    limit, shows = np.zeros(len(node), np.int8), np.zeros(len(node), np.uint16)
+    limit, shows = np.zeros(len(node), np.int8), np.zeros(len(node), np.uint32)
     steps_s = np.zeros((len(node), 2), np.float32)  # the shorter first
     _confirm(nodes, floors, node, steady_s, sent, values, baselines, flags, limit, shows, steps_s)
     return limit, shows, steps_s
@@ -91,10 +97,10 @@ def _confirm(
         state, limits, now_s, flag = nodes[node[row]], floors[node[row]], steady_s[row], flags[row]
         limit[row] = floor.take(limits, now_s, values, row, baselines[row, _HEAT])
         before, new, answered, failed = state["waiting"], 0, 0, 0
-        jump, heat_jump, jumped = 0.0, 0.0, 0
+        jump, heat_jump, fall, jumped, doubted = 0.0, 0.0, 0.0, 0, flag & _WARNS != 0
         for place, signal, channel, bit, held in (
             (0, _HEAT, TEMPERATURE, HOT, HELD_HEAT),
-            (1, _SMOKE, SMOKE, SMOKY, 0),
+            (1, _SMOKE, SMOKE, SMOKY, HELD_SMOKE),
             (2, _CO, CO, GASSY, HELD_CO),
             (3, _PM, PM25, 0, 0),
         ):
@@ -102,7 +108,10 @@ def _confirm(
                 continue
             rise, last_rise = values[row, channel] - baselines[row, signal], state["rise"][place]
             step_s, past = now_s - state["seen_s"][place], False
-            if channel == TEMPERATURE:
+            slow = SLOW_S < state["step_s"][place] < np.inf and SLOW_S < step_s <= 2.5 * state["step_s"][place]
+            if is_off_scale(channel, sent[row, channel]):
+                past, doubted = True, doubted or slow or before & held != 0
+            elif channel == TEMPERATURE:
                 past = flag & plausibility.KNOWN_ERROR != 0 if np.isnan(rise) else limits["heat_since_s"] < np.inf
             elif channel == SMOKE:
                 past = not np.isnan(rise) and floor.is_smoky(limits)
@@ -113,7 +122,10 @@ def _confirm(
                 past = rise >= (1 if with_smoke else CO_ALONE) * state["co_ppm"] > last_rise
             if past:
                 new |= held if np.isnan(rise) else bit
-            share = min(rise, rise - last_rise) / _full_jump(state, limits, channel)
+            full_jump = _full_jump(state, limits, channel)
+            if state["jumped"] & 1 << place and rise < last_rise:
+                fall += (last_rise - rise) / full_jump
+            share = min(rise, rise - last_rise) / (_NOTABLE_RISES[signal] if slow else full_jump)
             share = share if rise > 0 and step_s < np.inf else 0.0  # a first reading has not jumped
             if share > LEAST_SHARE:
                 jump, jumped = jump + share, jumped | 1 << place
@@ -142,12 +154,18 @@ def _confirm(
         waiting = 0 if limit[row] else (before & ~answered) | new
         if before | new | flag:
             crept_hot = flag & plausibility.CREEP and sent[row, TEMPERATURE] >= limits["temperature_c"]
-            shows[row] = (DOUBTED if flag & _WARNS or crept_hot else 0) | (SETTLED if before and not waiting else 0)
+            shows[row] = (DOUBTED if doubted or crept_hot else 0) | (SETTLED if before and not waiting else 0)
             if not limit[row]:
                 dense = DENSE if new & SMOKY and limits["dense_readings"] else 0
-                shows[row] |= new | dense | (FAILED if failed else 0)
+                shows[row] |= new | dense | (FAILED if failed else 0) | (FELL if fall >= FELL_SHARE else 0)
                 limit[row] = _second_channel(state, limits, now_s, waiting)
         state["waiting"] = waiting
+
+
+@helper
+def is_off_scale(channel: int, value: float) -> bool:
+    """An error code, or more than the sensor can measure. No thermometer's or PM sensor's scale nears our range."""
+    return (channel == SMOKE and _MOST_PCT_M < value < np.inf) or (channel == CO and _MOST_PPM < value < np.inf)
 
 
 @helper

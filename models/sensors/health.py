@@ -7,23 +7,25 @@ import numpy as np
 from models.compiling import append, helper, kernel, min, new_triples
 from models.sensors import plausibility
 from models.sensors.plausibility import BAD, BROKEN, HOLD, HOT_C, PASS, PASS_ONCE, WARM_C
-from schemas.channels import BATTERY, CHANNELS, CO, DESCRIBED, HUMIDITY, PM25, SIGNALS, SMOKE, TEMPERATURE
+from schemas.channels import BATTERY, CHANNELS, CO, DESCRIBED, DEVICE_ALARM, HUMIDITY, PM25, SMOKE, TEMPERATURE
 from schemas.config.sites import Profile
 from schemas.packing import Array
 
-SOUND, IMPOSSIBLE, STUCK, MISSING, LOW_BATTERY, CREPT, NO_FIRE_CHANNEL = range(7)  # a channel's condition
+SOUND, IMPOSSIBLE, STUCK, MISSING, LOW_BATTERY, CREPT, NO_FIRE_CHANNEL, FAHRENHEIT = range(8)  # a channel's condition
 WHOLE_NODE = -1  # in place of a channel
 
 POSSIBLE = np.array([channel.possible for channel in DESCRIBED], np.float32)
 RESTLESS = np.array([channel.restless for channel in DESCRIBED], np.float32)
 SHOWS_FIRE = np.array([channel.shows_fire for channel in DESCRIBED])
-SHOWS_FIRE_IN_KITCHEN = SHOWS_FIRE & np.array([not name.startswith("pm") for name in CHANNELS])
+IS_PM = np.array([name.startswith("pm") for name in CHANNELS])
+SHOWS_FIRE_IN_KITCHEN = SHOWS_FIRE & ~IS_PM
 
 STRIKES_PER_BAD_VALUE, STRIKES_TO_FAULT = 3, 9  # a good value takes one back
 MOST_RELAPSES = 5  # each makes it take four times as many good values to end the fault
 STUCK_AFTER_S = 8 * 3600.0
 MISSING_AFTER_S, MISSING_AFTER_READINGS = 3600.0, 10
 REGULAR_READINGS, REGULAR_MISSING_AFTER_S = 20, 180.0  # a channel that came with every reading is missed sooner
+REGULAR_CLEAR_BITS = 5  # in a row. Many devices send their alarm bit only when it changes, or while it is set
 NO_FIRE_CHANNEL_AFTER_S = 600.0
 LOW_BATTERY_PCT, FRESH_BATTERY_PCT = 15.0, 25.0
 SMOKY_PCT_M, SMOKY_UGM3, GASSY_PPM, FRESH_S = 1.5, 300.0, 50.0, 660.0  # with these, air is believed whatever it does
@@ -70,7 +72,7 @@ def resume(nodes: Array) -> None:
 
 def screen(nodes: Array, node: Array, steady_s: Array, sent: Array) -> tuple[Array, list[list[int]], Array]:
     """The values with NaN for each bad one, every (row, channel, condition) that is new, and the rows' flags."""
-    values, flags = np.empty(sent.shape, np.float32), np.zeros(len(node), np.uint16)
+    values, flags = np.empty(sent.shape, np.float32), np.zeros(len(node), np.uint32)
     changes = new_triples(len(node) * (len(CHANNELS) + 1))
     count = _screen(nodes, node, steady_s, sent, values, flags, changes)
     return values, changes[:count].tolist(), flags
@@ -105,6 +107,7 @@ def _screen(
                 elif channel == CO:
                     burning = _burns_beside_co(health, sent[row, TEMPERATURE], sent[row, SMOKE])
                     verdict, flag = plausibility.judge_co(health, value, health["absent_s"][CO], burning)
+                    flag |= plausibility.co_bit_flags(health, value)
                 elif channel == PM25 and value == health["last"][PM25] and not health["in_kitchen"]:
                     lowest, highest = plausibility.LOW_FULL_SCALE_UGM3
                     flag = plausibility.PM_PLATEAU if lowest <= value < highest else 0
@@ -115,7 +118,8 @@ def _screen(
                 if verdict != PASS and verdict != HOLD:
                     _strike(health, channel, verdict)
                 in_a_row = 0 if health["absences"][channel] else health["in_a_row"][channel]
-                health["in_a_row"][channel] = min(in_a_row + 1, REGULAR_READINGS)
+                counts = channel != DEVICE_ALARM or value != 1 or not in_a_row
+                health["in_a_row"][channel] = min(in_a_row + counts, REGULAR_READINGS)
                 health["absent_s"][channel], health["absences"][channel] = 0, 0
                 condition = _present(health, channel)
             if condition != health["condition"][channel]:
@@ -150,6 +154,8 @@ def _judge_temperature(health: Any, value: float) -> tuple[int, int]:
     gassy = _fresh(health, CO) >= GASSY_PPM and np.isnan(health["leap_ppm"]) and np.isnan(health["warm_up_ppm"])
     burning = gassy or _fresh(health, SMOKE) >= SMOKY_PCT_M or _fresh(health, PM25) >= SMOKY_UGM3
     humidity_pct = np.nan if health["condition"][HUMIDITY] == IMPOSSIBLE else _fresh(health, HUMIDITY)
+    if plausibility.is_fahrenheit(health, value, humidity_pct, step_s, burning):
+        return HOLD, plausibility.FAHRENHEIT
     if plausibility.has_crept(health, value, humidity_pct, step_s):
         flags = plausibility.creep_flags(health, value, step_s)
         return (PASS, 0) if burning else (HOLD, flags)
@@ -190,8 +196,8 @@ def _strike(health: Any, channel: int, verdict: int) -> None:
 @helper
 def _present(health: Any, channel: int) -> int:
     before, strikes = health["condition"][channel], health["strikes"][channel]
-    if channel == TEMPERATURE and health["crept"]:
-        return CREPT
+    if channel == TEMPERATURE and (health["crept"] or health["in_f"]):
+        return CREPT if health["crept"] else FAHRENHEIT
     if channel == HUMIDITY and health["crept"]:  # the same sensor, and the same fault
         return int(before)
     if strikes >= STRIKES_TO_FAULT or (before == IMPOSSIBLE and strikes):
@@ -209,6 +215,13 @@ def _absent(health: Any, channel: int) -> int:
     health["absences"][channel] = min(health["absences"][channel] + 1, MISSING_AFTER_READINGS)
     patience_s = REGULAR_MISSING_AFTER_S if health["in_a_row"][channel] == REGULAR_READINGS else MISSING_AFTER_S
     long_gone = health["absences"][channel] == MISSING_AFTER_READINGS and health["absent_s"][channel] >= patience_s
-    if long_gone and channel in SIGNALS and not np.isnan(health["last"][channel]):
-        return MISSING
-    return int(health["condition"][channel])
+    return MISSING if long_gone and _is_missed(health, channel) else int(health["condition"][channel])
+
+
+@helper
+def _is_missed(health: Any, channel: int) -> bool:
+    if channel == DEVICE_ALARM:
+        return bool(health["in_a_row"][channel] >= REGULAR_CLEAR_BITS)
+    if IS_PM[channel] and channel != PM25 and not np.isnan(health["last"][PM25]):  # one sensor, and one fault
+        return False
+    return bool(SHOWS_FIRE[channel] and not np.isnan(health["last"][channel]))

@@ -46,7 +46,7 @@ def read_flags(table: Table, layout: Layout, values: Array, catalogue: Catalogue
         columns: dict[str, Column] = {}
         for source in sources:
             cells = _typed(table.cells(layout.parts["value"] if layout.long else source.name).filter(rows))
-            if not (source.is_level and cells.dtype.is_float()):
+            if not (source.is_level and cells.dtype.is_float()) or cells.is_in([0.0, 1.0]).all():  # perhaps a bit
                 columns[source.key] = cells.to_list()
         if columns:
             read = layout.mapper.fields.read_columns(columns, rows.sum())

@@ -160,7 +160,7 @@ def _sense(node: Array, message: Array, times: Array, values: Array, baselines: 
     _place(clock, first, stamps_s[:1], stamps_s[1:], sequence, sent, bits, flags[:1], times[:1], steady_s, trouble)
     if flags[0] >= clocks.BACKLOG:
         return -1
-    marks, changes = np.zeros(2, np.uint16), np.empty((_CHANNELS + 1, 3), np.int32)
+    marks, changes = np.zeros(2, np.uint32), np.empty((_CHANNELS + 1, 3), np.int32)
     suspicions, shows = marks[:1], marks[1:]
     _screen(node[_ENDS[0] : _ENDS[1]].view(_HEALTH), first, steady_s, sent, values, suspicions, changes)
     row[:] = 0

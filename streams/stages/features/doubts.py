@@ -12,14 +12,14 @@ import msgspec
 import numpy as np
 
 from models.sensors import confirmation, floor, plausibility
-from models.sensors.confirmation import DENSE, DOUBTED, FAILED, HELD_CO, HELD_HEAT, HOT, LONE, SETTLED, SMOKY, WAITING
+from models.sensors.confirmation import DENSE, DOUBTED, FAILED, HELD_HEAT, HOT, LONE, SETTLED, SLOW_S, SMOKY, WAITING
 from schemas.channels import CO, DESCRIBED, PM25, SIGNALS, SMOKE, TEMPERATURE
+from schemas.flags import Flags
 from schemas.frames import NodeChange, Observed
 from schemas.packing import Array
 from streams.bounded import remember
 from streams.stages.wording import duration, listing
 
-SLOW_S = 65.0  # a node that reports less often warns without waiting for its next reading
 LEAST_WAIT_S, FIRST_WAIT_S = 30.0, 60.0  # for that next reading; the second where the node's pace is not known
 WITNESS_S = floor.FRESH_S  # an unconfirmed reading backs up another node's for this long
 WITNESSES = 4  # kept for each room
@@ -27,6 +27,7 @@ RECURRENCES, MOST_READINGS_BETWEEN, UNEVEN = 3, 7, 1.2  # of a limit that is pas
 LONGEST_BEAT_S = 3600.0
 FAR_BELOW_K, FAR_BELOW_SHARE = 25.0, 0.25  # such a calm reading is no wavering at the limit
 REMEMBERED = 10_000
+_ANY_SMOKE = SMOKY | confirmation.HELD_SMOKE
 _RULES = {TEMPERATURE: floor.HEAT, SMOKE: floor.DENSE_SMOKE}
 
 
@@ -97,13 +98,13 @@ class Doubts:
                 run.code_c = None  # two sensors that stay at full scale back each other up
                 self._corroborate(observed, row, node, run)
             if shows & SETTLED:
-                self._end(node, run, sent[run.channel], confirmed=bool(observed.floor[row]))
+                self._end(node, run, sent[run.channel], shows, confirmed=bool(observed.floor[row]))
         if not shows & WAITING:
             return False
 
-        channel = TEMPERATURE if shows & (HOT | HELD_HEAT) else SMOKE if shows & SMOKY else CO
+        channel = TEMPERATURE if shows & (HOT | HELD_HEAT) else SMOKE if shows & _ANY_SMOKE else CO
         only_jumped = shows & WAITING == confirmation.JUMPED
-        if run and run.only_jumped:
+        if run and (run.only_jumped != only_jumped if run.over else run.only_jumped):
             run = None
         is_new = run is None or run.over
         if run is None or run.over:
@@ -121,20 +122,20 @@ class Doubts:
             self._corroborate(observed, row, node, run)
             kept = [other for other in self._witnesses.get(room, []) if other != node][1 - WITNESSES :]
             remember(self._witnesses, room, [*kept, node], REMEMBERED)
-        recurs = is_new and not only_jumped and _recurs(run, float(marked.longer_step_s[row]))
-        if recurs and run.channel != CO and _is_another_device(run):
+        recurs = is_new and _recurs(run, float(marked.longer_step_s[row]))
+        if recurs and shows & (HOT | HELD_HEAT | SMOKY) and _is_another_device(run):
             observed.floor[row] = observed.floor[row] or _RULES[run.channel] + floor.BY_RECURRING
         elif recurs:
             observed.doubts[row] = f"{run.said} comes again and again, between calm readings"
         if not observed.floor[row] and row not in observed.doubts:
             run.due_s = now_s + _wait_s(shows, pace_s)
             heapq.heappush(self._agenda, (run.due_s, node))
-        return recurs and bool(observed.floor[row])
+        return recurs and (bool(observed.floor[row]) or (only_jumped and _is_steady(run)))
 
-    def _end(self, node: str, run: Unconfirmed, value: float, confirmed: bool) -> None:
+    def _end(self, node: str, run: Unconfirmed, value: float, shows: int, confirmed: bool) -> None:
         far_below = run.value - FAR_BELOW_K if run.channel == TEMPERATURE else run.value * FAR_BELOW_SHARE
         run.over = True
-        if confirmed or run.only_jumped or not value <= far_below:
+        if confirmed or not (shows & confirmation.FELL if run.only_jumped else value <= far_below):
             del self._by_node[node]
 
     def _corroborate(self, observed: Observed, row: int, node: str, run: Unconfirmed) -> None:
@@ -158,6 +159,17 @@ class Doubts:
                 observed.changes.append(NodeChange(row, due_s, "unconfirmed", [node], run.room, doubt))
 
 
+def of_unitless_co(flags: Flags, suspicions: Array) -> dict[int, str]:
+    """By row. Zigbee's name for the alarm bit may be set from the start; `co` is mostly a level, so it must change."""
+    rows = np.flatnonzero(flags.having("unitless") & (suspicions & plausibility.CO_BIT != 0)).tolist()
+    return {
+        row: f"{flag.key!r} is 1, which may be a CO alarm; if it is a level, name or map it as co_ppm"
+        for row in rows
+        for flag in flags.sets[flags.code[row]]
+        if flag.kind == "unitless" and ("monoxide" in flag.key.lower() or suspicions[row] & plausibility.CO_WAS_ZERO)
+    }
+
+
 def _wait_s(shows: int, pace_s: float) -> float:
     if shows & WAITING == HELD_HEAT:
         return plausibility.KNOWN_ERROR_S + LEAST_WAIT_S
@@ -173,9 +185,13 @@ def _recurs(run: Unconfirmed, step_s: float) -> bool:
 
 def _is_another_device(run: Unconfirmed) -> bool:
     """Its readings come at a steady beat, hold up, and are not all one error code."""
-    gaps_s, values = _gaps_s(run), [*(value for _, value in run.earlier), run.value]
+    values = [*(value for _, value in run.earlier), run.value]
     holds_up = all(later >= 0.9 * first for first, later in pairwise(values))
-    return holds_up and len(set(values)) > 1 and max(gaps_s) <= UNEVEN * min(gaps_s)
+    return holds_up and len(set(values)) > 1 and _is_steady(run)
+
+
+def _is_steady(run: Unconfirmed) -> bool:
+    return max(_gaps_s(run)) <= UNEVEN * min(_gaps_s(run))
 
 
 def _gaps_s(run: Unconfirmed) -> list[float]:
@@ -189,13 +205,19 @@ def _amount(channel: int, sent: list[float]) -> str:
 def _said(shows: int, sent: list[float]) -> str:
     if shows & confirmation.JUMPED:
         return listing([_amount(channel, sent) for channel in SIGNALS if math.isfinite(sent[channel])])
-    bits = {TEMPERATURE: HOT | HELD_HEAT, SMOKE: SMOKY, CO: confirmation.GASSY | HELD_CO}
+    bits = {TEMPERATURE: HOT | HELD_HEAT, SMOKE: _ANY_SMOKE, CO: confirmation.GASSY | confirmation.HELD_CO}
     return listing([_amount(channel, sent) for channel, mask in bits.items() if shows & mask])
 
 
 def _held_back(flags: int, sent: list[float]) -> str:
     if flags & plausibility.PLATEAU:
         channel, why = TEMPERATURE, "came in one leap and stands still: an error code, or a sensor at full scale"
+    elif flags & plausibility.SECOND_LEAP:
+        channel, why = TEMPERATURE, "came in two leaps that are unlike air: error codes, or a probe in flames"
+    elif flags & plausibility.FAHRENHEIT:
+        channel, why = TEMPERATURE, "has stood so from the start, in air too humid for it, so it may be in °F"
+    elif off_scale := [channel for channel in (SMOKE, CO) if confirmation.is_off_scale(channel, sent[channel])]:
+        channel, why = off_scale[0], "is off the scale: an error code, or more than the sensor can measure"
     elif flags & plausibility.CREEP:
         channel, why = TEMPERATURE, "has crept up while the air has not dried, as when a sensor's battery fails"
     elif flags & plausibility.SMOKE_PLATEAU:
@@ -205,5 +227,5 @@ def _held_back(flags: int, sent: list[float]) -> str:
     elif flags & plausibility.CO_PLATEAU:
         channel, why = CO, "came in one leap and stands still: an error code, or a cell at full scale"
     else:
-        channel, why = CO, "came in one leap and is falling, as when a cell warms up after a restart"
+        channel, why = CO, "came suddenly, as when a cell warms up after a restart"
     return f"{_amount(channel, sent)} {why}; no other channel shows fire"

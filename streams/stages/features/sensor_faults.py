@@ -83,6 +83,11 @@ def _channel_complaint(channel: str, condition: int, value: float) -> Complaint 
                 f"has crept up to {channel} {value:.1f} while its humidity has not fallen, as when a battery fails. "
                 "Its temperature alone can only warn; look at the room, and replace the battery or the sensor"
             )
+        case health.FAHRENHEIT:
+            return "implausible-value", (
+                f"has sent {channel} near {value:.0f} from the start, in air too humid for that. If it is in °F, "
+                "name or map its unit; until then its temperature alarms only when it rises"
+            )
         case health.STUCK:
             span = duration(health.STUCK_AFTER_S)
             return "stuck-channel", f"has sent {channel} {value:g} and nothing else for {span}"

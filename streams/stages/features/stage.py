@@ -19,7 +19,7 @@ from streams.stages.features.clashes import Clashes, ClashState
 from streams.stages.features.connections import Connections
 from streams.stages.features.coverage import mark_unwatched_rooms, moves_in
 from streams.stages.features.device_flags import DeviceFlags, FlaggedRows, SetFlags
-from streams.stages.features.doubts import Doubts, DoubtState, Marked
+from streams.stages.features.doubts import Doubts, DoubtState, Marked, of_unitless_co
 from streams.stages.features.nodes import Nodes
 from streams.stages.features.removals import Removals, RemovalState
 from streams.stages.features.rooms import RoomState, UnwatchedRooms
@@ -104,6 +104,8 @@ class FeatureStage:
         flagged = FlaggedRows(nodes, rooms, sender, timed.time_s, timed.steady_s, arrival_s, backlog, sent, flags)
         sent, doubts, own_faults = self._device_flags.follow(flagged)
         values, conditions, suspicions = health.screen(roster["health"], track, timed.steady_s, sent)
+        if flags and suspicions.any():
+            doubts |= of_unitless_co(flags, suspicions)
         extracted, baselines, limit, shows, steps_s = self._measure(track, timed.steady_s, sent, values, suspicions)
         observed = Observed(
             site=self._site,

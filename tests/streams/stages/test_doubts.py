@@ -208,7 +208,8 @@ def air(heat, lag=0.0):
 @pytest.mark.parametrize("k_an_hour", [2, 5, 12])
 def test_a_sensor_that_creeps_up_in_undried_air_is_a_fault_and_at_most_a_warning(k_an_hour):
     heat = [22] * 100 + [min(22 + k_an_hour * k / 30, 122.15) for k in range(1600)]
-    story = Story().hear(series(0, len(heat), every_s=120, base={}, temperature_c=heat, humidity_pct=45))
+    wavering = [45 + k // 5 % 3 / 10 for k in range(len(heat))]
+    story = Story().hear(series(0, len(heat), every_s=120, base={}, temperature_c=heat, humidity_pct=wavering))
     assert only_doubts(story) and "implausible-value" in kinds(story)
     assert at(story.faults[0]) < 12_000 + 3600 * 20 / k_an_hour
     story.hear(series(120 * len(heat), 1, base={}, temperature_c=122.15, humidity_pct=45, smoke_pct_m=4))
