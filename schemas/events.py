@@ -1,4 +1,7 @@
-"""What the service says, on its public topics."""
+"""What the service says, on its public topics.
+
+Events hold no cycles, and readers of the past keep many, so the garbage collector is told to pass over them.
+"""
 
 from datetime import UTC, datetime
 from hashlib import blake2b
@@ -45,7 +48,7 @@ EVERY_SITE = "*"  # the site of a fault of the whole service
 BLINDING: tuple[FaultKind, ...] = ("silent-node", "dead-gateway", "quiet-site")  # nothing is heard of their nodes
 
 
-class Masses(msgspec.Struct):
+class Masses(msgspec.Struct, gc=False):
     """Dempster-Shafer belief masses, which sum to 1. Arrays of masses have their columns in this order."""
 
     flaming: float
@@ -54,7 +57,7 @@ class Masses(msgspec.Struct):
     uncertain: float
 
 
-class Measurement(msgspec.Struct):
+class Measurement(msgspec.Struct, gc=False):
     """One channel's value, with when and where it was measured."""
 
     value: float
@@ -62,7 +65,7 @@ class Measurement(msgspec.Struct):
     node: str
 
 
-class IncidentEvent(msgspec.Struct, kw_only=True, tag_field="type", tag="incident"):
+class IncidentEvent(msgspec.Struct, kw_only=True, tag_field="type", tag="incident", gc=False):
     """One change of an incident. Each event holds the incident's whole present state."""
 
     id: str
@@ -107,7 +110,7 @@ class IncidentEvent(msgspec.Struct, kw_only=True, tag_field="type", tag="inciden
     node_count: int = 0  # of the nodes involved, since `nodes` names only the first 1,000
 
 
-class Fault(msgspec.Struct, kw_only=True, tag_field="type", tag="fault"):
+class Fault(msgspec.Struct, kw_only=True, tag_field="type", tag="fault", gc=False):
     """Something keeps the service from seeing. `fault` is the same when it is raised and when it is cleared."""
 
     id: str
@@ -133,7 +136,7 @@ class Fault(msgspec.Struct, kw_only=True, tag_field="type", tag="fault"):
     unwatched_rooms: list[str] = []  # those of `rooms` that it leaves with no sound node
 
 
-class Notice(msgspec.Struct, kw_only=True, tag_field="type", tag="notice"):
+class Notice(msgspec.Struct, kw_only=True, tag_field="type", tag="notice", gc=False):
     """The result of a command, the end of maintenance, a step of a walk test, drift, or a message to a contact."""
 
     id: str

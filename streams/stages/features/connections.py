@@ -21,13 +21,15 @@ class Connections:
 
     def __init__(self, nodes: Nodes, faults: OpenFaults) -> None:
         self._nodes, self._faults = nodes, faults
-        self._offline = {fault.node for subject, fault in faults.by_subject.items() if subject.startswith(OFFLINE)}
+        self._subjects = {subject for subject in faults.by_subject if subject.startswith(OFFLINE)}
+        self._offline = {faults.by_subject[subject].node for subject in self._subjects}
         self._offline.discard(None)
         self._ended: list[tuple[float, Fault]] = []  # in this frame: when, and the fault as it was raised
 
     def offline_since(self, now_s: float) -> dict[str, float]:
         """The nodes that one of these faults stood for at a moment of this frame."""
-        faults = [fault for subject, fault in self._faults.by_subject.items() if subject.startswith(OFFLINE)]
+        self._subjects = set(filter(self._faults.by_subject.__contains__, self._subjects))  # retiring clears them too
+        faults = [self._faults.by_subject[subject] for subject in self._subjects]
         faults += [fault for ended_s, fault in self._ended if ended_s > now_s]
         since = sorted((fault.time.timestamp(), node) for fault in faults for node in fault.nodes)
         return {node: since_s for since_s, node in since if since_s <= now_s}
@@ -66,7 +68,8 @@ class Connections:
         room = self._nodes.room_of.get(node) or heard[node][1] or node
         where = {"node": node, "room": room, "nodes": [node], "rooms": [room]}
         reason = f"Node {node} is offline, as {flag.key} says"
-        return self._faults.raise_fault(f"{OFFLINE}{node}", "silent-node", now_s, reason, **where)
+        self._subjects.add(subject := f"{OFFLINE}{node}")
+        return self._faults.raise_fault(subject, "silent-node", now_s, reason, **where)
 
     def _back(self, node: str, now_s: float) -> list[Fault]:
         self._offline.discard(node)
@@ -75,6 +78,7 @@ class Connections:
     def _clear(self, subject: str, now_s: float, reason: str) -> list[Fault]:
         if fault := self._faults.by_subject.get(subject):
             self._ended.append((now_s, fault))
+            self._subjects.discard(subject)
         return self._faults.clear(subject, now_s, reason)
 
     def _of_gateway(self, gateway: str, flag: Flag, heard: Heard, row: int, now_s: float) -> list[Fault]:
@@ -87,4 +91,5 @@ class Connections:
                 rooms.setdefault(node, self._nodes.room_of.get(node) or room or node)
         where = {"gateway": gateway, "nodes": sorted(rooms), "rooms": sorted(set(rooms.values()))}
         reason = f"Nothing can come through gateway {gateway}: {flag.key} is {flag.value or 'offline'}"
+        self._subjects.add(subject)
         return self._faults.raise_fault(subject, "dead-gateway", now_s, reason, **where)
