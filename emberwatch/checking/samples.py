@@ -65,7 +65,9 @@ class Review:
 
 def describe_message(path: Path, config: Config, topic: str | None, headers: Headers, seen: Seen) -> Iterator[str]:
     """Raises InputError at the end if the service would reject any of the message, get nothing, or find a fault."""
-    decoder, payload = Decoder(config), path.read_bytes()
+    from schemas.files.blocks import read_blocks
+
+    decoder, payload = Decoder(config), b"".join(block.content for block in read_blocks(path))
     brokers = [each for each in config.mqtt if topic and Router(each.patterns).route(topic).use == "reading"]
     if topic and brokers:
         yield from _describe_mqtt(path, MqttReader(brokers[0], config), Received(topic, payload.strip()), seen)

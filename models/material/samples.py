@@ -1,6 +1,7 @@
 """Labelled rows, and reading them from a user's table."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -89,11 +90,11 @@ def read_samples(
     position: str | None = None,
     known: Sequence[str] = (),
 ) -> Samples:
-    """The complete, labelled rows. Labels that differ only in case are one, spelled as `known` or as first seen."""
-    spelling = {material.casefold(): material for material in (*known, UNKNOWN)}
-    spelling |= {text.strip().casefold(): "" for text in ignore}
+    """The complete, labelled rows. Labels that are typed alike are one, spelled as `known` or as first seen."""
+    spelling = {_folded(material): material for material in ("", *known, UNKNOWN)}
+    spelling |= {_folded(text): "" for text in ignore}
     texts = map(str.strip, table.texts(label))
-    labels = np.array([spelling.setdefault(text.casefold(), text) for text in texts], object)
+    labels = np.array([spelling.setdefault(_folded(text), text) for text in texts], object)
     positions = table.texts(position) if position else [str(table.path)] * len(table)
     rows = read_rows(table, columns)
     usable = (labels != "") & (np.abs(rows) < LARGEST_VALUE).all(axis=1)
@@ -111,6 +112,10 @@ def _is_measurement(table: "Table", heading: str) -> bool:
     except InputError:
         cells = [cell.strip() for cell in table.texts(heading) if cell.strip()]
         return 2 * sum(bool(_NUMERAL.fullmatch(cell)) for cell in cells) > len(cells)
+
+
+def _folded(label: str) -> str:
+    return unicodedata.normalize("NFKC", label).casefold().strip().rstrip(".")
 
 
 def _tidy(heading: str) -> str:

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from schemas.config.section import Section
+from schemas.config.toml_files import read_toml
 from schemas.errors import InputError
 from schemas.risk import MAX_FACTORS
 
@@ -78,8 +79,8 @@ def load_factors(table: str) -> tuple[Factor, ...]:
     if not path.exists():
         raise InputError(f"the factor table {table} is neither a file nor one of {', '.join(sorted(SHIPPED_TABLES))}")
     try:
-        factors = msgspec.toml.decode(path.read_text("utf-8-sig"), type=_Table).factors
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        factors = msgspec.convert(read_toml(path), _Table).factors
+    except msgspec.ValidationError as error:
         raise InputError(f"{path} is not a factor table: {error}") from error
     name, count = Counter(factor.name for factor in factors).most_common(1)[0]
     if count > 1:

@@ -2,7 +2,6 @@
 
 import logging
 import re
-import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from types import NoneType, UnionType
@@ -18,6 +17,7 @@ from schemas.config.broker import Broker
 from schemas.config.section import Section, suggestion
 from schemas.config.settings import Config
 from schemas.config.sites import FloorLimits
+from schemas.config.toml_files import read_toml
 from schemas.errors import InputError
 from schemas.names import printable
 
@@ -61,15 +61,10 @@ def load_and_review(path: Path | None) -> tuple[Config, list[Flaw]]:
 
 
 def _read(path: Path | None) -> tuple[Config, dict[str, Any]]:
-    """The file as settings and as it stands. No error quotes a line, in case someone has put a secret there."""
+    """The file as settings and as it stands."""
     if path is None:
         return Config(), {}
-    try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not TOML: {error}") from None
+    document = read_toml(path)
     try:
         return _convert(document, Config, "", path.parent), document
     except InputError as error:

@@ -92,5 +92,5 @@ def _next_lines(text: TextIOWrapper, path: Path, first_line: int) -> bytes:
         quotes += parts[-1].count('"')
         if quotes % 2 == 0:
             break
-    content = "".join(parts).encode(errors="surrogateescape")
+    content = "".join(parts).encode(errors="surrogateescape").replace(b"\0", b"")  # loggers pad with NUL
     return content if not content or content.endswith(b"\n") else content + b"\n"

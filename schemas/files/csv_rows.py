@@ -1,5 +1,6 @@
 """A table's rows as readings."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
@@ -25,6 +26,7 @@ from schemas.names import DEFAULT_SITE, MAX_NAME_LENGTH
 from schemas.packing import Array
 
 _UNTIMED = "the row's time is missing, or is not a date or time"
+_NUMBER_OR_TIME = re.compile(r"^[-+]?\d|\d:\d\d")
 _NAMES = ("site", "node", "room", "gateway")
 
 
@@ -43,7 +45,8 @@ class TableReader:
             except InputError as error:
                 if not table.header.sheet:
                     raise
-                yield self._timeline.reject(table.header.line, str(error), "")  # other sheets may hold the readings
+                if any(map(_NUMBER_OR_TIME.search, table.firsts.values())):  # else the sheet is only notes
+                    yield self._timeline.reject(table.header.line, str(error), "")  # others may hold the readings
                 continue
             for part, layout in parts:
                 mapping = layout.mapper.mapping

@@ -1,9 +1,11 @@
 """JSON Lines as readings and requests. A line is read as the same message on a topic would be."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from math import nan
 from typing import Any
+from unicodedata import normalize
 
 import msgspec
 import numpy as np
@@ -19,7 +21,7 @@ from schemas.files.columns import named_for
 from schemas.files.rows import NO_REQUEST, ROW, Catalogue, Timeline, new_rows, node_of
 from schemas.frames import NO_SEQUENCE
 from schemas.messages.batch import Batch
-from schemas.messages.documents import parse
+from schemas.messages.documents import parse, with_nans_quoted
 from schemas.messages.mapping import Mapper, mappers_of
 from schemas.messages.message_reader import MessageReader, Refusals, leave_plain_readings
 from schemas.messages.requests import read_command, read_factors
@@ -68,14 +70,21 @@ class JsonReader:
             with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
                 return _items(block.content)
             if lines[0].strip() in (b"[", b"{"):
-                self._refuse_document(block)
+                return self._document(block)
         return lines, np.arange(block.first_line, block.first_line + len(lines))
 
-    def _refuse_document(self, block: Block) -> None:
-        fix = "write one message a line"
-        if len(block.content) >= BLOCK_SIZE:
-            raise InputError(f"{self._timeline.path}: a single JSON document may have {BLOCK_SIZE:,} characters; {fix}")
-        raise InputError(f"{self._timeline.path} is neither one sound JSON document nor JSON Lines; {fix}")
+    def _document(self, block: Block) -> tuple[list[bytes], Array]:
+        """One that is not strict JSON. Python writes a bare NaN, which must spoil only its own value."""
+        path, content = self._timeline.path, with_nans_quoted(block.content)
+        try:
+            return _items(content)
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            if len(block.content) >= BLOCK_SIZE:
+                limit = f"a single JSON document may have {BLOCK_SIZE:,} characters"
+                raise InputError(f"{path}: {limit}; write one message a line") from None
+            cause, *at = re.split(r" \(byte (\d+)\)", str(error).removeprefix("JSON is malformed: "))
+            line = content.count(b"\n", 0, int(at[0]) - 1 if at else -1) + 1
+            raise InputError(f"{path}, line {line}: neither one sound JSON document nor JSON Lines ({cause})") from None
 
     def _rows(
         self, reader: MessageReader, payloads: list[bytes], lines: Array, may_ask: bool
@@ -125,6 +134,8 @@ class JsonReader:
         return Batch.merged([batch, *parts]), request[order]
 
     def _request_rows(self, mapper: Mapper, document: dict[str, Any], place: int) -> list[Batch]:
+        # Accents as `Catalogue` gives them to readings, or a command would miss its room.
+        document = {key: normalize("NFC", it) if isinstance(it, str) else it for key, it in document.items()}
         bodies = (read_factors if document.get("command", "factors") == "factors" else read_command)(document)
         time, received = mapper.stamp(document.get("time")), mapper.stamp(document.get("received"))
         if time is None and received is None and ("time" in document or "received" in document):

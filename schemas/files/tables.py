@@ -39,6 +39,9 @@ class Table:
         self._columns = cells.columns
         firsts = (next(iter(column.head(_FIRST_ROWS).drop_nulls()), "") for column in cells.columns)
         self.firsts = {name: cell for name, cell in zip(cells.header.names, firsts, strict=False) if name and cell}
+        # Even between commas or in a workbook, 1.200 is no decimal where most columns are written as 12,5.
+        marks = [found[1] for cell in self.firsts.values() if (found := re.fullmatch(r"-?\d+([.,])\d\d?", cell))]
+        self._prefers_commas = marks.count(",") > marks.count(".")
         self._places: dict[str, list[int]] = {}
         for place, name in enumerate(cells.header.names):
             self._places.setdefault(name, []).append(place)
@@ -105,7 +108,7 @@ class Table:
         """Bare numbers all go through `convert`, and each other distinct text through `read`."""
         cells, decimal = self.cells(column), self.decimal
         numbers = cells.cast(pl.Float64, strict=False)
-        if self.header.separator != "," or numbers.null_count() > cells.null_count():
+        if self.header.separator != "," or numbers.null_count() > cells.null_count() or self._prefers_commas:
             decimal = decimal or self._decimal_mark(cells)
         if decimal == ",":
             numbers = cells.set(cells.str.contains(".", literal=True).fill_null(False), None)

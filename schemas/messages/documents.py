@@ -63,12 +63,16 @@ def parse(payload: bytes | None, most_bytes: int) -> Any:
         try:
             return _ANY.decode(payload)
         except (msgspec.DecodeError, UnicodeError):
-            quoted = _STRING_OR_NOT_A_NUMBER.sub(lambda found: b'"NaN"' if found["bare"] else found[0], payload)
+            quoted = with_nans_quoted(payload)
             return _ANY.decode(quoted.removeprefix(BOM_UTF8).rstrip(b"\0").decode(errors="replace"))
     except RecursionError:
         raise InputError(_TOO_DEEP) from None
     except (msgspec.DecodeError, ValueError) as error:
         raise InputError(f"the message is not JSON ({str(error).removeprefix('JSON is malformed: ')})") from None
+
+
+def with_nans_quoted(payload: bytes) -> bytes:
+    return _STRING_OR_NOT_A_NUMBER.sub(lambda found: b'"NaN"' if found["bare"] else found[0], payload)
 
 
 def decode_each(decode: Callable[[Any], Any], payloads: Sequence[bytes | None]) -> tuple[list[Any], list[int]]:

@@ -23,6 +23,12 @@ def settings(tmp_path):
     return tmp_path / "site.toml"
 
 
+def test_a_sample_message_may_be_saved_as_powershell_does(tmp_path):
+    (tmp_path / "sample.json").write_text('{"node": "K\u00fcche", "co_ppm": 4}\r\n', encoding="utf-16")
+    said = list(describe_message(tmp_path / "sample.json", configured(), None, [], set()))
+    assert json.loads(said[1]) == {"node": "K\u00fcche", "co_ppm": 4}
+
+
 def test_check_shows_what_samples_become_and_no_secret(emberwatch, settings):
     samples = "--sample", GATEWAYS / "chirpstack-v4-up.json", "--sample", GATEWAYS / "influxdb-annotated.csv"
     said = emberwatch("check", settings, *samples, env=os.environ | {"TEST_KAFKA_PASSWORD": "hunter2"}).stdout

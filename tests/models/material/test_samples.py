@@ -78,3 +78,8 @@ def test_the_smallest_table_with_a_constant_column_trains(table):
     columns = choose_columns(tiny, (), ["fuel"])
     model, _ = train_material(columns, read_samples(tiny, "fuel", columns))
     assert model.classify(read_rows(tiny, columns))[0] == ["wood", "wood", "wax", "wax"]
+
+
+def test_a_label_is_the_same_with_a_full_stop_or_in_wide_letters(table):
+    typed = table("co,fuel\n1,wood\n2,Wood.\n3,\uff57\uff4f\uff4f\uff44\n4,wool\n")
+    assert read_samples(typed, "fuel", {"co": "co"}).labels.tolist() == ["wood", "wood", "wood", "wool"]

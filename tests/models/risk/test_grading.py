@@ -154,7 +154,7 @@ def test_the_papers_table_has_its_sixteen_factors_in_their_directions():
         ('{name = "date"}', "none of site, date"),
         ('{name = "a", categories = ["x", "X"]}', "all differ"),
         ('{name = "a", possible = [3, 1]}', "least, greatest"),
-        ("{", "not a factor table"),
+        ("{", "is not TOML"),
     ],
 )
 def test_a_wrong_factor_table_is_explained(tmp_path, declared, complaint):

@@ -19,6 +19,12 @@ def test_no_file_and_an_empty_one_are_the_defaults(loaded):
     assert load_config(None) == loaded("\ufeff") == Config()
 
 
+def test_accents_that_a_mac_stores_apart_name_the_same_room_and_the_same_file(loaded, tmp_path):
+    (tmp_path / "Cafe\u0301.csv").write_text("node,room\nn1,Caf\u00e9\n")
+    site = loaded('[sites.a]\ndevices = "Cafe\u0301.csv"\nrooms."Cafe\u0301".profile = "kitchen"').site("a")
+    assert list(site.rooms) == ["Caf\u00e9"] and site.room(site.node("n1").room).profile == "kitchen"
+
+
 def test_paths_are_relative_to_the_file(loaded, tmp_path):
     (tmp_path / "ca.pem").touch()
     assert loaded('broker.ca_file = "ca.pem"').broker.ca_file == tmp_path / "ca.pem"
@@ -51,6 +57,10 @@ def test_paths_are_relative_to_the_file(loaded, tmp_path):
         ("mappings = [{channels.co_ppm = {scale = 2}}]", "the key path is missing"),
         ('webhooks = [{name = "a", url_env = "A"}, {name = "a", url_env = "B"}]', "two webhooks are named a"),
         ("\n\nbroker = ", "is not TOML"),
+        ('\nbroker.prefix =\N{NO-BREAK SPACE}"trial"', "(at line 2, column 16); retype the no-break space there"),
+        ("broker.prefix = \u201ctrial\u201d", "retype the left double quotation mark there"),
+        ("[sites.a.rooms.Küche]", "a name with such letters needs quotes"),
+        ('sites.a.rooms = { "Caf\u00e9" = {}, "Cafe\u0301" = {} }', "differ only in how an accent is stored"),
     ],
 )
 def test_a_mistake_gets_its_key_and_a_way_out(loaded, text, message):

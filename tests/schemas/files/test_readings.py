@@ -136,10 +136,12 @@ def test_an_error_proposes_a_mapping_that_reads_the_file(saved):
 def test_each_sheet_of_a_workbook_is_read_or_named(tmp_path):
     with Workbook(tmp_path / "log.xlsx") as book:
         pl.DataFrame({"Survey": ["by Ana"]}).write_excel(book, "Notes")
+        pl.DataFrame({"time": [T], "Q7": [80]}).write_excel(book, "Cellar")
         for node in "ab":
             pl.DataFrame({"time": [T], "co_ppm": [1.5]}).write_excel(book, node)
     rows, rejects = load(tmp_path / "log.xlsx")
-    assert rows == [{"node": node, "time": T, "co_ppm": 1.5} for node in "ab"] and "sheet 'Notes'" in rejects[1]
+    assert rows == [{"node": node, "time": T, "co_ppm": 1.5} for node in "ab"] and "sheet 'Cellar'" in rejects[1]
+    assert sum(hasattr(part, "reason") for part in read_frames([tmp_path / "log.xlsx"], Config())) == 1
 
 
 OWN_COLUMNS = """
@@ -237,7 +239,8 @@ def test_a_vital_column_that_cannot_be_read_is_reported(saved):
         ("time,unit,co_ppm\n" + "".join(f"{T + n // 2},u{n % 2},1\n" for n in range(8)), "line 3: times repeat"),
         ("node,time,co_ppm\n", "holds no readings"),
         ('{"node": "a", "lux": 1}\n', "holds no readings; in line 1, no known channel"),
-        ('[\n{"node": "a", "co_ppm": 1},\n', "neither one sound JSON document nor JSON Lines"),
+        ('[\n{"node": "a", "co_ppm": 1},\n', "line 2: neither one sound JSON document nor JSON Lines"),
+        ('[\n{"node": "a"},\n{"node": "a",},\n{}\n]', "line 3: neither one sound JSON document nor JSON Lines (trail"),
         ("", "is empty"),
     ],
 )
@@ -246,6 +249,19 @@ def test_an_ambiguous_file_gives_no_frames_and_says_why(saved, content, message)
         for part in read_frames([saved(content)], Config()):
             assert not hasattr(part, "readings")
     assert message in str(raised.value)
+
+
+def test_a_bare_nan_in_a_document_costs_only_its_value(saved):
+    messages = [{"node": "a", "time": T, "co_ppm": float("nan"), "temperature_c": 80}, {"node": "b", "co_ppm": 1}]
+    expected = [{"node": "a", "time": T, "temperature_c": 80, "co_ppm": inf}, {"node": "b", "co_ppm": 1}]
+    assert load(saved(json.dumps(messages, indent=2), "hall.json")) == (expected, {})
+
+
+def test_a_command_names_the_room_of_the_readings_however_its_accent_is_stored(saved):
+    room = {"room": "Cafe\u0301", "time": T}
+    content = json_lines({"node": "a", "co_ppm": 1} | room, {"command": "inspect", "by": "Ana"} | room)
+    frame, _ = read_frames([saved(content, "hall.jsonl")], Config())
+    assert frame.readings.senders[0][1] == frame.requests[0].body.room == "Caf\u00e9"
 
 
 def test_arrival_is_received_or_the_time_or_the_row_befores(saved):

@@ -21,6 +21,7 @@ CLEAN = "site,date,rain_mm\nnorth,2027-01-31,1200.5\nsouth,2027-02-01,\neast,202
         CLEAN.replace("\n", "\r").strip(),
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", " , "),
+        CLEAN.replace(",", "\0\0,") + "\0" * 100,
         CLEAN.replace("\n", ",\n"),
         "sep=;\n" + CLEAN.replace(",", ";").replace(".", ","),
         "Rain, by site\nExported,2027-03-01\n\n" + CLEAN.replace("south", ",,\n \n# checked\nsouth"),
@@ -61,6 +62,8 @@ def test_lines_are_counted_through_titles_gaps_and_cells_of_several_lines(saved,
         ("a;x\n0,5;1,234\n1;7\n", [1.234, 7]),
         ('a,x\nb,"1,234"\nb,0.5\n', [1234, 0.5]),
         ("a,x\nb,1.234\n", [1.234]),
+        ('a,x\n"12,5",1.200\n"3,0",7\n', [1200, 7]),
+        ('neighbours,y,x\n"1,2",0.5,1.234\n', [1.234]),
     ],
 )
 def test_other_cells_show_which_mark_is_the_decimal_one(saved, content, expected):
