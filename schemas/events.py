@@ -44,6 +44,17 @@ FaultKind = Literal[
     "topic-failed",
     "unreachable",
 ]
+NoticeKind = Literal[
+    "command",
+    "maintenance-ended",
+    "walk-test-node",
+    "walk-test-ended",
+    "drift",
+    "told",
+    "site-wide",
+    "joined",
+    "outage",
+]
 EVERY_SITE = "*"  # the site of a fault of the whole service
 BLINDING: tuple[FaultKind, ...] = ("silent-node", "dead-gateway", "quiet-site")  # nothing is heard of their nodes
 
@@ -137,10 +148,10 @@ class Fault(msgspec.Struct, kw_only=True, tag_field="type", tag="fault", gc=Fals
 
 
 class Notice(msgspec.Struct, kw_only=True, tag_field="type", tag="notice", gc=False):
-    """The result of a command, the end of maintenance, a step of a walk test, drift, or a message to a contact."""
+    """The result of a command, a step of a walk test, a message to a contact, or other news that pages nobody."""
 
     id: str
-    kind: Literal["command", "maintenance-ended", "walk-test-node", "walk-test-ended", "drift", "told", "site-wide"]
+    kind: NoticeKind
     site: str
     time: datetime
     reason: str
@@ -150,7 +161,7 @@ class Notice(msgspec.Struct, kw_only=True, tag_field="type", tag="notice", gc=Fa
     command_id: str | None = None
     applied: bool | None = None
     by: str | None = None
-    until: datetime | None = None  # of maintenance
+    until: datetime | None = None  # of maintenance, or of an outage
     details: dict[str, Any] = {}
     verified: bool = False  # `by` is the name of an account that signed in
     rooms: list[str] = []  # all that maintenance begins or ends in; `room` is set too where there is only one

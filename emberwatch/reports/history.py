@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from datetime import datetime
 from math import inf
 from typing import NamedTuple
 
@@ -70,24 +71,28 @@ class History:
             self.faults.append(Standing(fault, start_s, max(start_s, cleared.get(name, end_s)), name in cleared))
 
     def watch(self, room_of: dict[str, str], starts_s: dict[str, float], end_s: float) -> None:
-        """Count these nodes, and those that only events name, from their starts until they were retired."""
+        """Count these nodes, and those that only events name, from their start or joining to their retirement."""
         began_s = min(self._began_s(), *starts_s.values(), end_s)
         named: dict[str, str] = {}
-        retired_s: dict[str, float] = {}
         for event in (events[-1] for events in self.incidents.values()):
             named |= dict.fromkeys(event.nodes, event.room)
         for it in self.faults:
             room = it.fault.rooms[0] if len(it.fault.rooms) == 1 else ""
             named |= {node: room or named.get(node, "") for node in it.fault.nodes}
-        for notice in self.notices:
-            if notice.command == "retire" and notice.applied:
-                retired_s |= dict.fromkeys(notice.details.get("nodes", [notice.node]), notice.time.timestamp())
-        known = {it.node for it in self.nodes}
+        known, changes = {it.node for it in self.nodes}, self._comings_and_goings()
         for node, room in ({node: room for node, room in named.items() if node not in known} | room_of).items():
-            is_back = node in room_of and node not in starts_s
-            self.nodes.append(
-                Watched(node, room, starts_s.get(node, began_s), end_s if is_back else retired_s.get(node, end_s))
-            )
+            own = sorted(it for it in changes.get(node, ()) if starts_s.get(node, -inf) <= it[0] <= end_s)
+            is_there, since_s = node in starts_s or not (own and own[0][1]), starts_s.get(node, began_s)
+            for time_s, joins in own:
+                if joins != is_there:
+                    self.nodes += [Watched(node, room, since_s, time_s)] * is_there
+                    is_there, since_s = joins, time_s
+            if is_there or (node in room_of and node not in starts_s):  # the latter is back, with no notice yet
+                self.nodes.append(Watched(node, room, since_s, end_s))
+
+    def outages(self) -> list[tuple[float, float]]:
+        """When the service did not judge readings as they came."""
+        return [(it.time.timestamp(), it.until.timestamp()) for it in self.notices if it.kind == "outage" and it.until]
 
     def maintenance(self) -> list[Maintenance]:
         """A later command moves the end of what is going on, also to the present."""
@@ -110,9 +115,20 @@ class History:
             log.take(notice)
         return list(log.tests.values())
 
+    def _comings_and_goings(self) -> dict[str, list[tuple[float, bool]]]:
+        """By node: each time, and whether it joined then or was retired."""
+        changes = defaultdict(list)
+        for notice in self.notices:
+            if notice.command == "retire" and notice.applied:
+                for node in notice.details.get("nodes", [notice.node]):
+                    changes[node].append((notice.time.timestamp(), False))
+            for node, time in notice.details.get("joined", {}).items():
+                changes[node].append((datetime.fromisoformat(time).timestamp(), True))
+        return changes
+
     def _began_s(self) -> float:
         firsts = [events[0] for events in self.incidents.values()], self.notices, self.grades
-        times_s = [event.time.timestamp() for events in firsts for event in events]
+        times_s = [event.time.timestamp() for events in firsts for event in events if event.site == self.site]
         return min([*times_s, *(it.start_s for it in self.faults if it.fault.site == self.site)], default=inf)
 
 

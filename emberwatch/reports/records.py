@@ -106,7 +106,6 @@ async def period_reports(
 
 
 def _history(site: str, config: Config, events: Iterable[Event], heard: dict[str, str], now_s: float) -> History:
-    """No topic says when a sound node joined, so each counts from the site's first event."""
     history = History(site)
     history.add(events, now_s)
     listed = {name: node.room or name for name, node in config.site(site).nodes.items()}

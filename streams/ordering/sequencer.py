@@ -14,6 +14,7 @@ from schemas.events import EVERY_SITE, Event
 from schemas.frames import Frame
 from schemas.packing import Array
 from streams.bounded import remember
+from streams.ordering.outages import Outages
 from streams.ordering.reorder_buffer import TAG, LogTime, Pace, ReorderBuffer
 from streams.ordering.site_limit import HEARD_ONCE, SiteLimit
 from streams.ordering.site_log import Entry, Problem, SourcePosition, source_name
@@ -40,6 +41,7 @@ class Sequencer(msgspec.Struct):
     clears_s: dict[str, float] = {}  # when each of those ends, unless it is reported again
     on_time_s: float | None = None  # the running time at which the watermark last kept up
     expired_s: dict[str, float] = {}  # when sites that went early did so, since a slow one must get its second chance
+    outages: Outages = msgspec.field(default_factory=Outages)
 
     def expect(self, sites: Iterable[str]) -> None:
         """Let time pass for these sites even if they never report."""
@@ -66,8 +68,9 @@ class Sequencer(msgspec.Struct):
         problems = problems + refusals + self._find_watermark(entry.partitions)
         if limit.partition:  # these are the same in every partition, so the first one tells of them
             problems = refusals
+        keeps_up = not limit.partition and time_s - now.complete_s < HELD_BACK_S
 
-        return self._release(), [*rejects, *self.report(problems)]
+        return self._release(), [*rejects, *self.report(problems), *(self.outages.keep_up(time_s) if keeps_up else ())]
 
     def report(self, problems: list[Problem]) -> list[Event]:
         """Raise a fault for each new problem, and clear those that are over."""

@@ -142,17 +142,20 @@ def _changes(fire: list[list[IncidentEvent]]) -> list[Step]:
 
 
 def _messages(history: History, rooms: list[RoomFire]) -> list[Step]:
-    """Those of an outage of the service too: they are its only record, and explain why others came late."""
+    """Those of an outage of the service too: they explain why others came late."""
     names, steps = {room.incident for room in rooms}, []
     start_s = min(room.raised for room in rooms).timestamp() - BEFORE_S
     end_s = max(room.closed.timestamp() if room.closed else history.end_s for room in rooms)
     for it in history.notices:
-        is_outage = it.kind == "told" and it.site == EVERY_SITE and start_s <= it.time.timestamp() <= end_s
+        is_outage = it.site == EVERY_SITE and it.time.timestamp() <= end_s
+        is_outage &= (it.until or it.time).timestamp() >= start_s
         if not is_outage and names.isdisjoint([it.details.get("incident"), *it.details.get("incidents", ())]):
             continue
         if it.kind == "told":
             what = "told" if it.details.get("delivered") else "not reached"
             steps.append(Step(it.time, it.room, what, None, it.details.get("contact"), False, it.reason))
+        elif it.kind == "outage":
+            steps.append(Step(it.time, None, "outage", None, None, False, it.reason))
         elif it.applied is False:
             steps.append(Step(it.time, it.room, "refused", None, it.by, it.verified, it.reason))
     return steps

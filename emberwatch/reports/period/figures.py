@@ -69,6 +69,11 @@ class LongFault(msgspec.Struct):
     reason: str
 
 
+class Outage(msgspec.Struct):
+    began: dt.datetime
+    lasted_s: float
+
+
 class Overdue(msgspec.Struct):
     node: str
     room: str
@@ -93,13 +98,15 @@ class Period(msgspec.Struct, kw_only=True, tag_field="type", tag="period-report"
     worst_nodes: list[Count]
     false_alarms: FalseAlarms
     response: Response
-    heard_share: float | None
+    heard_share: float | None  # of all nodes, and while the service was running
+    outages: list[Outage]
     availability: list[Availability]  # the worst first
     faults: list[FaultKind]
     longest_faults: list[LongFault]
     walk_tests: int
     walk_test_every_days: float
     overdue_tests: list[Overdue]
+    never_tested: int  # nodes, overdue or not
     grades: list[RiskGrade]
     conventional: Comparison | None = None
 
@@ -129,12 +136,16 @@ def period(history: History, config: Config, first_day: dt.date, last_day: dt.da
         for fault in history.faults
         if fault.start_s <= end_s and fault.end_s >= start_s
     ]
-    availability, heard_s, watched_s = _availability(history, faults, (start_s, end_s))
+    outages = _common(joined(history.outages()), [(start_s, end_s)])
+    availability, heard_s, watched_s = _availability(history, faults, outages, (start_s, end_s))
     tests = [test for test in history.walk_tests() if test.started.timestamp() <= end_s]
     passed = {node.node: node.time for test in tests for node in test.nodes if node.time}
     due_s = min(end_s, history.end_s) - config.risk.walk_test_every_days * DAY_S
+    outdoor = config.site(history.site).outdoor_nodes
     present = {
-        it.node: it.room for it in history.nodes if it.start_s <= end_s and it.end_s >= min(end_s, history.end_s)
+        it.node: it
+        for it in history.nodes
+        if it.start_s <= end_s and it.end_s >= min(end_s, history.end_s) and it.node not in outdoor
     }
     grades = {grade.date: grade for grade in sorted(history.grades, key=lambda grade: grade.revision)}
     return Period(
@@ -156,6 +167,7 @@ def period(history: History, config: Config, first_day: dt.date, last_day: dt.da
         false_alarms=_false_alarms(alarms, heard_s, config.detection.false_alarms_per_100_node_years),
         response=_response(history, start_s, end_s),
         heard_share=heard_s / watched_s if watched_s else None,
+        outages=[Outage(instant(began_s), ended_s - began_s) for began_s, ended_s in outages],
         availability=availability,
         faults=_fault_kinds(faults),
         longest_faults=[
@@ -165,10 +177,11 @@ def period(history: History, config: Config, first_day: dt.date, last_day: dt.da
         walk_tests=sum(test.started.timestamp() >= start_s for test in tests),
         walk_test_every_days=config.risk.walk_test_every_days,
         overdue_tests=[
-            Overdue(node, room, passed.get(node))
-            for node, room in sorted(present.items())
-            if node not in passed or passed[node].timestamp() < due_s
+            Overdue(node, it.room, passed.get(node))
+            for node, it in sorted(present.items())
+            if (passed[node].timestamp() if node in passed else it.start_s) < due_s  # as in the daily grade
         ],
+        never_tested=len(present.keys() - passed.keys()),
         grades=[grades[day] for day in days if day in grades],
     )
 
@@ -212,8 +225,10 @@ def _calls(events: list[IncidentEvent]) -> Iterator[tuple[float, float | None]]:
         yield called_s, None
 
 
-def _availability(history: History, faults: list[Standing], span: Span) -> tuple[list[Availability], float, float]:
-    """Each node's, then the seconds for which all were heard, and for which they should have been."""
+def _availability(
+    history: History, faults: list[Standing], outages: list[Span], span: Span
+) -> tuple[list[Availability], float, float]:
+    """Each node's, then the seconds for which all were heard and judged, and for which they should have been."""
     spans: dict[tuple[str, str], list[Span]] = defaultdict(list)
     for it in faults:
         for node in it.fault.nodes:
@@ -227,12 +242,12 @@ def _availability(history: History, faults: list[Standing], span: Span) -> tuple
     for node, room in rooms.items():
         if watched := joined(spans[node, "watched"]):
             silent = spans[node, "silent"]
-            watched_s, silent_s, faulty_s = (
+            watched_s, silent_s, faulty_s, lost_s = (
                 sum(end_s - start_s for start_s, end_s in _common(joined(some), watched))
-                for some in (watched, silent, silent + spans[node, "faulty"])
+                for some in (watched, silent, silent + spans[node, "faulty"], silent + outages)
             )
             nodes.append(Availability(node, room, 1 - silent_s / watched_s, 1 - faulty_s / watched_s))
-            all_heard_s, all_watched_s = all_heard_s + watched_s - silent_s, all_watched_s + watched_s
+            all_heard_s, all_watched_s = all_heard_s + watched_s - lost_s, all_watched_s + watched_s
     return sorted(nodes, key=lambda it: (it.heard_share, it.faultless_share, it.node)), all_heard_s, all_watched_s
 
 

@@ -43,6 +43,7 @@ def _content(period: Period) -> dict[str, Any]:
         ],
         "tables": [
             *_faults(period, clock),
+            *_outages(period, clock),
             _availability(period),
             *([_overdue(period, clock)] if _had_staff(period) else []),
             _grades(period),
@@ -59,12 +60,13 @@ def _headline(period: Period) -> list[tuple[str, str, str]]:
         ("Alarms", f"{period.alarms:,}", f"{false.count:,} false, {false.unjudged:,} with no verdict"),
         ("Warnings", f"{period.warnings:,}", f"{period.in_maintenance:,} more of either in maintenance"),
         ("False alarms", rates, f"in 100 detector-years; budget {false.budget:g}"),
-        ("Availability", _share(period.heard_share), f"of {period.nodes:,} nodes"),
+        ("Availability", _share(period.heard_share), f"of {period.nodes:,} nodes and the service"),
     ]
     if _had_staff(period):
+        tests = f"never tested: {period.never_tested:,}; tests made: {period.walk_tests:,}"
         figures += [
             ("Time to acknowledge", _time(response.median_s), answered if response.calls else "no alarm called"),
-            ("Overdue walk tests", f"{len(period.overdue_tests):,}", f"nodes; tests made: {period.walk_tests:,}"),
+            ("Overdue walk tests", f"{len(period.overdue_tests):,}", f"nodes; {tests}"),
         ]
     return figures
 
@@ -124,6 +126,12 @@ def _faults(period: Period, clock: Clock) -> list[Table]:
     return tables + [table("Longest faults", "", "raised | stood | what", longest)] * bool(longest)
 
 
+def _outages(period: Period, clock: Clock) -> list[Table]:
+    rows = [(clock(it.began), _time(it.lasted_s)) for it in period.outages]
+    note = "Readings were judged late or lost. The availability of the whole counts these, and a node's own does not."
+    return [_cut(table("Outages of the service", note, "began | lasted", rows))] if rows else []
+
+
 def _availability(period: Period) -> Table:
     flawed = [it for it in period.availability if it.faultless_share < 1]
     rows = [(it.node, it.room, _share(it.heard_share), _share(it.faultless_share)) for it in flawed]
@@ -140,7 +148,7 @@ def _overdue(period: Period, clock: Clock) -> Table:
         passed = [it.last_passed for it in nodes if it.last_passed]
         last = clock(min(passed), "%Y-%m-%d") if len(passed) == len(nodes) else "never tested"
         rows.append((room, ", ".join(it.node for it in nodes), last))
-    note = f"Nodes that have not passed a test in the last {period.walk_test_every_days:g} days."
+    note = f"Nodes that have gone {period.walk_test_every_days:g} days without passing a test."
     return _cut(table("Overdue walk tests", note, "room | nodes | last passed", rows), 20)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from models.compiling import helper, kernel, max, min
 from models.sensors.floor import DEVICE, HEAT, RULE
 from schemas.channels import CHANNELS, FIRE_SIGNALS, SIGNALS, TEMPERATURE
-from schemas.frames import ALARM, CALM, UNKNOWN
+from schemas.frames import ALARM, CALM, UNKNOWN, WARNING
 from schemas.packing import Array
 
 # What a row has changed. The last three are of values alone: far above what is known, a new high, any other move.
@@ -21,6 +21,7 @@ FRESH_S = 900.0
 NOTABLE_RISES = tuple(float(signal.notable_rise) for signal in FIRE_SIGNALS)
 MOVE_SHARE, MOVES_APART_S = 0.1, 10.0  # a move is a notable rise or fall, and at least this share of the rise so far
 SURGE_SHARE, SURGE_NOTABLE_RISES = 0.5, 5.0
+CLEARING_S, CLEARING_SHARE = 180.0, 0.25  # the models remember a fire this long, though only this share of it is left
 KNOWN_FOR_S = 1800.0  # a level that a signal has not reached for this long is no longer what people know of
 
 _BY_SIGNAL = (len(SIGNALS),)
@@ -34,6 +35,7 @@ EPISODE = np.dtype(
         ("alarm_s", "f8"),  # of the last row at alarm level
         ("moved_s", "f8"),
         ("recent_since_s", "f8"),
+        ("clearing_until_s", "f8"),  # after its incident was closed
         ("highest_s", "f8", _BY_SIGNAL),
         ("values", "f4", (len(CHANNELS),)),
         ("values_s", "f4", (len(CHANNELS),)),  # true to a minute or two, which tells fresh from stale
@@ -43,6 +45,7 @@ EPISODE = np.dtype(
         ("told", "f4", _BY_SIGNAL),  # the values at the last move
         ("known", "f4", _BY_SIGNAL),  # the values at the alarm or its last surge, or the recent ones if lower
         ("recent", "f4", _BY_SIGNAL),  # the highest values since `recent_since_s`
+        ("clear_below", "f4", _BY_SIGNAL),  # until then, values under these are what the closed fire has left
         ("unseen_since", "u1", _BY_SIGNAL),  # stood high, and has not been measured since the level fell
         ("limits", "u1"),  # those reached in this alarm
         ("level", "i1"),  # rises at once, and falls only after `calm_after_s`
@@ -56,6 +59,7 @@ def new_nodes(count: int) -> Array:
     nodes = np.zeros(count, EPISODE)
     for field in ("values", "time_s", "normal_s", "highest", "told", "known", "recent"):
         nodes[field] = np.nan
+    nodes["clearing_until_s"] = -np.inf
     return nodes
 
 
@@ -68,6 +72,16 @@ def share_left(episode: np.void) -> float:
     rises = episode["values"][list(SIGNALS)] - episode["baselines"]
     high = rises >= NOTABLE_RISES
     return float((rises[high] / np.fmax(episode["highest"] - episode["baselines"], rises)[high]).max(initial=0))
+
+
+def close(episodes: Array, slots: Array) -> None:
+    """A verdict covers a warning that lingers and air that is clearing. Any other alarm raises a new incident."""
+    own = episodes[slots]
+    level_now = own["values"][:, list(SIGNALS)] + NOTABLE_RISES
+    own["clear_below"] = np.fmin(level_now, own["baselines"] + np.maximum(CLEARING_SHARE * own["peaks"], NOTABLE_RISES))
+    own["clearing_until_s"] = np.where((own["peaks"] > 0).any(axis=1), own["steady_s"] + CLEARING_S, -np.inf)
+    own["level"], own["highest"] = own["level"].clip(max=WARNING), np.nan
+    episodes[slots] = own
 
 
 @helper
@@ -110,6 +124,10 @@ def follow(
             unseen = episode["unseen_since"][signal] > 0 and np.isnan(values[row, SIGNALS[signal]]) if calm else high
             episode["baselines"][signal], episode["unseen_since"][signal] = baselines[row, signal], unseen
             normal, blind = normal and not high, blind or unseen
+            if episode["values"][SIGNALS[signal]] >= episode["clear_below"][signal]:
+                episode["clearing_until_s"] = -np.inf
+        if level == ALARM and now_s < episode["clearing_until_s"]:
+            level = WARNING
         if normal or np.isnan(episode["normal_s"]):
             episode["normal_s"] = now_s
         episode["calm_since_s"] = min(episode["calm_since_s"], now_s) if calm and not blind else np.inf

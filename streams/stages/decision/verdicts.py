@@ -2,14 +2,13 @@
 
 from typing import NamedTuple
 
-import numpy as np
 from msgspec.structs import asdict, replace
 
 from schemas.commands import Close, Correct, Withdraw
 from schemas.config.sites import Site
 from schemas.events import IncidentEvent
-from schemas.frames import WARNING
 from streams.bounded import remember
+from streams.stages.decision import episodes
 from streams.stages.decision.adaptation.teaching import Teaching
 from streams.stages.decision.areas import RefusalError, local_time
 from streams.stages.decision.incidents import REMEMBERED, Incidents
@@ -92,10 +91,8 @@ class Verdicts:
         self._incidents.publisher.take_figures(incident)
         event = self._incidents.close(incident, now_s, now_s, _reason("closed", command), **_fields(command))
         remember(self._judged, event.incident, event, VERDICTS_REMEMBERED)
-        # The verdict covers a warning that lingers, but the next reading at alarm level raises a new incident.
         names = [name for name in [*incident.burning, *map(backlog_of, incident.nodes)] if name in self._nodes]
-        episodes, slots = self._nodes["episode"], self._nodes.slots(names)
-        episodes["level"][slots], episodes["highest"][slots] = episodes["level"][slots].clip(max=WARNING), np.nan
+        episodes.close(self._nodes["episode"], self._nodes.slots(names))
         taught = self._teaching.take_verdict(event, command, now_s, was_open=True) if self._teaching else ""
         done = sentence("the incident is closed", _CAUTION if incident.burning else "", taught)
         return Ruling(done, event.room, [event])

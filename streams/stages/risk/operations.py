@@ -1,5 +1,8 @@
 """What a manager can act on: how well the site was watched through the day, and what kept it busy."""
 
+import math
+from itertools import islice
+
 import msgspec
 
 from schemas.config.sites import Site
@@ -8,6 +11,8 @@ from schemas.frames import NodeChange
 from schemas.risk import Operations, RoomWarnings
 
 _MOST_WARNED, _MOST_ROOMS = 5, 2000
+_FIRST_NODES_WITHIN_S = 3600.0  # a node that comes later has joined the site
+_JOINED_TOLD_AFTER_S, _MOST_JOINED = 900.0, 1000  # in one notice
 
 
 class Tally(msgspec.Struct):
@@ -23,6 +28,7 @@ class Tally(msgspec.Struct):
     warnings: int = 0
     alarms: int = 0
     warnings_by_room: dict[str, int] = {}
+    joined_s: dict[str, float] = {}  # of nodes that no notice has named yet, the oldest first
 
 
 class OperationsCounter:
@@ -41,6 +47,14 @@ class OperationsCounter:
         self._count(now_s)
         self._know(now_s, node)
         self._tally.room_of.setdefault(node, room)
+
+    def joined_due_s(self) -> float:
+        return next(iter(self._tally.joined_s.values()), math.inf) + _JOINED_TOLD_AFTER_S
+
+    def take_joined(self) -> dict[str, float]:
+        taken = dict(islice(self._tally.joined_s.items(), _MOST_JOINED))
+        self._tally.joined_s = dict(islice(self._tally.joined_s.items(), _MOST_JOINED, None))
+        return taken
 
     def remove(self, now_s: float, nodes: list[str]) -> None:
         self._count(now_s)
@@ -121,11 +135,14 @@ class OperationsCounter:
     def _know(self, now_s: float, node: str) -> None:
         if not self._tally.tested_s:
             self._tally.began_s = now_s
+        if node not in self._tally.tested_s and now_s - self._tally.began_s > _FIRST_NODES_WITHIN_S:
+            self._tally.joined_s.setdefault(node, now_s)
         self._tally.tested_s.setdefault(node, now_s)
 
     def _forget(self, node: str) -> None:
         self._tally.tested_s.pop(node, None)
         self._tally.room_of.pop(node, None)
+        self._tally.joined_s.pop(node, None)
         self._silent.discard(node)
 
     def _count(self, now_s: float) -> None:

@@ -23,6 +23,7 @@ from schemas.times import DAY_S
 from streams.stages.risk.daily_records import DailyGrader, DailyRecords
 from streams.stages.risk.operations import OperationsCounter, Tally, as_factors
 from streams.stages.risk.outdoors import Outdoors
+from streams.stages.wording import some
 
 _DAY = dt.timedelta(days=1)
 _MOST_DAYS_AT_ONCE = 366  # the rest of a longer leap in time gets no grades
@@ -144,6 +145,19 @@ class RiskStage:
         return [*self._grader.publish(factors.date, self.state.today, time, so_far)]
 
     def _pass_time(self, now_s: float) -> list[Event]:
+        events: list[Event] = []
+        while (due_s := self._counter.joined_due_s()) < now_s:
+            events += [*self._end_days(due_s), self._tell_joined(due_s)]
+        return events + self._end_days(now_s)
+
+    def _tell_joined(self, now_s: float) -> Notice:
+        """Reports count a node from then on."""
+        joined = {node: instant(time_s).isoformat() for node, time_s in self._counter.take_joined().items()}
+        name, reason = event_id(self._site, joined), f"New at this site: {some(list(joined))}"
+        time, details = instant(now_s), {"joined": joined}
+        return Notice(id=name, kind="joined", site=self._site, time=time, reason=reason, details=details)
+
+    def _end_days(self, now_s: float) -> list[Event]:
         if now_s < self._midnight_s:
             return []
         grades: list[Event] = []

@@ -12,7 +12,7 @@ from schemas.events import Fault, IncidentEvent, Notice, instant
 from schemas.times import YEAR_S
 from schemas.walk_tests import NodeResult, WalkTest
 from tests.schemas.inputs import BERLIN, configured
-from tests.streams.stages.story import FIRE, START, in_order, series
+from tests.streams.stages.story import FIRE, START, Story, in_order, series
 
 HOUR, DAY = 3600, 86_400
 MIDNIGHT = START - 9 * HOUR  # 1 January 2027 begins in Berlin
@@ -36,10 +36,10 @@ def fault(name, kind, nodes, *times_s):
         )
 
 
-def report(*events, nodes="ab"):
+def report(*events, nodes="ab", since_s=MIDNIGHT - DAY):
     history = History("default")
     history.add(events, MIDNIGHT + 20 * DAY)
-    history.watch(dict.fromkeys(nodes, "hall"), dict.fromkeys(nodes, MIDNIGHT - DAY), history.end_s)
+    history.watch(dict.fromkeys(nodes, "hall"), dict.fromkeys(nodes, since_s), history.end_s)
     return period(history, configured(BERLIN), *JANUARY)
 
 
@@ -94,9 +94,31 @@ def test_a_node_is_overdue_unless_it_passed_within_the_year():
         test = WalkTest(id=node, site="default", area="", by="Ana", started=time, until=time, ended=time, nodes=nodes)
         return Notice(id=node, kind="walk-test-ended", site="default", time=time, reason="", walk_test=test)
 
-    figures = report(tested("a", -400), tested("b", 3), tested("c", 15), nodes="abc")
+    figures = report(tested("a", -400), tested("b", 3), tested("c", 15), nodes="abc", since_s=MIDNIGHT - 500 * DAY)
     assert [(it.node, bool(it.last_passed)) for it in figures.overdue_tests] == [("a", True), ("c", False)]
     assert figures.walk_tests == 1
+
+
+def test_an_outage_of_the_service_counts_against_the_whole_once():
+    time, until = instant(MIDNIGHT - DAY), instant(MIDNIGHT + 2 * DAY)
+    outage = Notice(id="out", kind="outage", site="*", time=time, until=until, reason="")
+    figures = report(outage, *fault("meanwhile", "silent-node", ["a"], DAY, 3 * DAY))
+    assert figures.heard_share == pytest.approx(15 / 20) and [it.lasted_s for it in figures.outages] == [2 * DAY]
+    assert figures.availability[1].heard_share == 1 and "Outages of the service" in period_page([figures])
+
+
+def test_a_node_counts_from_when_it_joined_and_is_overdue_when_the_daily_grade_says_so():
+    story = Story(risk={"walk_test_every_days": 3}).hear(series(0, 3, "old", smoke_pct_m=20))
+    calm = {"every_s": 100, "base": {"smoke_pct_m": 0}}
+    story.hear(series(30, 1730, "old", **calm), series(2 * DAY, 2, "new", **calm)).restart()
+    story.hear(series(2 * DAY + 200, 2300, "old", **calm), series(2 * DAY + 200, 2300, "new", **calm))
+    history = History("default")
+    history.add(story.events, story.now_s)
+    history.watch({"old": "old", "new": "new"}, {}, history.end_s)
+    figures = period(history, story.config, dt.date(2027, 1, 1), dt.date(2027, 1, 4))
+    assert figures.detector_years * YEAR_S == pytest.approx((2 * 3 - 2) * DAY + 2 * 16 * HOUR, abs=60)
+    assert [it.node for it in figures.overdue_tests] == ["old"] and figures.never_tested == 2
+    assert figures.grades[-1].operations.overdue_tests == 1
 
 
 def test_each_conventional_alarm_is_paired_with_one_of_ours_at_most():

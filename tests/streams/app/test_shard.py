@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from schemas.config.settings import Config
 from schemas.config.sites import Site
 from schemas.errors import InputError
-from schemas.events import Fault, IncidentEvent, Reject
+from schemas.events import Fault, IncidentEvent, Notice, Reject
 from schemas.packing import deserialize, serialize
 from streams import rehearsal
 from streams.app.publisher import fitted
@@ -312,3 +312,15 @@ def test_beliefs_and_events_of_any_size_fit_into_messages():
     encoded = fitted(Fault(id="i", fault="f", change="raised", kind="quiet-site", reason="", **where))
     fault = json.loads(encoded)
     assert len(encoded) <= MAX_MESSAGE_BYTES and fault["nodes"][:999] == names[:999] and fault["zones"] == ["east"]
+
+
+@pytest.mark.parametrize(("pause_s", "outages"), [(40, 0), (600, 1)])
+def test_an_outage_is_put_on_record_when_it_is_over(pause_s, outages):
+    run = Running()
+    run.wait(5, {"node": "a"} | CALM)
+    run.shard = new_shard(run.shard.stored())
+    run.topics.now_s += pause_s
+    run.ingest = run.topics.ingest()
+    run.wait(5, {"node": "a"} | CALM)
+    lasted_s = [(it.until - it.time).total_seconds() for it in of(Notice, run.events) if it.kind == "outage"]
+    assert lasted_s == pytest.approx([pause_s] * outages, abs=5)

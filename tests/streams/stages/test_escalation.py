@@ -212,3 +212,15 @@ def test_reminders_and_the_end_of_maintenance_do_not_wait_for_a_partition_that_l
 
     assert told(watermark_s=0) == told()
     assert [each[1:] for each in told()[-3:]] == [("reminded", second, False) for second in (100, 400, 700)]
+
+
+@pytest.mark.parametrize(
+    ("smoke", "co", "again_s"),
+    [([0], [0.5], None), ([1.8, 1.2, 0.5, 0], [6, 4, 0.5], None), ([0, 0, 3], [0.5, 0.5, 20], 320), ([4], [14], 490)],
+)
+def test_air_that_has_just_cleared_raises_no_closed_fire_again_but_a_new_rise_does(smoke, co, again_s):
+    after = series(300, 40, smoke_pct_m=smoke, co_ppm=co)
+    story = Story().hear(calm_before(), series(0, 30, base=FIRE), after[:1])
+    assert story.command("close", incident=story.alarms[0].incident, verdict="fire").applied
+    alarms_s = [at(alarm) for alarm in story.restart().hear(after[1:]).alarms[1:]]
+    assert alarms_s == [] if again_s is None else alarms_s[0] <= again_s
