@@ -98,6 +98,7 @@ class NodeChange(msgspec.Struct):
     nodes: list[str]
     room: str = ""  # of an unconfirmed reading
     doubt: str = ""
+    rooms: list[str] = []  # of each silent node
 
 
 class Removal(msgspec.Struct):

@@ -15,7 +15,7 @@ GOOD, TOO_EARLY, AHEAD, STUCK, SET_BACK, UNSTAMPED = range(6)
 CLOCK_TROUBLES = {
     TOO_EARLY: "stamps its readings before the year 2000, so their arrival time is used",
     AHEAD: "stamps its readings in the future, so their arrival time is used",
-    STUCK: "keeps sending the same stamp, so arrival time is used",
+    STUCK: "keeps sending the same stamp, or nearly, so arrival time is used",
     SET_BACK: "had its clock set back; the new time is followed",
 }
 
@@ -32,6 +32,7 @@ USUAL_STEP_S = 10.0  # between readings in a burst, when nothing else tells
 MOST_ECHOES = 2  # with no stamp to tell them apart, this many repeats at once are copies and the rest are readings
 MOST_COPIES = 8  # of one stamped reading at once; gateways seldom overlap more
 MOST_IN_ONE_STAMP = 12  # values of one channel
+CRAWL_SHARE, CRAWLS = 0.1, 3  # a clock that makes so little of the time between arrivals, so often running, is stuck
 GOOD_STAMPS_TO_CLEAR = 10
 REMEMBERED = 8
 
@@ -62,6 +63,7 @@ CLOCK = np.dtype(
         ("first_came_s", "u4", (REMEMBERED,)),
         ("next_fingerprint", "u1"),
         ("repeats", "u1"),
+        ("crawls", "u1"),
         ("last_verdict", "u1"),
         ("trouble", "u1"),
         ("good_stamps", "u1"),
@@ -214,6 +216,12 @@ def _judge_stamp(clock: Any, stamp_s: float, arrival_s: float, again: bool) -> i
             or clock["echoes"] > MOST_COPIES
             or clock["last_verdict"] == STUCK
         ):
+            return STUCK
+    else:
+        waited_s = arrival_s - clock["last_arrival_s"]
+        crawls = waited_s >= TOGETHER_S and 0 < stamp_s - clock["last_stamp_s"] < CRAWL_SHARE * waited_s
+        clock["crawls"] = min(clock["crawls"] + 1, CRAWLS) if crawls else 0
+        if clock["crawls"] == CRAWLS:
             return STUCK
     restarted = clock["newest_s"] - stamp_s > SHUFFLE_S and arrival_s - clock["arrival_s"] >= TOGETHER_S
     if restarted and _is_unset(clock, stamp_s, arrival_s):

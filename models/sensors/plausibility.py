@@ -20,7 +20,7 @@ HUGE = 32  # that leap is beyond what a housed sensor survives
 WILD = 64  # and faster than air heats
 SHIFT = 128  # a probe has come back to room temperature, so its past is void
 CO_PLATEAU = 256
-CO_WARMING = 512  # as after a restart, but no reading was missed or it still rises
+CO_WARMING = 512  # as after a restart, but no reading was missed or it still rises, or it has long been high
 CO_WOKE = 1024  # it has leapt across a gap in the readings
 SMOKE_PLATEAU = 2048
 PM_PLATEAU = 4096  # at a full scale that is too low to warn by its level
@@ -59,6 +59,7 @@ OPAQUE_PCT_M, CLEAR_PCT_M, UNWARMED_K = 60.0, 1.5, 2.0
 WAKING_STEP_PPM = 10.0  # a CO cell that wakes this far above its last value is warming up
 LEAP_PPM, FULL_SCALE_PPM, SETTLED_PPM = 50.0, 490.0, 2.0
 RISES_FOR_S = 60.0  # after a gap, before it falls
+WARMS_FOR_S = 600.0
 STALLED_AFTER_S, UNANNOUNCED_STALLED_AFTER_S = 90.0, 25.0
 
 UNKNOWN_AT_FIRST = (
@@ -79,7 +80,10 @@ UNKNOWN_AT_FIRST = (
     "warm_up_ppm",  # the level that a warming cell last fell to
 )
 FIELDS = [
-    *((name, "f4") for name in (*UNKNOWN_AT_FIRST, "rise_k", "leap_s", "suspect_s", "crept_s", "stalled_s", "still_k")),
+    *(
+        (name, "f4")
+        for name in (*UNKNOWN_AT_FIRST, "rise_k", "leap_s", "suspect_s", "crept_s", "stalled_s", "warming_s", "still_k")
+    ),
     *((name, "?") for name in ("wild", "known", "returned", "crept", "unannounced", "in_f", "co_zero", "co_level")),
 ]
 
@@ -252,6 +256,7 @@ def judge_co(state: Any, value: float, step_s: float, burning: bool) -> tuple[in
     woke = np.isnan(state["co_step_s"]) or (gap and step_s > 60)
     state["co_step_s"], state["leap_ppm"] = step_s, np.nan
     state["awake_s"] = 0 if gap and np.isnan(state["warm_up_ppm"]) else state["awake_s"] + step_s
+    state["warming_s"] = 0 if np.isnan(state["warm_up_ppm"]) else state["warming_s"] + step_s
     may_rise = 0 < state["awake_s"] <= RISES_FOR_S and rest < WAKING_STEP_PPM
     if burning:
         state["warm_up_ppm"] = np.nan
@@ -262,7 +267,7 @@ def judge_co(state: Any, value: float, step_s: float, burning: bool) -> tuple[in
             state["warm_up_ppm"], state["stalled_s"] = value, state["stalled_s"] + step_s
             return HOLD, CO_WARMING
         if _still_warming(state, value, rest, step_s):
-            return HOLD, 0
+            return HOLD, CO_WARMING if state["warming_s"] >= WARMS_FOR_S and value >= rest + LEAP_PPM else 0
     elif value == landed >= FULL_SCALE_PPM:
         state["leap_ppm"] = landed
         return BROKEN, CO_PLATEAU

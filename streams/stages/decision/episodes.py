@@ -14,6 +14,7 @@ from schemas.packing import Array
 NOTHING, ROSE, CHANGED_KIND, CALMED, SURGED, PEAKED, MOVED = range(7)
 AT_FLOOR = ALARM + 1  # as a level: a fixed limit is news even in an alarm
 LATE = 4  # a bit beside the level, since the first live reading of what only late ones have shown is news too
+EXCUSED = 8  # another: it is calm only by a habit, a lesson or a site-wide rise
 DEVICE_LIMIT, HEAT_LIMIT, SMOKE_LIMIT = 1, 2, 4  # bits
 KIND_SETTLES_S = 20.0
 FADED = 0.8  # of a signal's highest rise
@@ -51,6 +52,7 @@ EPISODE = np.dtype(
         ("level", "i1"),  # rises at once, and falls only after `calm_after_s`
         ("fire", "i1"),
         ("late", "?"),
+        ("excused", "?"),  # and what stood high then has not been measured since
     ],
 )
 
@@ -108,7 +110,8 @@ def follow(
     """Take in rows from `start` through the first that changes its node, and give the next row and the change."""
     for row in range(start, stop):
         episode, now_s = nodes[node[row]], steady_s[row]
-        level, late = severity[row] & ~LATE, severity[row] & LATE != 0
+        level, late = severity[row] & ~(LATE | EXCUSED), severity[row] & LATE != 0
+        excused = severity[row] & EXCUSED != 0 and episode["level"] == CALM
         calm, was_in_alarm = level == CALM, episode["alarm_s"] == episode["steady_s"]
         episode["steady_s"], episode["time_s"] = now_s, time_s[row]
         for channel in range(len(CHANNELS)):
@@ -121,13 +124,15 @@ def follow(
             episode["peaks"][signal] = 0 if episode["level"] == CALM else rise if high and rise > peak else peak
             fading = fading or (peak > 0 and rise < FADED * peak)
             heating = heating or (SIGNALS[signal] == TEMPERATURE and high and rise >= FADED * peak)
-            unseen = episode["unseen_since"][signal] > 0 and np.isnan(values[row, SIGNALS[signal]]) if calm else high
+            unseen = episode["unseen_since"][signal] > 0 and np.isnan(values[row, SIGNALS[signal]])
+            unseen = unseen if calm and not excused else high
             episode["baselines"][signal], episode["unseen_since"][signal] = baselines[row, signal], unseen
             normal, blind = normal and not high, blind or unseen
             if episode["values"][SIGNALS[signal]] >= episode["clear_below"][signal]:
                 episode["clearing_until_s"] = -np.inf
         if level == ALARM and now_s < episode["clearing_until_s"]:
             level = WARNING
+        episode["excused"] = excused or (episode["excused"] and blind and calm)
         if normal or np.isnan(episode["normal_s"]):
             episode["normal_s"] = now_s
         episode["calm_since_s"] = min(episode["calm_since_s"], now_s) if calm and not blind else np.inf

@@ -103,6 +103,8 @@ class Judge:
         level[rows.outdoor[part]] = CALM
         level[observed.floor[part] != 0] = episodes.AT_FLOOR
         rows.beliefs.level[part], rows.judged = np.minimum(level, ALARM), part.stop
+        if warns.any():
+            level[warns & (level == CALM) & ~rows.outdoor[part]] = episodes.EXCUSED
         level[observed.late[part]] |= episodes.LATE
         rows.severity[part] = level
 

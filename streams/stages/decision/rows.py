@@ -22,7 +22,7 @@ class Rows:
     belief: Array  # float32: the models' own, or 0 where no signal backs it
     signatures: Array  # float32: of the excursions that rows are in
     phase: Array  # int8: as in models.adaptation.excursions, before what the room has learned is counted
-    severity: Array  # int8: the level or AT_FLOOR, and the bit LATE
+    severity: Array  # int8: the level or AT_FLOOR, and the bits LATE and EXCUSED
     fire: Array  # int8
     basis: Array  # int8: as in models.detector.levels
     judged: int = 0  # the levels and kinds of fire are known up to this row

@@ -141,11 +141,24 @@ class DecisionStage:
     def _note(self, finding: Finding) -> list[Event]:
         fault, now_s = self._located(finding.fault), finding.arrival_s
         fault.maintenance = self._maintenance.covers(fault.rooms, now_s)
+        if fault.change == "raised" and fault.kind in ("impossible-value", "missing-channel"):
+            return [fault, *self._doubt_excused(fault.nodes, fault.rooms, now_s)]
         return [fault]
+
+    def _doubt_excused(self, nodes: list[str], rooms: list[str], now_s: float) -> list[Event]:
+        """A rise is excused on trust that the next readings would show it grow."""
+        known, events = self.state.nodes, list[Event]()
+        for node, room in zip(nodes, rooms, strict=True):
+            if node in known and known["episode"]["excused"][known.slot(node)]:
+                doubt = "it failed during a rise that had been taken for harmless"
+                events += self._change_nodes(NodeChange(0, now_s, "unconfirmed", [node], room, doubt))
+        return events
 
     def _change_nodes(self, change: NodeChange) -> list[Event]:
         if change.change != "unconfirmed":
-            return self._lose(change.nodes, change.arrival_s, heard_again=change.change == "heard")
+            is_heard = change.change == "heard"
+            doubted = [] if is_heard else self._doubt_excused(change.nodes, change.rooms, change.arrival_s)
+            return doubted + self._lose(change.nodes, change.arrival_s, heard_again=is_heard)
         nodes, (node,) = self.state.nodes, change.nodes
         if node not in nodes or (episode := nodes["episode"][nodes.slot(node)])["level"] != CALM:
             return []

@@ -65,6 +65,9 @@ class Silence:
         """The nodes of a fault that are still silent."""
         return sorted(self._members.get(subject, ()))
 
+    def rooms_of(self, nodes: list[str]) -> list[str]:
+        return [self._nodes.room_of.get(node, node) for node in nodes]
+
     def expect(self, slots: Array, now_s: float) -> None:
         """Give nodes their usual time, from now, to be heard."""
         self._await(slots, now_s + self._beats["patience_s"][slots].astype(float))
@@ -104,7 +107,7 @@ class Silence:
                 now_s, was_silent = state.check_s, beats["silent"].copy()
                 observed.faults += findings(row, now_s, self._overdue(now_s))
                 if lost := sorted(names[each] for each in np.flatnonzero(beats["silent"] & ~was_silent).tolist()):
-                    observed.changes.append(NodeChange(row, now_s, "silent", lost))
+                    observed.changes.append(NodeChange(row, now_s, "silent", lost, rooms=self.rooms_of(lost)))
             elif row == len(slot):
                 return
             elif beats["silent"][slot[row]]:

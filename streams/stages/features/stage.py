@@ -162,8 +162,8 @@ class FeatureStage:
                 for it in finding.fault.nodes
                 if it not in roster or not roster["heartbeat"]["silent"][roster.slot(it)]
             ]
-            is_offline = finding.fault.change == "raised"
-            changes.append(NodeChange(0, finding.arrival_s, "silent" if is_offline else "heard", nodes))
+            is_offline, rooms = finding.fault.change == "raised", self._silence.rooms_of(nodes)
+            changes.append(NodeChange(0, finding.arrival_s, "silent" if is_offline else "heard", nodes, rooms=rooms))
         return changes
 
     def _measure(self, track: Array, steady_s: Array, sent: Array, values: Array, flags: Array) -> list[Array]:

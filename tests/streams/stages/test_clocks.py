@@ -13,8 +13,14 @@ def alarm_s_with_a_right_clock():
 
 @pytest.mark.parametrize(
     "stamp",
-    [lambda t: 0, lambda t: t - START + 700, lambda t: START - 900, lambda t: t + 7200],
-    ids=["0", "1970", "stuck", "ahead"],
+    [
+        lambda t: 0,
+        lambda t: t - START + 700,
+        lambda t: START - 900,
+        lambda t: t + 7200,
+        lambda t: START - 600 + (t - START) / 1000,
+    ],
+    ids=["0", "1970", "stuck", "ahead", "crawling"],
 )
 def test_a_broken_clock_gives_a_fault_and_the_alarm_comes_by_arrival(stamp):
     story = Story().hear(stamped(calm_before() + series(0, 30, **GROWING), stamp))

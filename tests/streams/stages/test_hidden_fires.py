@@ -88,3 +88,9 @@ def test_slow_heat_beside_a_stuck_humidity_alarms_by_the_heat_limit(k_an_hour, s
     humidity = [45 + (k % 3 / 10 if value < sticks_at_c else 0) for k, value in enumerate(heat)]
     story = Story().hear(series(0, len(heat), every_s=60, base={}, temperature_c=heat, humidity_pct=humidity))
     assert story.alarms[0].readings["temperature_c"] <= 61.5
+
+
+def test_co_that_stays_high_too_long_for_a_warm_up_warns():
+    falling = [140 * 0.95**k for k in range(9)]
+    story = Story().hear(after_calm(300, 1, base=CALM), series(3000, 9, every_s=300, co_ppm=falling))
+    assert only_doubts(story) and at(story.incidents[0]) == 3600

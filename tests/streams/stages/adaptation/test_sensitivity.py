@@ -87,6 +87,21 @@ def test_a_loading_bay_stops_warning_of_lorries_but_not_at_night_or_of_other_sig
     assert alarm(watched(), "bay", 12, FLAME)[0] < alarm(watched(adapt=False), "bay", 12, FLAME)[0]
 
 
+@pytest.mark.parametrize("sends", [None, np.inf, np.nan], ids=["nothing", "errors", "no smoke or CO"])
+@pytest.mark.parametrize(("after_s", "warnings"), [(300, 1), (3000, 0)])
+def test_a_node_that_fails_during_what_passed_for_a_habit_warns(sends, after_s, warnings):
+    mall = watched()
+    frame = day(mall, {"bay": [(12.2, LORRY)]}, hours=15)
+    readings = frame.readings
+    failed = (readings.sender == ROOMS.index("bay")) & (readings.arrival_s % DAY_S > 12.2 * 3600 + after_s)
+    if sends is None:
+        frame.readings = readings.take(~failed)
+    else:
+        readings.values[failed, 1:3] = sends
+    raised = [event for event in mall.step(frame) if isinstance(event, IncidentEvent) and event.onset]
+    assert [(event.room, "taken for harmless" in event.doubt) for event in raised] == [("bay", True)] * warnings
+
+
 def test_a_habit_that_does_not_end_warns():
     idling = Recurrence(Scene(3000, smoke_pct_m=pulse(1, 60, 2800, 60), co_ppm=pulse(4, 60, 2800, 60)), 2.45)
     (warning, *_) = live(watched(), {"bay": [(12, idling)]})
