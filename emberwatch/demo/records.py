@@ -25,7 +25,7 @@ class MemoryRecords:
     def now_s(self) -> float:
         return self._beliefs[-1].watermark_s if self._beliefs else 0.0
 
-    async def events(self) -> list[tuple[float, Recorded]]:
+    async def events(self, incident: str | None = None) -> list[tuple[float, Recorded]]:
         return list(self._events)
 
     async def rooms_of_nodes(self) -> dict[str, dict[str, str]]:

@@ -3,10 +3,10 @@
 import datetime as dt
 import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
 from math import inf
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import msgspec
 
@@ -28,7 +28,18 @@ from streams.kafka.topics import BELIEFS
 
 MOST_DAYS = 3660
 Recorded = IncidentEvent | Fault | Notice | RiskGrade
+E = TypeVar("E")
+
+
+class _Link(msgspec.Struct, frozen=True, gc=False):
+    """All that it takes to tell which fire an incident's event is of."""
+
+    incident: str
+    origin_incident: str | None = None
+
+
 _EVENTS: msgspec.json.Decoder[Recorded] = msgspec.json.Decoder(Recorded)
+_LINKS = msgspec.json.Decoder(_Link)
 
 
 class Records(Protocol):
@@ -36,8 +47,8 @@ class Records(Protocol):
 
     def now_s(self) -> float: ...
 
-    async def events(self) -> list[tuple[float, Recorded]]:
-        """All of them, each with when it was published."""
+    async def events(self, incident: str | None = None) -> list[tuple[float, Recorded]]:
+        """All of them, each with when it was published. Given an incident, those of other fires may be left out."""
 
     async def rooms_of_nodes(self) -> dict[str, dict[str, str]]:
         """By site, the nodes that have been heard lately."""
@@ -53,13 +64,29 @@ class KafkaRecords:
     def now_s(self) -> float:
         return time.time()
 
-    async def events(self) -> list[tuple[float, Recorded]]:
-        found = []
-        for topic in ("alarms", "faults", "notices", "risk-grades"):
-            async for record in past_records(self._broker, topic):
-                with suppress(msgspec.DecodeError, UnicodeDecodeError):
-                    found.append((record.timestamp / 1000, _EVENTS.decode(record.value or b"")))
-        return found
+    async def events(self, incident: str | None = None) -> list[tuple[float, Recorded]]:
+        alarms = self._read("alarms", _EVENTS) if incident is None else self._fire(incident)
+        others = (self._read(topic, _EVENTS) for topic in ("faults", "notices", "risk-grades"))
+        return [published for topic in (alarms, *others) async for published in topic]
+
+    async def _fire(self, incident: str) -> AsyncIterator[tuple[float, Recorded]]:
+        """The events of all incidents that have ever shared an origin with one. Years of others would fill memory."""
+        first_s: dict[_Link, float] = {}
+        async for time_s, link in self._read("alarms", _LINKS):
+            first_s[link] = min(time_s, first_s.get(link, inf))
+        origins = {link.origin_incident or incident for link in first_s if link.incident == incident}
+        names = {incident, *origins, *(link.incident for link in first_s if link.origin_incident in origins)}
+        since_s = min((time_s for link, time_s in first_s.items() if link.incident in names), default=inf)
+        async for time_s, event in self._read("alarms", _EVENTS, since_s - 1):
+            if isinstance(event, IncidentEvent) and event.incident in names:
+                yield time_s, event
+
+    async def _read(
+        self, topic: str, decoder: msgspec.json.Decoder[E], since_s: float = 0
+    ) -> AsyncIterator[tuple[float, E]]:
+        async for record in past_records(self._broker, topic, [(since_s, inf)]):
+            with suppress(msgspec.DecodeError, UnicodeDecodeError):
+                yield record.timestamp / 1000, decoder.decode(record.value or b"")
 
     async def rooms_of_nodes(self) -> dict[str, dict[str, str]]:
         rooms: dict[str, dict[str, str]] = defaultdict(dict)
@@ -74,7 +101,7 @@ class KafkaRecords:
 
 
 async def incident_report(records: Records, config: Config, incident: str) -> FireRecord:
-    published = await records.events()
+    published = await records.events(incident)
     own = [(time_s, event) for time_s, event in published if isinstance(event, IncidentEvent)]
     if not (site := next((event.site for _, event in own if event.incident == incident), None)):
         raise InputError(f"there is no incident {incident!r}; the console's history lists them all")

@@ -11,7 +11,7 @@ from emberwatch.console.board import Board
 from emberwatch.console.server import Console
 from emberwatch.demo.records import MemoryRecords
 from emberwatch.reports.incident.page import incident_page
-from emberwatch.reports.records import incident_report
+from emberwatch.reports.records import KafkaRecords, incident_report
 from schemas.config.broker import Broker
 from schemas.config.loading import load_config
 from schemas.config.settings import Config
@@ -23,7 +23,7 @@ from streams.kafka.clients import admin_client, safe_producer
 from streams.kafka.history import past_records
 from streams.kafka.topics import BELIEFS, INCIDENT_READINGS, ensure_topics
 from streams.pipeline import Pipeline
-from tests.emberwatch.console.samples import RecordingFeed
+from tests.emberwatch.console.samples import RecordingFeed, incident
 from tests.streams.stages.story import FIRE, START, Story, calm_before, iso, series
 
 SETTINGS = """
@@ -140,3 +140,19 @@ async def test_an_incidents_readings_outlive_the_beliefs(fire, broker, prefix, e
     assert "Belief in fire" in (tmp_path / "report.html").read_text()
     figures = json.loads(emberwatch("report", "period", "--from", "2027-01-01", "--to", "2027-01-01", *options).stdout)
     assert (figures["alarms"], figures["in_maintenance"], figures["response"]["calls"]) == (2, 1, 2)
+
+
+async def test_a_report_reads_its_whole_fire_and_no_other(broker, prefix):
+    settings = Broker(servers=broker, prefix=prefix)
+    await ensure_topics(Config(broker=settings))
+    origin = {"origin_room": "stock", "origin_incident": incident("stock").incident}
+    alone = incident("shop", level="warning", origin_room="shop", origin_incident=incident("shop").incident)
+    fire = [alone, incident("stock", **origin), incident("shop", "escalated", 60, **origin)]
+    async with safe_producer(settings) as producer:
+        for minute, event in enumerate([incident("far"), *fire, incident("far", "closed"), "not an event"]):
+            sent_ms = int(START + 60 * minute) * 1000
+            await producer.send(settings.topic("alarms"), msgspec.json.encode(event), timestamp_ms=sent_ms)
+    records = KafkaRecords(settings)
+    for name in alone.incident, origin["origin_incident"]:
+        assert [event for _, event in await records.events(name)] == fire
+    assert await records.events("no-such-id") == []
