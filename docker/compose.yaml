@@ -113,9 +113,10 @@ services:
 
   notify-sink:
     <<: *emberwatch
-    profiles: [notify]
     command: [sink, notify]
-    environment: *config
+    environment: &on-call
+      <<: *config
+      EMBERWATCH_ON_CALL_URL: ${EMBERWATCH_ON_CALL_URL:?set it in docker/.env, to the Apprise address of whoever is on call}
     depends_on: {}
     env_file:
       - path: contacts.env
@@ -123,6 +124,15 @@ services:
     healthcheck:
       <<: *probe
       test: [CMD, python, -c, *get, "http://127.0.0.1:9104/health"]
+
+  alert-sink:
+    <<: *emberwatch
+    command: [sink, alerts, --port, "9106"]
+    environment: *on-call
+    depends_on: {}
+    healthcheck:
+      <<: *probe
+      test: [CMD, python, -c, *get, "http://127.0.0.1:9106/health"]
 
   mqtt-source:
     <<: *emberwatch

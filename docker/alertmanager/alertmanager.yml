@@ -1,4 +1,4 @@
-# Alerts about the service itself. Send them by another way than the sinks use: they tell when a sink has stopped.
+# Alerts about the service itself. They go through a process of their own, since they tell when a sink has stopped.
 route:
   receiver: on-call
   group_by: [alertname]
@@ -16,9 +16,6 @@ inhibit_rules:
 
 receivers:
   - name: nobody
-  - name: on-call  # it tells nobody until you fill this in
-    # email_configs:
-    #   - to: on-call@example.org
-    #     from: emberwatch@example.org
-    #     smarthost: mail.example.org:587
-    #     send_resolved: true
+  - name: on-call
+    webhook_configs:
+      - url: http://alert-sink:9106/alerts  # which sends to EMBERWATCH_ON_CALL_URL

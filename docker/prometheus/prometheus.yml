@@ -12,8 +12,7 @@ alerting:
 scrape_configs:
   - job_name: emberwatch
     static_configs:
-      - targets: ["worker:9101", "influx-sink:9102"]
+      - targets: ["worker:9101", "influx-sink:9102", "notify-sink:9104"]
     dns_sd_configs:  # these containers are optional, so they are scraped only while their names exist
       - {names: [webhook-sink], type: A, port: 9103}
-      - {names: [notify-sink], type: A, port: 9104}
       - {names: [mqtt-source], type: A, port: 9105}

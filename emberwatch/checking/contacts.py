@@ -14,6 +14,8 @@ _SHOWN_GAPS = 7
 
 def review_contacts(config: Config) -> Iterator[Flaw]:
     if not config.contacts:
+        if config.sites and not config.webhooks:
+            yield Flaw("with no contact or webhook, only an open console tells of a fire or an outage", certain=False)
         return
     named = [site for contact in config.contacts for site in contact.sites]
     for name in dict.fromkeys([*config.sites, *named] or [DEFAULT_SITE]):

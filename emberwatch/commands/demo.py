@@ -27,7 +27,7 @@ def demo(
     import webbrowser
 
     from emberwatch.demo.play import play
-    from emberwatch.demo.service import own_service
+    from emberwatch.demo.service import leave_service, own_service
     from streams.monitoring.logs import configure_logs
 
     if prefix and not servers:
@@ -45,6 +45,9 @@ def demo(
     async def run() -> None:
         if not servers or prefix:
             await play(config, bool(servers), port, announce)
+            if prefix:
+                typer.echo("Taking the simulated mall out of the service.")
+                await leave_service(config.broker)
             return
         async with own_service(config, config_file) as own:
             typer.echo(f"The demo has its own worker, and topics under {own.broker.prefix} until it ends.")

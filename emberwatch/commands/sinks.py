@@ -1,4 +1,4 @@
-"""`sink influx`, `sink webhook` and `sink notify`."""
+"""`sink influx`, `sink webhook`, `sink notify` and `sink alerts`."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -98,6 +98,22 @@ def notify(
     else:
         contacts = NotifySink(config)
         asyncio.run(run_sink(config, contacts.parts, metrics_port or config.monitoring.notify_sink_port, contacts.run))
+
+
+@sink.command()
+def alerts(
+    port: Annotated[int, typer.Option(min=1, max=65535, help="Where Alertmanager posts, to /alerts.")] = 9106,
+    config_file: ConfigFile = None,
+) -> None:
+    """Pass Alertmanager's alerts about the service on to the Apprise address in EMBERWATCH_ON_CALL_URL."""
+    import asyncio
+
+    from schemas.config.contacts import Contact
+    from streams.sinks.notify.relay import relay
+    from streams.sinks.service import run_sink
+
+    config, on_call = settings(config_file), Contact("on-call", "EMBERWATCH_ON_CALL_URL")
+    asyncio.run(run_sink(config, [], None, lambda _: relay(on_call, config.monitoring.host, port)))
 
 
 async def _send_tests(config: "Config") -> None:

@@ -13,6 +13,7 @@ from urllib.parse import urlencode
 import yaml
 from standardwebhooks.webhooks import Webhook as Verifier
 
+from schemas.config.loading import load_config
 from tests.kafka.cluster import free_port
 from tests.streams.sinks.samples import SECRET
 from tests.streams.sinks.servers import Scripted, VictoriaMetrics, fetch, program, running
@@ -32,6 +33,12 @@ def test_every_service_is_checked_restarted_private_and_without_a_default_secret
             assert not re.search("TOKEN|PASSWORD|SECRET", key) or re.fullmatch(r"\$\{\w+:\?.+}", value)
 
 
+def test_it_does_not_start_without_someone_to_tell():
+    for name in "notify-sink", "alert-sink":
+        assert "profiles" not in SERVICES[name] and ":?" in SERVICES[name]["environment"]["EMBERWATCH_ON_CALL_URL"]
+    assert [it.url_env for it in load_config(FOLDER / "emberwatch.toml").contacts] == ["EMBERWATCH_ON_CALL_URL"]
+
+
 def test_only_the_script_that_makes_their_tokens_sees_influxdbs_admin_token():
     def holders(volume):
         return {name for name, service in SERVICES.items() if any(it.startswith(volume) for it in service["volumes"])}
@@ -43,11 +50,16 @@ def test_only_the_script_that_makes_their_tokens_sees_influxdbs_admin_token():
 
 def test_a_fire_reaches_a_phone_the_receiver_the_database_and_prometheus(broker, prefix, tmp_path, emberwatch):
     database, prometheus = VictoriaMetrics(tmp_path), f"127.0.0.1:{free_port()}"
-    moves = {port: str(free_port()) for port in ("8080", "9101", "9102", "9103", "9104", "9105")}
+    moves = {port: str(free_port()) for port in ("8080", "9101", "9102", "9103", "9104", "9105", "9106")}
     mosquitto = Mosquitto(tmp_path)
     moves |= {"mqtt://mqtt.example:1883": mosquitto.url}
     moves |= {"alertmanager:9093": f"127.0.0.1:{free_port()}", "/var/lib/emberwatch": str(tmp_path)}
-    moves |= {"worker:": "127.0.0.1:", "influx-sink:": "127.0.0.1:", "0.0.0.0": "127.0.0.1"}
+    moves |= {
+        "worker:": "127.0.0.1:",
+        "influx-sink:": "127.0.0.1:",
+        "notify-sink:": "127.0.0.1:",
+        "0.0.0.0": "127.0.0.1",
+    }
     moves |= {"/etc/prometheus": str(tmp_path), "=/prometheus": f"={tmp_path}/series", "/etc": str(tmp_path)}
     moves |= {'kafka:29092"': f'{broker}"\nprefix = "{prefix}"', "influxdb:8086": database.address}
 
@@ -77,7 +89,9 @@ def test_a_fire_reaches_a_phone_the_receiver_the_database_and_prometheus(broker,
             if "build" in service:
                 environment = os.environ | {key: local(value) for key, value in service["environment"].items()}
                 environment |= {"CONTROL_ROOM_URL": receiver.url, "EMBERWATCH_WEBHOOK_SECRET": SECRET}
-                environment |= {"GUARD_URL": f"json://127.0.0.1:{phone.server_port}"}
+                environment |= dict.fromkeys(
+                    ("GUARD_URL", "EMBERWATCH_ON_CALL_URL"), f"json://127.0.0.1:{phone.server_port}"
+                )
                 command = [sys.executable, "-m", "emberwatch", *map(local, service["command"])]
                 _, _, *probe = map(local, service["healthcheck"]["test"])
                 stack.enter_context(running(command, probe[-1], tmp_path / f"{name}.log", env=environment))
@@ -96,7 +110,7 @@ def test_a_fire_reaches_a_phone_the_receiver_the_database_and_prometheus(broker,
         eventually(lambda: any(b"FIRE ALARM: n1" in request.body for request in phone.accepted))
         eventually(lambda: [each["values"] for each in database.series("reading_smoke_pct_m")] == [smoke])
         eventually(lambda: ask("emberwatch_scored_readings_total") == [6])
-        eventually(lambda: ask('count(emberwatch_progress_age_seconds{job="emberwatch"} < 30)') == [2])
+        eventually(lambda: ask('count(emberwatch_progress_age_seconds{job="emberwatch"} < 30)') == [5])
         assert ask('sum(emberwatch_incident_events_total{level="alarm"})')[0] >= 1
         assert ask("emberwatch_alarm_delay_seconds_count")[0] >= 1
         assert b"EmberwatchNoWorkerProgress" in fetch(f"http://{prometheus}/api/v1/rules")[1]

@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple
 from urllib.parse import quote
 from zoneinfo import ZoneInfo
 
+import msgspec
+
 from schemas.channels import DESCRIBED
 from schemas.config.settings import Config
 from schemas.events import EVERY_SITE, Fault, IncidentEvent
@@ -29,6 +31,14 @@ class Message(NamedTuple):
     body: str
     urgency: Urgency
     link: str
+
+
+class Alerted(msgspec.Struct):
+    """One alert of Alertmanager's."""
+
+    status: Literal["firing", "resolved"]
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
 
 
 def write(alert: Alert, news: News, config: Config, now_s: float) -> Message:
@@ -67,6 +77,19 @@ def trial(name: str, config: Config) -> Message:
     link, body = _link(config), _as_text(f"There is no fire. This is how Emberwatch reaches {name}.")
     body += f" The link should open the console.\n{link}" if link else " No link to the console is set."
     return Message("TEST of Emberwatch's messages", body, "alarm", link)
+
+
+def of_alerts(alerts: list[Alerted]) -> Message:
+    firing = [alert for alert in alerts if alert.status == "firing"]
+    told = firing or alerts
+    names = list(dict.fromkeys(alert.labels.get("alertname", "").removeprefix("Emberwatch") for alert in told))
+    subjects = [name for alert in told for key in ("part", "kind", "instance") if (name := alert.labels.get(key))]
+    lines = [*dict.fromkeys(alert.annotations.get("summary", "") for alert in told)][:MOST_LISTED]
+    lines += [f"It concerns {_listed(subjects)}."] * bool(subjects)
+    is_critical = any(alert.labels.get("severity") == "critical" for alert in firing)
+    title = f"Fire detection {'trouble' if firing else 'trouble is over'}: {_listed(names)}"
+    body = "\n".join(filter(None, map(_as_text, lines))) or "Alertmanager has the details."
+    return Message(_as_text(title), body, "alarm" if is_critical else "warning" if firing else "info", "")
 
 
 def _link(config: Config, page: str = "") -> str:

@@ -10,7 +10,7 @@ from playwright.async_api import expect
 
 from emberwatch.demo.mall import INTERVAL_S, LASTS_S, Mall
 from emberwatch.demo.routes import SPEED
-from emberwatch.demo.story import GATEWAY_OF, LEAD_IN_S, SITE, STORY, with_the_mall
+from emberwatch.demo.story import BUILDING, GATEWAY_OF, LEAD_IN_S, SITE, STORY, with_the_mall
 from schemas.config.broker import Broker
 from schemas.config.settings import Config
 from schemas.events import Fault, IncidentEvent
@@ -19,6 +19,8 @@ from streams.kafka.clients import admin_client
 from streams.pipeline import Pipeline
 from tests.emberwatch.console.browser import in_browser, serving
 from tests.emberwatch.console.samples import START
+from tests.kafka.fixtures import spawn_worker
+from tests.streams.app.rig import Rig
 from tests.waiting import until
 
 SPREAD = ["Furniture", "East mall", "Electronics", "Toys", "Sports"]
@@ -110,3 +112,18 @@ def test_the_simulated_recording_replays_to_both_alarms_and_overwrites_nothing(e
     assert {event["room"] for event in events if event.get("level") == "alarm"} == {"Stock room 2", "Furniture"}
     path.write_text("mine")
     assert "exists" in emberwatch("simulate", path, status=2).stderr and path.read_text() == "mine"
+
+
+async def test_a_drill_leaves_the_running_service_with_no_node_and_no_incident(broker, prefix, tmp_path):
+    async with Rig(broker, prefix, partitions=1) as rig:
+        worker = spawn_worker(broker, prefix, tmp_path / "worker.log")
+        try:
+            async with serving("demo", "--no-browser", "--broker", broker, "--prefix", prefix):
+                await rig.event(room="Stock room 2", change="raised")
+            await rig.settled(SITE)
+        finally:
+            worker.kill()
+            worker.wait()
+    retired = {node for notice in rig.found(command="retire") for node in notice["details"]["nodes"]}
+    assert retired == BUILDING.nodes.keys() and not rig.found(type="fault", site=SITE)
+    assert set({event["incident"]: event["change"] for event in rig.found(type="incident")}.values()) == {"closed"}

@@ -216,7 +216,7 @@ def test_reminders_and_the_end_of_maintenance_do_not_wait_for_a_partition_that_l
 
 @pytest.mark.parametrize(
     ("smoke", "co", "again_s"),
-    [([0], [0.5], None), ([1.8, 1.2, 0.5, 0], [6, 4, 0.5], None), ([0, 0, 3], [0.5, 0.5, 20], 320), ([4], [14], 490)],
+    [([0], [0.5], None), ([1.8, 1.2, 0.5, 0], [6, 4, 0.5], None), ([0, 0, 3], [0.5, 0.5, 20], 320), ([6], [20], 310)],
 )
 def test_air_that_has_just_cleared_raises_no_closed_fire_again_but_a_new_rise_does(smoke, co, again_s):
     after = series(300, 40, smoke_pct_m=smoke, co_ppm=co)
