@@ -1,9 +1,8 @@
-"""How long an alarm takes from Kafka to a push service and a mail server.
+"""How long an alarm takes from Kafka to a push service and a mail server, and what a flood of them costs the sinks.
 
-Both services are local. A third contact's hangs, so the figures also show that it delays nobody.
+All services are local. While the delay is timed a third contact's hangs, which must delay nobody.
 """
 
-import argparse
 import asyncio
 import os
 import statistics
@@ -11,24 +10,60 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import msgspec
+import psutil
 
 from benchmarks.broker import arguments, kafka, own_topics
+from benchmarks.mall import Figures, compare
 from schemas.config.broker import Broker
 from schemas.config.settings import Config
 from streams.kafka.clients import safe_producer
 from streams.kafka.topics import ensure_topics
-from tests.streams.sinks.samples import incident
+from tests.streams.sinks.samples import SECRET, incident
 from tests.streams.sinks.servers import Mailbox, Scripted
-from tests.waiting import until
+from tests.waiting import eventually, until
 
-ALARMS = 40
+ALARMS, FLOOD, IDLE_S = 40, 100, 5
 
 
-async def measure(broker: Broker, inboxes: dict[str, list]) -> None:
-    await ensure_topics(Config(broker=broker))
+def main(servers: str) -> None:
+    with (
+        Scripted(lambda _: 200) as push,
+        Scripted(lambda _: time.sleep(20) or 503) as hanging,
+        Mailbox() as mail,
+        running(servers, "notify", HANGING=ntfy(hanging), MAIL=mail.url, PUSH=ntfy(push)) as (broker, _),
+    ):
+        asyncio.run(time_delays(broker, {"push": push.accepted, "mail": mail}))
+    compare(f"A flood of {FLOOD} separate alarms", partial(time_floods, servers))
+
+
+def ntfy(server: Scripted) -> str:
+    return f"ntfy://127.0.0.1:{server.server_port}/fire?mode=private"
+
+
+@contextmanager
+def running(servers: str, sink: str, **addresses: str) -> Iterator[tuple[Broker, psutil.Process]]:
+    table = "contacts" if sink == "notify" else "webhooks"
+    settings = "monitoring = {log_level = 'error', outage_after_s = 3600}\n"
+    settings += "".join(f"[[{table}]]\nname = '{name}'\nurl_env = '{name}'\n" for name in addresses)
+    with own_topics(servers, partitions=1) as broker, tempfile.TemporaryDirectory() as folder:
+        asyncio.run(ensure_topics(Config(broker=broker)))
+        (path := Path(folder, "site.toml")).write_text(settings)
+        options = "--config", path, "--broker", servers, "--prefix", broker.prefix
+        environment = os.environ | addresses | {"EMBERWATCH_WEBHOOK_SECRET": SECRET}
+        with subprocess.Popen([sys.executable, "-m", "emberwatch", "sink", sink, *options], env=environment) as process:
+            try:
+                yield broker, psutil.Process(process.pid)
+            finally:
+                process.kill()
+
+
+async def time_delays(broker: Broker, inboxes: dict[str, list]) -> None:
     delays_s: dict[str, list[float]] = {name: [] for name in inboxes}
 
     async def arrival(name: str, number: int, sent_s: float) -> None:
@@ -45,29 +80,33 @@ async def measure(broker: Broker, inboxes: dict[str, list]) -> None:
         print(f"{name}: median {statistics.median(rest_s):.2f} s, most {max(rest_s):.2f} s, first {start_s:.1f} s")
 
 
-def main(options: argparse.Namespace) -> None:
+def time_floods(servers: str, scale: int) -> Figures:
+    return time_flood(servers, "notify", scale * FLOOD) | time_flood(servers, "webhook", scale * FLOOD)
+
+
+def time_flood(servers: str, sink: str, count: int) -> Figures:
     with (
-        kafka(options.broker) as servers,
-        own_topics(servers, partitions=1) as broker,
-        Scripted(lambda _: 200) as push,
-        Scripted(lambda _: time.sleep(20) or 503) as hanging,
-        Mailbox() as mail,
-        tempfile.TemporaryDirectory() as folder,
+        Scripted(lambda _: 200) as server,
+        running(servers, sink, PHONE=ntfy(server) if sink == "notify" else server.url) as (broker, process),
     ):
-        addresses = {"HANGING": f"json://127.0.0.1:{hanging.server_port}", "MAIL": mail.url}
-        addresses["PUSH"] = f"ntfy://127.0.0.1:{push.server_port}/fire?mode=private"
-        contacts = "".join(f"[[contacts]]\nname = '{name}'\nurl_env = '{name}'\n" for name in addresses)
-        (path := Path(folder, "site.toml")).write_text(
-            f"monitoring = {{log_level = 'error', outage_after_s = 3600}}\n{contacts}"
-        )
-        command = [sys.executable, "-m", "emberwatch", "sink", "notify", "--config", path]
-        sink = subprocess.Popen([*command, "--broker", servers, "--prefix", broker.prefix], env=os.environ | addresses)
-        try:
-            asyncio.run(measure(broker, {"push": push.accepted, "mail": mail}))
-        finally:
-            sink.kill()
-            sink.wait()
+
+        def cpu_s_after(numbers: range) -> float:
+            asyncio.run(send_alarms(broker, numbers))
+            eventually(lambda: len(server.accepted) >= numbers.stop, timeout_s=600)
+            return sum(process.cpu_times()[:2])
+
+        started_s, flooded_s = cpu_s_after(range(1)), cpu_s_after(range(1, count + 1))
+        time.sleep(IDLE_S)
+        idle = (sum(process.cpu_times()[:2]) - flooded_s) / IDLE_S
+    return {f"{sink}: all sent, CPU s": flooded_s - started_s, f"{sink}: while they stand, % of a core": 100 * idle}
+
+
+async def send_alarms(broker: Broker, numbers: range) -> None:
+    async with safe_producer(broker) as producer:
+        for number in numbers:
+            await producer.send(broker.topic("alarms"), msgspec.json.encode(incident(str(number))))
 
 
 if __name__ == "__main__":
-    main(arguments(__doc__).parse_args())
+    with kafka(arguments(__doc__).parse_args().broker) as servers:
+        main(servers)

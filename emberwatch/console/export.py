@@ -3,7 +3,10 @@
 import csv
 import io
 import re
+from collections.abc import Callable
 from datetime import datetime
+from functools import lru_cache
+from typing import Any
 
 from emberwatch.console.incidents import Summary
 from schemas.channels import DESCRIBED
@@ -35,13 +38,17 @@ def _cell(value: object) -> object:
     >>> _cell("=1+1"), _cell(["l2-07", "@home"])
     ("'=1+1", "l2-07;'@home")
     """
-    match value:
-        case list():
-            return _cell(";".join(value))
-        case str():
-            return _FORMULA_START.sub(r"\1'", value)
-        case datetime():
-            return value.isoformat(timespec="seconds")
-        case bool():
-            return str(value).lower()
-    return value
+    return write(value) if (write := _WRITERS.get(type(value))) else value
+
+
+@lru_cache(maxsize=4096)  # sites, rooms and names come again and again
+def _text(text: str) -> str:
+    return _FORMULA_START.sub(r"\1'", text)
+
+
+_WRITERS: dict[type, Callable[[Any], str]] = {
+    list: lambda names: _text(";".join(names)),
+    str: _text,
+    datetime: lambda time: time.isoformat(timespec="seconds"),
+    bool: {True: "true", False: "false"}.__getitem__,
+}

@@ -163,7 +163,8 @@ class Console:
     async def _history_csv(self, request: web.Request) -> web.Response:
         headers = {"Content-Disposition": 'attachment; filename="emberwatch-incidents.csv"'}
         found = _search(request).among(self._board.incidents.summaries())
-        return web.Response(body=as_csv(found), content_type="text/csv", headers=headers)
+        body = await asyncio.to_thread(as_csv, found)  # so that no alarm waits for it
+        return web.Response(body=body, content_type="text/csv", headers=headers)
 
     async def _walk_tests(self, request: web.Request) -> web.Response:
         return _json(views.walk_tests(self._board.sites[self._site_name(request)], request.query.get("id")))

@@ -4,6 +4,7 @@ import datetime as dt
 import re
 from collections import OrderedDict
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 from typing import Literal, get_args
 
 import numpy as np
@@ -220,6 +221,7 @@ def nodes_of(fault: Fault) -> list[str]:
     return fault.nodes or ([fault.node] if fault.node else [])
 
 
+@lru_cache(maxsize=50_000)  # every view sorts the same rooms, each second
 def natural_order(name: str) -> str:
     """
     >>> sorted(["Shop 10", "shop 9"], key=natural_order)
