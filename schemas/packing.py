@@ -16,7 +16,7 @@ Array = np.ndarray[Any, np.dtype[Any]]
 Migration = Callable[[dict[str, Any]], None]  # edits a stored record, given as plain dicts and lists
 T = TypeVar("T")
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
-_COMPRESSED_FROM_BYTES = 4 << 20  # of one array, so that packing a large site does not double its memory
+_COMPRESSED_FROM_BYTES = 256 << 10  # of one array, so that packing a large site does not double its memory
 
 
 class Versioned(msgspec.Struct):

@@ -22,7 +22,7 @@ from schemas.errors import InputError
 from streams.app.garbage import collect_rarely
 from tests.kafka.cluster import Cluster
 
-PARTS = ("peers", "forms", "live", "scale", "replay")
+PARTS = ("peers", "forms", "live", "scale", "workers", "replay")
 
 
 def parse() -> argparse.Namespace:

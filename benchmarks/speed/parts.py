@@ -17,6 +17,7 @@ from streams.kafka.topics import BELIEFS, LOG, STATE
 
 Figures = dict[str, Any]
 SITES, CALLS_PER_S, CALLS_PER_QUARTER = 20, 20, 20
+LONE_CALLS_PER_S = 0.8  # few enough for most to find the worker making its calm rounds
 MOST_ENVELOPE_ROUNDS = 40  # a backlog is built in memory, and an envelope takes a kilobyte
 COST_HEADINGS = ("Readings", "Per CPU second", "Per wall second", "CPU µs each", "Broker µs each", "Peak MB")
 
@@ -85,6 +86,7 @@ class Bench:
             "Idle": (SITES, SITES, INTERVAL_S, CALLS_PER_S),
             f"{self.nodes:,} readings a second": (self.nodes, SITES, 1, CALLS_PER_S),
             "200 readings a second, one mall": (200 * INTERVAL_S, 1, INTERVAL_S, 0),
+            "The same, with an alarm now and then": (200 * INTERVAL_S, 1, INTERVAL_S, LONE_CALLS_PER_S),
         }
         results = []
         for name, (nodes, sites, interval_s, calls_per_s) in loads.items():
@@ -95,8 +97,9 @@ class Bench:
                 cost, delays_s = await trial.play(estate, self.live_s, round(self.live_s * calls_per_s))
             table.row(name, f"{cost.wall_s:.0f}", f"{_busy_pct(cost):.1f}", *_delay_cells(delays_s))
             results.append((cost, delays_s))
-        (_, idle_s), (_, loaded_s), (mall, _) = results
-        return {"p99_ms": _p99_ms(loaded_s), "idle_p99_ms": _p99_ms(idle_s), "one_mall_cpu_pct": _busy_pct(mall)}
+        (_, idle_s), (_, loaded_s), (mall, _), (_, lone_s) = results
+        delays = {"p99_ms": _p99_ms(loaded_s), "idle_p99_ms": _p99_ms(idle_s), "one_mall_p99_ms": _p99_ms(lone_s)}
+        return {**delays, "one_mall_cpu_pct": _busy_pct(mall)}
 
     async def scale(self) -> Figures:
         small, _ = await self._drain(self.rounds)
@@ -130,22 +133,37 @@ class Bench:
             **disk,
         }
 
+    async def workers(self) -> Figures:
+        table, costs = Table(f"Sharing a backlog from {self.nodes:,} nodes", *COST_HEADINGS), []
+        for count, name in enumerate(("One worker", "Two workers"), 1):
+            cost, trial = await self._drain(self.rounds, count=count)
+            table.row(name, *_cells(cost, trial))
+            costs.append(cost)
+        one, two = costs
+        ratios = {"cpu": two.per_cpu_s / one.per_cpu_s, "wall": two.per_wall_s / one.per_wall_s}
+        return {"two_workers_vs_one": {name: round(ratio, 2) for name, ratio in ratios.items()}}
+
     async def _drain(
-        self, rounds: int, command: Iterable[str] = WORKER, form: Form = SINGLE, venue: Venue | None = None
+        self,
+        rounds: int,
+        command: Iterable[str] = WORKER,
+        form: Form = SINGLE,
+        venue: Venue | None = None,
+        count: int = 1,
     ) -> tuple[Cost, Trial]:
         estate = Estate(self.nodes, SITES)
-        async with self._warm(estate, venue or self.venue, command, form, self.rounds) as trial:
+        async with self._warm(estate, venue or self.venue, command, form, self.rounds, count) as trial:
             cost = await trial.pour(estate, rounds)
         check_fires(" ".join(command), estate, trial.fires)
         return cost, trial
 
     @asynccontextmanager
     async def _warm(
-        self, estate: Estate, venue: Venue, command: Iterable[str], form: Form, rounds_to_come: int
+        self, estate: Estate, venue: Venue, command: Iterable[str], form: Form, rounds_to_come: int, count: int = 1
     ) -> AsyncIterator[Trial]:
         """A contender that has started, compiled its kernels and met every node. A backlog is stamped in the past."""
         estate.set_clock(self.began_s - (WARM_UP_ROUNDS + rounds_to_come) * estate.interval_s)
-        async with start_trial(venue, command, form) as trial:
+        async with start_trial(venue, command, form, count) as trial:
             await trial.pour(estate, WARM_UP_ROUNDS)
             yield trial
 

@@ -8,7 +8,7 @@ import sys
 import time
 import uuid
 from collections import deque
-from collections.abc import AsyncIterator, Collection, Iterable
+from collections.abc import AsyncIterator, Callable, Collection, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import datetime
 from itertools import product
@@ -56,8 +56,8 @@ class Cost(NamedTuple):
 
 
 class Trial:
-    def __init__(self, venue: Venue, config: Config, form: Form, process: psutil.Popen, log: Path) -> None:
-        self._venue, self._config, self._form, self._process, self._log = venue, config, form, process, log
+    def __init__(self, venue: Venue, config: Config, form: Form, processes: list[psutil.Popen], log: Path) -> None:
+        self._venue, self._config, self._form, self._processes, self._log = venue, config, form, processes, log
         self._topic = config.mappings[0].topic if form.preset else config.broker.topic("readings")
         self._partitions = config.broker.partitions
         self.producer = AIOKafkaProducer(**client_options(config.broker), max_batch_size=BATCH_BYTES)
@@ -119,9 +119,17 @@ class Trial:
                 self._heard_s[event["node"]] = time.time()
 
     async def watch_memory(self) -> None:
-        while self._process.poll() is None:
-            self.peak_mb = max(self.peak_mb, self._process.memory_info().rss / 1e6)
+        while self._is_running():
+            self.peak_mb = max(self.peak_mb, sum(each.memory_info().rss for each in self._processes) / 1e6)
             await asyncio.sleep(0.05)
+
+    async def wait_until_shared(self) -> None:
+        """Until each worker has its equal share of the partitions."""
+        ready = f"and {self._partitions // len(self._processes)} of the site log"
+        await self._wait(lambda: self._log.read_text().count(ready) >= len(self._processes), "a share of the work")
+
+    def _is_running(self) -> bool:
+        return all(process.poll() is None for process in self._processes)
 
     def _call(self, site: str) -> tuple[str, tuple[str, bytes]]:
         self._calls.add(node := f"call-point-{len(self._calls)}")
@@ -143,16 +151,19 @@ class Trial:
         await asyncio.gather(*sent)
 
     async def _wait_for(self, nodes: Collection[str]) -> None:
+        await self._wait(lambda: all(node in self._alarms for node in nodes), "an alarm")
+
+    async def _wait(self, has_come: Callable[[], bool], what: str) -> None:
         deadline_s = time.monotonic() + PATIENCE_S
-        while not all(node in self._alarms for node in nodes):
-            if self._process.poll() is not None or time.monotonic() > deadline_s:
-                name, said = " ".join(map(str, self._process.args[2:-1])), self._log.read_text()[-3000:]
-                raise BenchmarkError(f"an alarm has not come from {name}, whose log ends:\n{said}")
+        while not has_come():
+            if not self._is_running() or time.monotonic() > deadline_s:
+                name, said = " ".join(map(str, self._processes[0].args[2:-1])), self._log.read_text()[-3000:]
+                raise BenchmarkError(f"{name} has not shown {what}. Its log ends:\n{said}")
             await asyncio.sleep(0.01)
 
     def _clocks(self) -> tuple[float, float, float]:
         broker_cpu_s = cpu_s(psutil.Process(self._venue.broker_pid)) if self._venue.broker_pid else 0.0
-        return cpu_s(self._process), time.monotonic(), broker_cpu_s
+        return sum(map(cpu_s, self._processes)), time.monotonic(), broker_cpu_s
 
     def _since(self, began: tuple[float, float, float], readings: int) -> Cost:
         return Cost(readings, *(now - then for now, then in zip(self._clocks(), began, strict=True)))
@@ -165,7 +176,9 @@ def cpu_s(process: psutil.Process) -> float:
 
 
 @asynccontextmanager
-async def start_trial(venue: Venue, command: Iterable[str] = WORKER, form: Form = SINGLE) -> AsyncIterator[Trial]:
+async def start_trial(
+    venue: Venue, command: Iterable[str] = WORKER, form: Form = SINGLE, count: int = 1
+) -> AsyncIterator[Trial]:
     """`command` is a module and its arguments, which the path of a settings file follows."""
     prefix = f"bench-{uuid.uuid4().hex[:8]}."
     folder = venue.folder / prefix.removesuffix(".")
@@ -176,17 +189,26 @@ async def start_trial(venue: Venue, command: Iterable[str] = WORKER, form: Form 
         stack.push_async_callback(_delete_topics, config)
         await ensure_topics(config)
         output = stack.enter_context(log.open("w"))
-        process = psutil.Popen([sys.executable, "-m", *command, settings], stdout=output, stderr=subprocess.STDOUT)
-        stack.callback(process.wait)
-        stack.callback(lambda: process.poll() is None and process.kill())
-        trial = Trial(venue, config, form, process, log)
+        arguments = [sys.executable, "-m", *command, settings]
+        processes = [psutil.Popen(arguments, stdout=output, stderr=subprocess.STDOUT) for _ in range(count)]
+        for process in processes:
+            stack.callback(_end, process)
+        trial = Trial(venue, config, form, processes, log)
         consumer = AIOKafkaConsumer(**client_options(config.broker), auto_offset_reset="earliest")
         await stack.enter_async_context(trial.producer)
         await stack.enter_async_context(consumer)
         consumer.assign([TopicPartition(config.broker.topic("alarms"), 0)])
         for work in (trial.listen(consumer), trial.watch_memory()):
             stack.callback(asyncio.create_task(work).cancel)
+        if count > 1:
+            await trial.wait_until_shared()
         yield trial
+
+
+def _end(process: psutil.Popen) -> None:
+    if process.poll() is None:
+        process.kill()
+    process.wait()
 
 
 def _write_settings(folder: Path, broker: dict[str, Any], form: Form) -> Path:

@@ -1,7 +1,6 @@
 """When a worker stores its shards, and in what order with its commits."""
 
 import asyncio
-import ctypes
 import logging
 import math
 import time
@@ -15,6 +14,7 @@ from aiokafka.errors import KafkaError
 
 from schemas.config.broker import Broker
 from schemas.errors import InputError
+from streams.app.allocator import trim_heap
 from streams.app.publisher import Publisher
 from streams.app.shard import Output, Shard
 from streams.kafka.chunking import chunks
@@ -30,7 +30,6 @@ AFTER_EVENTS_S, AFTER_ROWS_S, IDLE_S = 1.0, 15.0, 30.0
 CPU_SHARE, BYTES_PER_S = 0.01, 1e6  # the most that one partition's checkpoints may take
 LARGE_BYTES = 4e6  # of a checkpoint, or of all since old ones were last deleted
 SIDE_TOPICS_S = 10.0  # how long a checkpoint waits for the beliefs and rejects that it covers
-_LIBC = ctypes.CDLL(None)
 
 Commit = Callable[[Mapping[Partition, int]], Awaitable[bool]]
 
@@ -81,8 +80,8 @@ class Checkpointer:
         return schedule.stored_s + max(schedule.wanted_s, schedule.afforded_s)
 
     def _store(self, partition: int, patience_s: float = SIDE_TOPICS_S) -> asyncio.Task[None]:
-        if self._schedules[partition].size_bytes > LARGE_BYTES and hasattr(_LIBC, "malloc_trim"):
-            _LIBC.malloc_trim(0)  # glibc keeps what a catch-up has freed, and the state's copy would come on top
+        if self._schedules[partition].size_bytes > LARGE_BYTES:
+            trim_heap()  # or the state's copy would come on top of what a catch-up has freed
         shard, began_s = self._shards[partition], time.thread_time()
         stored = shard.stored(self._publisher.unsent())
         afforded_s = max((time.thread_time() - began_s) / CPU_SHARE, len(stored) / BYTES_PER_S)

@@ -69,9 +69,11 @@ class Nodes(msgspec.Struct, dict=True):
 
     def place(self, senders: list[Sender], site: Site) -> list[str]:
         """Put nodes in their rooms, one after the other, under the settings that hold there."""
-        rooms, placed = [], {}
-        for node, room, _ in senders:
-            self.room_of[node], placed[node] = site.node(node).room or self._room_for(node, room), room
+        rooms, placed, names = [], {}, dict[str, str]()
+        for node, named, _ in senders:
+            room = site.node(node).room or self._room_for(node, named)
+            # A room's nodes share one copy of its name.
+            self.room_of[node], placed[node] = names.setdefault(room, room), names.setdefault(named, named)
             rooms.append(self.room_of[node])
 
         alike: dict[tuple[Room, float, str | None, bool], list[int]] = defaultdict(list)
