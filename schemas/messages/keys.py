@@ -51,7 +51,23 @@ def meaning(key: str) -> Meaning:
     >>> meaning("SHT3X" + INSIDE + "Temperature").channel, meaning("COAlarm").role, meaning("tempreature").near
     ('temperature_c', 'alarm', 'temperature_c')
     """
-    *containers, name = key[-MAX_NAME_LENGTH:].split(INSIDE)
+    found = _meaning(key := key[-MAX_NAME_LENGTH:])
+    return found if found.role in ("alarm", "doubt") else _alarm_of_a_place(key) or found
+
+
+def _alarm_of_a_place(key: str) -> Meaning | None:
+    """A place's name may hold any word: battery_room_smoke is no battery's bit, but test_smoke is a test's."""
+    name = words(key)
+    start = len(name) - 1 - bool(KEY_WORDS["alarm"].union(KEY_WORDS["sensed"], KEY_WORDS["state"]) & {*name[-1:]})
+    if start < 1 or name[start] not in KEY_WORDS["fire"] or name[start - 1] in _SETTINGS | _OF_THE_DEVICE:
+        return None
+    if any(squash(container) in _SETTINGS for container in key.split(INSIDE)[:-1]):
+        return None
+    return Meaning(role="doubt", numbers="doubt")
+
+
+def _meaning(key: str) -> Meaning:
+    *containers, name = key.split(INSIDE)
     own = words(_NUMBER_SIGN.sub("", name))
     outer = [word for container in containers for word in words(container)]
     if squash(name) in VOCABULARY["ias_zone"]["keys"]:

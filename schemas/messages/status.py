@@ -13,6 +13,7 @@ from schemas.messages.words import KEY_WORDS, SET, Sense, senses, words
 from schemas.names import MAX_NAME_LENGTH
 
 _IAS_ZONE = VOCABULARY["ias_zone"]
+_EVENT_WORDS = KEY_WORDS["sensed"].intersection(VOCABULARY["values"]["on"])
 _ANY_KEY_MAY_SAY: dict[Sense, FlagKind] = {Sense.TEST: "test", Sense.FAULT: "fault", Sense.LOW_BATTERY: "low-battery"}
 
 
@@ -40,7 +41,7 @@ def read_status(bits: Sequence[Bit], values: Sequence[Any]) -> Status:
         if not bit.meaning.role:
             flags.append(Flag(bit.key, "misnamed", bit.meaning.near))
             is_news = True
-        elif bit.meaning.role != "descriptor":
+        elif bit.meaning.role != "descriptor" or _is_event(value):
             alarm, kinds = _read(bit, value, is_detector)
             alarms += [] if isnan(alarm) else [alarm]
             shown = spelled(value) if not isinstance(value, str) else value
@@ -55,6 +56,11 @@ def read_status(bits: Sequence[Bit], values: Sequence[Any]) -> Status:
 
 def _described(bit: Bit, value: Any) -> list[str]:
     return ["fire"] if bit.meaning.numbers and _number(value) in _IAS_ZONE["fire_types"] else words(str(value))
+
+
+def _is_event(value: Any) -> bool:
+    """As a type, "smoke alarm" may be a kind of device, but "smoke detected" is not."""
+    return isinstance(value, str) and Sense.FIRE in senses(value) and not _EVENT_WORDS.isdisjoint(words(value))
 
 
 def _read(bit: Bit, value: Any, is_detector: bool) -> tuple[float, list[FlagKind]]:
@@ -81,8 +87,8 @@ def _read(bit: Bit, value: Any, is_detector: bool) -> tuple[float, list[FlagKind
         if role == "battery":
             return nan, ["clear"]
     said = senses(value if number is None else bool(number))
-    if bit.meaning.is_setting:
-        is_set = said & (SET if role == "doubt" else Sense.ALARM | Sense.FIRE)
+    if bit.meaning.is_setting or role == "descriptor":
+        is_set = said & (SET if role == "doubt" else Sense.ALARM | Sense.FIRE) or Sense.MAYBE_FIRE in said
         return nan, ["doubt"] if is_set else ["clear"] if Sense.OFF in said else []
     if not said:
         return nan, ["fault"] if role == "alarm" and is_lost(value) else []
@@ -95,7 +101,7 @@ def _read(bit: Bit, value: Any, is_detector: bool) -> tuple[float, list[FlagKind
         kinds += ["low-battery"] if Sense.LOW in said else []
     elif _is_fire(bit, said, is_detector):
         return 1.0, ["alarm", *kinds]
-    elif _may_be_fire(bit, said, is_detector):
+    elif Sense.MAYBE_FIRE in said or _may_be_fire(bit, said, is_detector):
         return nan, ["doubt", *kinds]
     elif role == "alarm" and not kinds and not said & (Sense.OFF | Sense.OTHER):
         return inf, ["doubt"] if spelled(value) != "nan" else []

@@ -32,7 +32,7 @@ class Gauge(msgspec.Struct, frozen=True):
             return bit
         try:
             if isinstance(value, str):
-                number = self.convert(*quantity(value, decimal))
+                number = self.convert(*quantity(value.lstrip("<>≤≥= "), decimal))  # a sensor at the end of its scale
             else:
                 number = self.convert(float(value)) if type(value) in (int, float) else inf
         except AmbiguousError:
@@ -75,7 +75,7 @@ def is_status(value: Any) -> bool:
 
 @lru_cache(maxsize=4096)
 def _is_status(text: str) -> bool:
-    said = not text[:1].isdecimal() and senses(text) & (SET | Sense.OFF | Sense.DOUBT | Sense.TEST)
+    said = not text[:1].isdecimal() and senses(text) & (SET | Sense.OFF | Sense.DOUBT | Sense.TEST | Sense.MAYBE_FIRE)
     return bool(said) or is_lost(text)
 
 

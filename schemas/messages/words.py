@@ -4,6 +4,7 @@ import enum
 import re
 import unicodedata
 from functools import lru_cache
+from itertools import pairwise
 
 from schemas.messages.vocabulary import CONVERSIONS, NO_VALUE_WORDS, STEMS, VOCABULARY, squash
 
@@ -23,6 +24,7 @@ _PIECES = sorted(
 )
 _WHOLE = UNIT_WORDS.union(*(words for name, words in (KEY_WORDS | _VALUE_WORDS).items() if name != "descriptors"))
 _WHOLE |= {*_FAULT_VALUES, *KEY_WORDS["test"], *KEY_WORDS["alarm"], *STEMS["co2_ppm"], *STEMS["h2_ppm"]}
+_DENIABLE = _VALUE_WORDS["on"].union(*(KEY_WORDS[name] for name in ("fire", "heat", "alarm", "level")), ["carbon"])
 _BOUNDARY = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z\d])(?=[A-Z][a-z])")
 _PARTICLES = re.compile(r"(?i)(?<![a-z])pm[ _]?(?:(2|0)[._,p ]?(5)|(10|1)(?:[._,p]0)?)(?!\d)")
 _PHRASES = re.compile("|".join(phrase.replace(" ", "[ _-]?") for phrase in sorted(KEY_WORDS["phrases"])), re.I)
@@ -36,13 +38,14 @@ class Sense(enum.Flag):
     ON = enum.auto()  # of whatever its key names
     ALARM = enum.auto()  # of some kind
     FIRE = enum.auto()
-    DOUBT = enum.auto()
+    DOUBT = enum.auto()  # under a detector's key
     TEST = enum.auto()
     FAULT = enum.auto()
     LOW = enum.auto()
     LOW_BATTERY = enum.auto()
     OTHER = enum.auto()  # about something else, such as a leak
     UNKNOWN = enum.auto()
+    MAYBE_FIRE = enum.auto()  # under any key
 
 
 SET = Sense.ON | Sense.ALARM | Sense.FIRE
@@ -88,8 +91,24 @@ def senses(value: bool | str) -> Sense:
         return Sense.OFF if text in _VALUE_WORDS["off"] else Sense.NOTHING
     said = Sense.OFF if text == "[]" else Sense.NOTHING
     for clause in filter(None, map(words, re.split(r"[,;|+&(]| - |\b(?:and|with|but)\b", value))):
-        said |= _clause(clause)
+        sense = _clause(clause)
+        said |= sense if sense & SET or not _may_tell_of_fire(clause) else sense & ~Sense.OFF | Sense.MAYBE_FIRE
     return said or (Sense.NOTHING if _VALUE_WORDS["hushed"].intersection(words(value)) else Sense.UNKNOWN)
+
+
+def _may_tell_of_fire(clause: list[str]) -> bool:
+    """A sentence names a fire, and nothing in it surely takes that back."""
+    has, pairs = set(clause).intersection, list(pairwise(clause))
+    if has(_VALUE_WORDS["off"] - _VALUE_WORDS["weak_off"]) or clause[-1] in _VALUE_WORDS["negations"]:
+        return False
+    if any(first in _VALUE_WORDS["negations"] and second in _DENIABLE for first, second in pairs):
+        return False
+    if any(first in KEY_WORDS["fire"] and second in _VALUE_WORDS["places"] for first, second in pairs):
+        return True
+    if not has(KEY_WORDS["fire"] | KEY_WORDS["heat"]):
+        return len(clause) == 2 and bool(has(KEY_WORDS["hot"]) and has(STEMS["temperature_c"]))
+    is_longer = has(_VALUE_WORDS["negations"]) or any(word not in _WHOLE and word.isalpha() for word in clause)
+    return bool(has(KEY_WORDS["alarm"] | _VALUE_WORDS["on"]) and is_longer)
 
 
 def _clause(clause: list[str]) -> Sense:

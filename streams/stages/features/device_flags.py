@@ -95,7 +95,7 @@ class DeviceFlags:
 
     def _involved(self, rows: FlaggedRows) -> Array:
         """The rows of the few nodes that have something set."""
-        is_set = rows.values[:, DEVICE_ALARM] > 0
+        is_set = np.abs(rows.values[:, DEVICE_ALARM]) > 0
         if rows.flags:
             is_set |= rows.flags.having(*_SET_KINDS)
         if not self._set and not is_set.any():
@@ -166,7 +166,8 @@ def _device_alarm(before: list[SetFlag], standing: list[SetFlag], sent: float, n
         sent = 0.0
     if doubt := next(_of_kind(standing, "doubt"), None):
         return sent, f"{doubt.flag.key!r} is {doubt.flag.value}, which may be a fire alarm"
-    return sent, f"the device's own alarm is {sent:g}, which is neither on nor off" if 1 < sent < np.inf else ""
+    is_odd = sent < 0 or 1 < sent < np.inf
+    return sent, f"the device's own alarm is {sent:g}, which is neither on nor off" if is_odd else ""
 
 
 def _of_kind(standing: list[SetFlag], kind: FlagKind) -> Iterator[SetFlag]:

@@ -49,6 +49,7 @@ ALARMS = [
     {"ZoneType": "0x002B", "ZoneStatusChange": 2},
     {"model": "Smoke sensor", "ias_zone_status": "0x0031"},
     {"fire_alarm_no_2": True},
+    {"text": "FIRE ALARM ZONE 3"},
 ]
 ALL_CLEAR = [
     {"type": "smoke sensor", "event": "normal"},
@@ -61,6 +62,7 @@ ALL_CLEAR = [
     {"smoke_alarm": "alarm released", "error": "none", "tamper": "closed", "fault": "0x00"},
     {"Smoke Alarm": {"Sensor status": "idle"}},
     {"zone_type": 40, "zone_status": 0x30},
+    *({"smoke_alarm": text} for text in ("No smoke in kitchen", "Smoke alarm cleared in kitchen", "not in alarm")),
 ]
 NO_FIRE = [
     {"zone": "Fire", "input1": 1},
@@ -80,6 +82,7 @@ NO_FIRE = [
     {"PM1_0": "NoSensor", "temperature": "unavailable", "smoke_state": "unknown"},
     {"temperature_alarm": "threshold alarm release", "alarms": []},
     {"zone_status": 0x30, "gas": 350, "flame": 0, "max_alarm": 30, "smoke_threshold": 1, "co_limit": "high"},
+    {"mute_smoke_alarm": True, "config": {"hall": {"smoke": True}}, "description": "Smoke alarm in hall"},
     {"name": "Smoke alarm", "alarm_melody": "fire", "alarm_switch": True, "mute_alarm": True, "mode": "on"},
     {"alarm_mode": "off", "last_event": "Smoke alarm cleared", "siren_mode": "fire", "battery_threshold_alarm": 0},
 ]
@@ -100,6 +103,20 @@ FLAGS = [
     *(({key: True}, "doubt") for key in ("alarm_set", "alarm_led", "smoke_threshold_alarm", "max_temp_alarm")),
     *(({key: "Smoke detected"}, "doubt") for key in ("mode", "last_event", "event_name", "alarm_switch", "change")),
     ({"alarm_mode": "alarm"}, "doubt"),
+    *(({f"{place}_smoke": True}, "doubt") for place in ("battery_room", "test_lab", "pump_room", "unit_3")),
+    ({"switch_room_smoke_alarm": 1}, "doubt"),
+    ({"type": "smoke_detected"}, "doubt"),
+    *(
+        ({"event": text}, "doubt")
+        for text in (
+            "Fire alarm not acknowledged",
+            "FIRE ALARM ZONE NO 3",
+            "smoke alarm lower ground",
+            "Smoke in kitchen",
+            "fire at door 3",
+            "High temperature",
+        )
+    ),
     ({"zone_status": 0x44}, "fault"),
     ({"zone_status": 0x28}, "low-battery"),
     ({"fault": True}, "fault"),
@@ -134,6 +151,7 @@ LEVELS = [
     ({"temperature": {"value": 77, "unit": "°F"}}, {"temperature_c": 25}),
     ({"temperature": 25, "temperature_unit": "fahrenheit", "linkquality": 9}, {"temperature_c": 25}),
     ({"DS18B20_Temperature": 25, "PMS5003_PM2.5": 9}, {"temperature_c": 25, "pm25_ugm3": 9}),
+    ({"co_ppm": ">1000", "temperature": "< -40"}, {"co_ppm": 1000, "temperature_c": -40}),
     ({"Celsius(°C)": 25}, {"temperature_c": 25}),
     ({"Temp, °F (LGR S/N: 1, SEN S/N: 1)": 77}, {"temperature_c": 25}),
     ({"ambientTemperature": 25, "co_concentration": 7, "CO2": 600}, {"temperature_c": 25, "co_ppm": 7, "co2_ppm": 600}),

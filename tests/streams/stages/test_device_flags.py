@@ -35,8 +35,9 @@ def test_an_unread_alarm_warns_and_names_its_key(hear):
     assert hear(says(30, smoke=True), story=story).alarms[0].doubt is None
 
 
-def test_an_alarm_bit_that_is_neither_on_nor_off_warns(hear):
-    assert "255" in hear(says(0, 2, device_alarm=[0, 255])).incidents[0].doubt
+@pytest.mark.parametrize("value", [255, -1])
+def test_an_alarm_bit_that_is_neither_on_nor_off_warns(hear, value):
+    assert str(value) in hear(says(0, 2, device_alarm=[0, value])).incidents[0].doubt
 
 
 def test_the_test_button_is_no_fire(hear):
