@@ -46,7 +46,8 @@ _IMPORT = re.compile(r"^from ((?:streams|models|schemas)\b\S*) import (\([^)]*|.
 def kernel(function: F, error_model: str = "python") -> F:
     # Numba checks only a kernel's own file, but builds in the helpers and constants of others. This names its cache.
     function.__qualname__ += f"_{_digest(function.__module__)[:12]}"
-    return cast(F, njit(cache=True, error_model=error_model, **_OPTIONS)(function))
+    options = _OPTIONS | {"error_model": error_model}
+    return cast(F, njit(cache=True, **options)(function))
 
 
 def unchecked_kernel(function: F) -> F:
@@ -64,6 +65,9 @@ def _in_line(builtin: F, beats: Callable[[Any, Any], Any]) -> F:
     def function(*args: Any, **kwargs: Any) -> Any:
         return builtin(*args, **kwargs)
 
+    def typer(context: Any) -> Any:
+        return lambda a, b, c=None: context.unify_types(a, b, c or b)
+
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         common = signature.return_type
         best, *others = (context.cast(builder, *arg, common) for arg in zip(args, signature.args, strict=True))
@@ -72,7 +76,7 @@ def _in_line(builtin: F, beats: Callable[[Any, Any], Any]) -> F:
             best = builder.select(wins, other, best)
         return best
 
-    type_callable(function)(lambda context: lambda a, b, c=None: context.unify_types(a, b, c or b))
+    type_callable(function)(typer)
     lower_builtin(function, types.VarArg(types.Number))(lower)
     return cast(F, function)
 
