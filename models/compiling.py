@@ -46,7 +46,7 @@ _IMPORT = re.compile(r"^from ((?:streams|models|schemas)\b\S*) import (\([^)]*|.
 def kernel(function: F, error_model: str = "python") -> F:
     # Numba checks only a kernel's own file, but builds in the helpers and constants of others. This names its cache.
     function.__qualname__ += f"_{_digest(function.__module__)[:12]}"
-    options = _OPTIONS | {"error_model": error_model}
+    options: dict[str, Any] = {**_OPTIONS, "error_model": error_model}
     return cast(F, njit(cache=True, **options)(function))
 
 
