@@ -1,6 +1,6 @@
 """Simulated malls whose nodes report in turn, with a few fires."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -42,6 +42,11 @@ class Estate:
         lit = np.linspace(0, nodes - 1, len(FIRES)).astype(int).tolist() if burning else []
         self._fires = dict(zip(lit, FIRES, strict=False))
         self.burning = set(self._names["node"][list(self._fires)])
+
+    def warm_a_tenth(self) -> Self:
+        """As in a building with kitchens and plant rooms, whose readings the worker never takes for calm."""
+        self._rest[::10, 0] = 33
+        return self
 
     def set_clock(self, time_s: float) -> None:
         """Give the next reading this stamp."""

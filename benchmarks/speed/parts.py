@@ -4,6 +4,7 @@ import time
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from streams.kafka.topics import BELIEFS, LOG, STATE
 
 Figures = dict[str, Any]
 SITES, CALLS_PER_S, CALLS_PER_QUARTER = 20, 20, 20
-LONE_CALLS_PER_S = 0.8  # few enough for most to find the worker making its calm rounds
+LONE_CALLS_PER_S = 0.8  # few enough for most to find the worker making its sparse rounds
 MOST_ENVELOPE_ROUNDS = 40  # a backlog is built in memory, and an envelope takes a kilobyte
 COST_HEADINGS = ("Readings", "Per CPU second", "Per wall second", "CPU µs each", "Broker µs each", "Peak MB")
 
@@ -82,24 +83,25 @@ class Bench:
 
     async def live(self) -> Figures:
         table = Table("Live traffic", "Seconds", "CPU, % of a core", "Alarms", "Median ms", "p99 ms", "Longest ms")
-        loads = {  # nodes, sites, their interval, and call points a second
-            "Idle": (SITES, SITES, INTERVAL_S, CALLS_PER_S),
-            f"{self.nodes:,} readings a second": (self.nodes, SITES, 1, CALLS_PER_S),
-            "200 readings a second, one mall": (200 * INTERVAL_S, 1, INTERVAL_S, 0),
-            "The same, with an alarm now and then": (200 * INTERVAL_S, 1, INTERVAL_S, LONE_CALLS_PER_S),
+        mall = partial(Estate, 200 * INTERVAL_S, 1, burning=False)
+        loads = {  # each with its call points a second
+            "Idle": (Estate(SITES, SITES, burning=False), CALLS_PER_S),
+            f"{self.nodes:,} readings a second": (Estate(self.nodes, SITES, 1, burning=False), CALLS_PER_S),
+            "200 readings a second, one mall": (mall(), 0),
+            "The same, with a tenth of it at 33 °C": (mall().warm_a_tenth(), 0),
+            "The same, with an alarm now and then": (mall(), LONE_CALLS_PER_S),
         }
         results = []
-        for name, (nodes, sites, interval_s, calls_per_s) in loads.items():
-            estate = Estate(nodes, sites, interval_s, burning=False)
+        for name, (estate, calls_per_s) in loads.items():
             async with self._warm(estate, self.venue, WORKER, SINGLE, rounds_to_come=0) as trial:
                 estate.set_clock(time.time())
                 await trial.play(estate, 3)  # a new site's rows are held back for its first two seconds
                 cost, delays_s = await trial.play(estate, self.live_s, round(self.live_s * calls_per_s))
             table.row(name, f"{cost.wall_s:.0f}", f"{_busy_pct(cost):.1f}", *_delay_cells(delays_s))
             results.append((cost, delays_s))
-        (_, idle_s), (_, loaded_s), (mall, _), (_, lone_s) = results
+        (_, idle_s), (_, loaded_s), (calm, _), (warm, _), (_, lone_s) = results
         delays = {"p99_ms": _p99_ms(loaded_s), "idle_p99_ms": _p99_ms(idle_s), "one_mall_p99_ms": _p99_ms(lone_s)}
-        return {**delays, "one_mall_cpu_pct": _busy_pct(mall)}
+        return {**delays, "one_mall_cpu_pct": _busy_pct(calm), "warm_mall_cpu_pct": _busy_pct(warm)}
 
     async def scale(self) -> Figures:
         small, _ = await self._drain(self.rounds)

@@ -34,8 +34,8 @@ from streams.state.checkpoint import Checkpoint, newest
 
 log = logging.getLogger(__name__)
 
-# What an alarm may wait, since a round has a fixed cost. Few readings, none of them urgent, earn fewer rounds.
-ROUND_S, CALM_ROUND_S, CALM_MESSAGES = 0.075, 0.25, 250
+# What an alarm may wait. A round has a fixed cost, so they are fewer while input is sparse and nothing is happening.
+ROUND_S, SPARSE_ROUND_S, BUSY_MESSAGES = 0.075, 0.25, 250
 WATERMARK_EVERY_S, COMMIT_EVERY_S = 0.25, 1.0
 
 
@@ -157,8 +157,10 @@ class Assignment:
 
     async def _poll(self) -> list[Batch]:
         """Between two rounds, only what we have just written to the log is worth a request."""
-        is_calm = self._messages < CALM_MESSAGES and self.ingest.gathering.is_calm
-        due_s = self._filled_round_s + (CALM_ROUND_S if is_calm else ROUND_S)
+        is_busy = self._messages >= BUSY_MESSAGES or self.ingest.gathering.is_busy(
+            self._service.publisher.clock.now_s()
+        )
+        due_s = self._filled_round_s + (ROUND_S if is_busy else SPARSE_ROUND_S)
         wait_s = 0 if any(self._lags.values()) else due_s - time.monotonic()
         unread = [(self._log, n) for n, shard in self.shards.items() if self._written.get(n, 0) > shard.offset]
         if unread and wait_s > 0:

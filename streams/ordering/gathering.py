@@ -3,6 +3,7 @@
 A write costs far more than a reading, so calm readings share one. Anything urgent takes all that has gathered with it.
 """
 
+import math
 from collections import defaultdict
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from schemas.frames import Readings
 from streams.ordering.reorder_buffer import WORTH_A_FRAME_ROWS
 from streams.ordering.site_log import Entry, RoutedRequest, SiteBatch, partition_of
-from streams.ordering.urgency import is_urgent
+from streams.ordering.urgency import is_urgent, near_fixed_limit
 
 HEARTBEAT_S = 0.5  # every partition gets an entry this often, so no reading gathers for longer
 FOLLOW_UP_S = 0.45  # the sequencer may hold urgent input for the next watermark, which only a further entry brings
@@ -20,27 +21,30 @@ class Gathering:
     """Turns sites' batches and requests into entries, and says when they are due."""
 
     def __init__(self, partitions: int) -> None:
-        self.partitions, self.is_calm = partitions, True
+        self.partitions = partitions
+        self._busy_s = -math.inf  # when a request last came, or a row near a fixed limit
         self._batches: dict[str, list[SiteBatch]] = defaultdict(list)
         self._requests: list[RoutedRequest] = []
-        self._rows, self._urgent_sites = 0, set[str]()
-        self._written_s, self._urgent_s = [-np.inf] * partitions, [-np.inf] * partitions
+        self._rows = 0
+        self._written_s, self._urgent_s = [-math.inf] * partitions, [-math.inf] * partitions
 
-    def add_batch(self, batch: SiteBatch) -> None:
+    def add_batch(self, batch: SiteBatch, now_s: float) -> None:
         self._batches[batch.site].append(batch)
         self._rows += len(batch.readings)
         if is_urgent(batch.readings):
-            self._urgent_sites.add(batch.site)
+            self._urgent_s[partition_of(batch.site, self.partitions)] = now_s
+            self._busy_s = now_s if near_fixed_limit(batch.readings).any() else self._busy_s
 
-    def add_request(self, routed: RoutedRequest) -> None:
+    def add_request(self, routed: RoutedRequest, now_s: float) -> None:
         self._requests.append(routed)
-        self._urgent_sites.add(routed.request.body.site)
+        self._urgent_s[partition_of(routed.request.body.site, self.partitions)] = self._busy_s = now_s
+
+    def is_busy(self, now_s: float) -> bool:
+        """Whether a fire or an operator is at work. An urgent reading may only be of a warm or hazy room."""
+        return 0 <= now_s - self._busy_s <= FOLLOW_UP_S
 
     def take(self, now_s: float, is_behind: bool) -> dict[int, Entry]:
         """Entries by partition, with all that has gathered; or none. An offset cannot stand for a part of it."""
-        while self._urgent_sites:
-            self._urgent_s[partition_of(self._urgent_sites.pop(), self.partitions)] = now_s
-        self.is_calm = not any(self._follows_up(number, now_s) for number in range(self.partitions))
         due = [number for number in range(self.partitions) if self._is_due(number, now_s)]
         if not (due or is_behind or self._rows >= WORTH_A_FRAME_ROWS):
             return {}
@@ -55,10 +59,8 @@ class Gathering:
         return dict(entries)
 
     def _is_due(self, partition: int, now_s: float) -> bool:
-        return self._follows_up(partition, now_s) or not 0 <= now_s - self._written_s[partition] < HEARTBEAT_S
-
-    def _follows_up(self, partition: int, now_s: float) -> bool:
-        return 0 <= now_s - self._urgent_s[partition] <= FOLLOW_UP_S
+        follows_up = 0 <= now_s - self._urgent_s[partition] <= FOLLOW_UP_S
+        return follows_up or not 0 <= now_s - self._written_s[partition] < HEARTBEAT_S
 
 
 def _joined(batches: list[SiteBatch]) -> SiteBatch:

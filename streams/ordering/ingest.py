@@ -87,7 +87,7 @@ class Ingest:
                 by_topic[batch.partition[0]].append((batch, *self._origins(batch, now_s)))
         for topic, parts in by_topic.items():
             filled, origins, arrival_s = zip(*parts, strict=True)
-            rejects += self._route(topic, filled, np.concatenate(origins), np.concatenate(arrival_s))
+            rejects += self._route(topic, filled, np.concatenate(origins), np.concatenate(arrival_s), now_s)
         self._advance(batches, now_s)
 
         entry_of = self.gathering.take(now_s, any(batch.lag for batch in batches))
@@ -133,16 +133,18 @@ class Ingest:
             reached_s = [asked_s for asked_s, ends in self._ends if offset >= ends[source]]
             position.complete_s = min(max([position.complete_s, *reached_s]), now_s + LARGEST_SLIP_S)
 
-    def _route(self, topic: str, batches: Collection[Batch], origins: Array, arrival_s: Array) -> list[Reject]:
+    def _route(
+        self, topic: str, batches: Collection[Batch], origins: Array, arrival_s: Array, now_s: float
+    ) -> list[Reject]:
         records, rejects = [record for batch in batches for record in batch.records], []
         for start, decoded in self._decode(topic, records, arrival_s, self._rehearsals.cover(batches)):
             for site, (readings, places) in decoded.readings.items():
-                self.gathering.add_batch(SiteBatch(site, readings, origins[start:].take(places)))
+                self.gathering.add_batch(SiteBatch(site, readings, origins[start:].take(places)), now_s)
             for place, request in decoded.requests:
                 if not _can_travel(request):
                     decoded.refused.append((place, "a time or a number in it is out of range"))
                     continue
-                self.gathering.add_request(RoutedRequest(request, origins[[start + place]]))
+                self.gathering.add_request(RoutedRequest(request, origins[[start + place]]), now_s)
             for place, reason in decoded.refused:
                 record, position = records[start + place], self._positions[origins["source"][start + place]]
                 source = f"{position.source}:{record.offset}"
