@@ -103,10 +103,10 @@ class Escalation:
         if alert.is_of_rooms:
             has_lasted = any(now_s - member.called_s >= UNWATCHED_AFTER_S for member in unheard)
             return "worse" if has_lasted and now_s >= record.time_s + GATHER_ROOMS_S else None
+        known = [it for it in alert.members.values() if it.first_alarm is not None and it.first_alarm <= heard]
+        if unheard and not known:  # even if acknowledged, which may have been meant for its warning
+            return "alarm"
         if any(member.waiting_since_s is not None for member in unheard):
-            known = [it for it in alert.members.values() if it.first_alarm is not None and it.first_alarm <= heard]
-            if not known:
-                return "alarm"
             if _has_spread(known, [member for member in unheard if (member.first_alarm or 0) > heard]):
                 return "worse"
             is_gathering = told.news in ("alarm", "worse") and now_s < record.time_s + GATHER_S and not is_taken
@@ -117,6 +117,8 @@ class Escalation:
             return "acknowledged"
         if waits_s and isinstance(alert.lead, IncidentEvent) and now_s - record.time_s >= max(REMIND_AFTER_S, *waits_s):
             return "reminder"
+        if not waits_s and any(member.call > heard and member.waiting_since_s is not None for member in members):
+            return None if now_s < record.time_s + GATHER_S else "warning"  # of a fire that seemed to be in hand
         return None
 
     def _whose_turn(

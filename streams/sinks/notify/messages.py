@@ -43,6 +43,8 @@ class Alerted(msgspec.Struct):
 
 def write(alert: Alert, news: News, config: Config, now_s: float) -> Message:
     lead = alert.lead
+    if news == "warning" and (waiting := [it for it in alert.open_members if it.waiting_since_s is not None]):
+        lead = max(waiting, key=lambda member: member.call).latest
     # A fault of the whole service is timed as the first site is, which is most often the only one.
     site = next(iter(config.sites), lead.site) if lead.site == EVERY_SITE else lead.site
     now = datetime.fromtimestamp(now_s, ZoneInfo(config.site(site).time_zone))
@@ -61,13 +63,12 @@ def write(alert: Alert, news: News, config: Config, now_s: float) -> Message:
         link = _link(config)
     else:
         link = _link(config, f"#incident?id={quote(lead.incident, safe='')}")
+        unlinked = [] if link else [f"Incident {lead.incident}"]
         if news == "acknowledged" and alert.acknowledgement:  # the link stays with a room that still waits
             lead = alert.acknowledgement
         what, urgency = _what(lead, news), lead.level
-        lines = list(_ending(alert, now) if news == "ended" else _state(alert, lead, now))
+        lines = [*(_ending(alert, now) if news == "ended" else _state(alert, lead, now)), *unlinked]
     urgency = "info" if news in ("acknowledged", "ended") else urgency
-    if not link and isinstance(alert.lead, IncidentEvent):
-        lines.append(f"Incident {alert.lead.incident}")
     body = "\n".join(filter(None, [*map(_as_text, lines), link]))
     return Message(_as_text(f"{what}: {place(lead)}"), body, urgency, link)
 

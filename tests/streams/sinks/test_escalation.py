@@ -313,3 +313,14 @@ def test_with_no_console_address_a_message_names_its_incident_and_has_no_link():
 @pytest.mark.parametrize("url", [None, "http://localhost:8080", "http://127.0.0.1", "http://[::1]/", "http://0.0.0.0"])
 def test_a_link_that_no_phone_can_open_is_a_problem(url):
     assert "console_url" in Notify(url).link_problem and not Notify(CONSOLE).link_problem
+
+
+def test_an_acknowledgement_that_crosses_the_alarm_does_not_quiet_it():
+    story = [at(0, level="warning"), at(30, change="escalated"), at(30, change="acknowledged")]
+    assert play(story) == [(0, "guard", "warning"), (30, "guard", "alarm")]
+
+
+def test_a_warning_next_to_a_fire_that_is_acknowledged_is_told():
+    story, messages = [at(0), at(10, change="acknowledged"), at(200, "b", level="warning", origin_incident="a")], []
+    assert play(story, messages=messages, restarts=(220,))[2:] == [(200, "guard", "warning")]
+    assert messages[2].title == "Fire warning: room-b, north" and messages[2].link.endswith("id=b")
