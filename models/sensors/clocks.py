@@ -32,7 +32,7 @@ USUAL_STEP_S = 10.0  # between readings in a burst, when nothing else tells
 MOST_ECHOES = 2  # with no stamp to tell them apart, this many repeats at once are copies and the rest are readings
 MOST_COPIES = 8  # of one stamped reading at once; gateways seldom overlap more
 MOST_IN_ONE_STAMP = 12  # values of one channel
-CRAWL_SHARE, CRAWLS = 0.1, 3  # a clock that makes so little of the time between arrivals, so often running, is stuck
+STILL_S, STILL_FOR_S, STILL_REPORTS = 2.0, 20.0, 3  # a clock that moves no more through this is stuck
 GOOD_STAMPS_TO_CLEAR = 10
 REMEMBERED = 8
 
@@ -46,9 +46,12 @@ CLOCK = np.dtype(
         ("last_stamp_s", "f8"),  # of the last reading of any kind
         ("last_arrival_s", "f8"),  # when that stamp first came, or was last repeated
         ("backlog_stamp_s", "f8"),
+        ("backlog_arrival_s", "f8"),
         ("backlog_steady_s", "f8"),
         ("burst_stamp_s", "f8"),  # of the first reading of the last burst
         ("burst_arrival_s", "f8"),
+        ("still_stamp_s", "f8"),  # the first of the last stamps that have hardly moved
+        ("still_since_s", "f8"),
         ("given_s", "f8"),  # the last time that stood in for a broken stamp
         ("run_s", "f4"),  # how long live readings have come without a pause
         ("run", "u4"),  # how many measurements have
@@ -63,7 +66,7 @@ CLOCK = np.dtype(
         ("first_came_s", "u4", (REMEMBERED,)),
         ("next_fingerprint", "u1"),
         ("repeats", "u1"),
-        ("crawls", "u1"),
+        ("still_reports", "u1"),
         ("last_verdict", "u1"),
         ("trouble", "u1"),
         ("good_stamps", "u1"),
@@ -122,8 +125,10 @@ def _place(
         if verdict == GOOD and clock["newest_s"] - stamp_s > SHUFFLE_S:
             # Some devices send their history newest first; time passes either way.
             if not np.isnan(clock["backlog_stamp_s"]):
-                clock["backlog_steady_s"] += abs(stamp_s - clock["backlog_stamp_s"])
-            clock["backlog_stamp_s"] = stamp_s
+                step_s, waited_s = abs(stamp_s - clock["backlog_stamp_s"]), arrival_s - clock["backlog_arrival_s"]
+                is_still = waited_s >= TOGETHER_S and step_s < min(STILL_S, waited_s / 10)
+                clock["backlog_steady_s"] += min(waited_s, LONGEST_STEP_S) if is_still else step_s
+            clock["backlog_stamp_s"], clock["backlog_arrival_s"] = stamp_s, arrival_s
             kind[row], time_s[row], steady_s[row] = BACKLOG, stamp_s, clock["backlog_steady_s"]
         else:
             kind[row], time_s[row] = _advance(clock, verdict, stamp_s, arrival_s, again)
@@ -208,6 +213,8 @@ def _judge_stamp(clock: Any, stamp_s: float, arrival_s: float, again: bool) -> i
         return TOO_EARLY
     if stamp_s > arrival_s + SKEW_S:
         return AHEAD
+    if _hardly_moves(clock, stamp_s, arrival_s, again):
+        return STUCK
     if stamp_s == clock["last_stamp_s"]:
         spread = again and arrival_s - clock["last_arrival_s"] >= SPREAD_S
         if (
@@ -216,12 +223,6 @@ def _judge_stamp(clock: Any, stamp_s: float, arrival_s: float, again: bool) -> i
             or clock["echoes"] > MOST_COPIES
             or clock["last_verdict"] == STUCK
         ):
-            return STUCK
-    else:
-        waited_s = arrival_s - clock["last_arrival_s"]
-        crawls = waited_s >= TOGETHER_S and 0 < stamp_s - clock["last_stamp_s"] < CRAWL_SHARE * waited_s
-        clock["crawls"] = min(clock["crawls"] + 1, CRAWLS) if crawls else 0
-        if clock["crawls"] == CRAWLS:
             return STUCK
     restarted = clock["newest_s"] - stamp_s > SHUFFLE_S and arrival_s - clock["arrival_s"] >= TOGETHER_S
     if restarted and _is_unset(clock, stamp_s, arrival_s):
@@ -233,6 +234,16 @@ def _judge_stamp(clock: Any, stamp_s: float, arrival_s: float, again: bool) -> i
         if shuffled or arrival_s - clock["arrival_s"] >= 1.5 * clock["step_s"]:
             return SET_BACK
     return GOOD
+
+
+@helper
+def _hardly_moves(clock: Any, stamp_s: float, arrival_s: float, again: bool) -> bool:
+    """Time must pass, or no rise would show."""
+    if abs(stamp_s - clock["still_stamp_s"]) > STILL_S:
+        clock["still_stamp_s"], clock["still_since_s"], clock["still_reports"] = stamp_s, arrival_s, 0
+    elif again and arrival_s - clock["arrival_s"] >= TOGETHER_S:
+        clock["still_reports"] = min(clock["still_reports"] + 1, STILL_REPORTS)
+    return bool(clock["still_reports"] == STILL_REPORTS and arrival_s - clock["still_since_s"] >= STILL_FOR_S)
 
 
 @helper

@@ -33,6 +33,15 @@ def test_identical_readings_under_a_stuck_clock_still_alarm():
     assert story.alarms and story.fault_changes() == [("wrong-clock", "raised")]
 
 
+def test_time_passes_under_stamps_that_go_to_and_fro():
+    assert Story().hear(stamped(calm_before() + series(0, 30, **GROWING), lambda t: START - 900 + t // 10 % 2)).alarms
+
+
+def test_time_passes_for_a_stuck_clock_behind_another_devices():
+    stuck = stamped(calm_before() + series(0, 30, **GROWING), lambda t: START - 9000)
+    assert Story().hear(series(-605, 90), stuck).alarms
+
+
 def test_a_steady_offset_is_trusted_however_large():
     year_s = 365 * 86_400
     story = Story().hear(stamped(calm_before() + series(0, 30, **GROWING), lambda t: t - year_s))
