@@ -41,14 +41,17 @@ class _Thresholds(NamedTuple):
     # These warn whatever the belief: the models cannot tell haze from smoke, but a person can.
     haze_pct_m: float = 5.0
     pm_share: float = 0.9
+    hot_k: float = 25.0  # however slowly it came, or unseen: many sensors' scales end short of the heat limit
     max_theta: float = 1.0
 
 
 _PROFILES: dict[Profile, _Thresholds] = {
     "standard": _Thresholds(),
-    "kitchen": _Thresholds(confirm_s=20, heat_k=30, smoke_pct_m=10, co_ppm=25, haze_pct_m=10, pm_share=np.inf),
+    "kitchen": _Thresholds(
+        confirm_s=20, heat_k=30, smoke_pct_m=10, co_ppm=25, haze_pct_m=10, pm_share=np.inf, hot_k=40
+    ),
     "car-park": _Thresholds(heat_k=8, smoke_pct_m=1.8, co_ppm=150),
-    "sensitive": _Thresholds(EAGER_WARNING_BELIEF, lead=0.5, lead_together=0.5, haze_pct_m=1, pm_share=0.3),
+    "sensitive": _Thresholds(EAGER_WARNING_BELIEF, lead=0.5, lead_together=0.5, haze_pct_m=1, pm_share=0.3, hot_k=20),
 }
 PROFILES = tuple(_PROFILES)
 STANDARD = PROFILES.index("standard")
@@ -110,7 +113,7 @@ def _screen(profiles: Array, profile: Array, fused: Array, features: Array, beli
         limits = profiles[profile[row]]
         if _is_unusual(limits, features[row]):
             belief[row] = _belief(fused[row])
-        warns[row] = belief[row] >= limits.warning or _is_hazy(limits, features[row])
+        warns[row] = belief[row] >= limits.warning or _is_high(limits, features[row])
 
 
 def judge(
@@ -151,7 +154,11 @@ def _judge(
 ) -> None:
     for row in range(len(node)):
         own, limits, masses, known = nodes[node[row]], profiles[profile[row]], fused[row], context[row]
-        belief, unusual, hazy = _belief(masses), _is_unusual(limits, features[row]), _is_hazy(limits, features[row])
+        belief, unusual, high = (
+            _belief(masses),
+            _is_unusual(limits, features[row]),
+            _is_high(limits, features[row]),
+        )
         # Steam excuses its heat, but no smoke or CO beside it.
         steamy = features[row, STEAM] > 0 and not _has_fumes(limits, features[row])
         sure = on_first_day = False
@@ -162,10 +169,10 @@ def _judge(
                 sure = _is_fire(masses, known.lead, limits.max_theta) or (on_first_day and known.lead < limits.lead)
         own.sure_since_s = min(own.sure_since_s, steady_s[row]) if sure else np.inf
 
-        fire[row] = _kind(masses, features[row], belief, hazy)
+        fire[row] = _kind(masses, features[row], belief, high)
         if steady_s[row] - own.sure_since_s >= limits.confirm_s:
             level[row], basis[row] = ALARM, 0 if on_first_day else LEARNED
-        elif on_first_day or ((hazy or (unusual and belief >= limits.warning)) and not known.excused):
+        elif on_first_day or ((high or (unusual and belief >= limits.warning)) and not known.excused):
             level[row], basis[row] = WARNING, LEARNED if on_first_day and not sure else STEAMY * steamy
         elif unusual and 2 * belief - 1 > limits.lead:  # it would alarm but for steam or Theta: nothing excuses that
             level[row], basis[row] = WARNING, STEAMY * steamy
@@ -211,16 +218,17 @@ def _has_fumes(limits: Any, features: Array) -> bool:
 
 
 @helper
-def _is_hazy(limits: Any, features: Array) -> bool:
-    return bool(features[SMOKE_LEVEL] >= limits.haze_pct_m or features[PM_SHARE] >= limits.pm_share)
+def _is_high(limits: Any, features: Array) -> bool:
+    hot = features[HEAT_LEVEL] >= limits.hot_k
+    return bool(features[SMOKE_LEVEL] >= limits.haze_pct_m or features[PM_SHARE] >= limits.pm_share or hot)
 
 
 @helper
-def _kind(masses: Array, features: Array, belief: float, hazy: bool) -> int:
+def _kind(masses: Array, features: Array, belief: float, high: bool) -> int:
     flaming, smoldering = masses[FLAMING], masses[SMOLDERING]
     if belief >= WARNING_BELIEF:
         named = max(flaming, smoldering) > _KIND_SHARE * (flaming + smoldering)
         return UNKNOWN if not named else FLAMING_FIRE if flaming > smoldering else SMOLDERING_FIRE
     # The models see no fire to name, but the floor may.
-    smoky = hazy or features[SMOKE_LEVEL] >= _SMOKY_PCT_M
+    smoky = high or features[SMOKE_LEVEL] >= _SMOKY_PCT_M
     return FLAMING_FIRE if features[HEAT_LEVEL] >= _HOT_K else SMOLDERING_FIRE if smoky else UNKNOWN

@@ -94,3 +94,9 @@ def test_co_that_stays_high_too_long_for_a_warm_up_warns():
     falling = [140 * 0.95**k for k in range(9)]
     story = Story().hear(after_calm(300, 1, base=CALM), series(3000, 9, every_s=300, co_ppm=falling))
     assert only_doubts(story) and at(story.incidents[0]) == 3600
+
+
+@pytest.mark.parametrize("heat", [[None] * 30 + [50], np.linspace(22, 50, 50).tolist()], ids=["unseen", "slow"])
+def test_heat_that_ends_at_a_low_full_scale_warns(heat):
+    story = Story().hear(after_calm(60, 70, temperature_c=heat))
+    assert story.incidents and story.incidents[-1].change != "closed"
