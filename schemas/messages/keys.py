@@ -26,6 +26,7 @@ _LONG_WORDS = ("temperature", "humidity", "smoke", "obscuration", "monoxide", "b
 _KNOWN = UNIT_WORDS.union(_CHANNEL_OF, *(listed for name, listed in KEY_WORDS.items() if name != "misspelt"))
 _HAZARD_OR_ALARM = KEY_WORDS["fire"] | KEY_WORDS["heat"] | KEY_WORDS["danger"] | KEY_WORDS["alarm"]
 _OF_A_BIT = _HAZARD_OR_ALARM | KEY_WORDS["sensed"] | KEY_WORDS["state"] | KEY_WORDS["bit"] | KEY_WORDS["level"]
+_MAY_END_A_BIT = KEY_WORDS["state"] | KEY_WORDS["bit"] | KEY_WORDS["fire"] | {"sensor"}
 _SETTINGS = KEY_WORDS["settings"] | KEY_WORDS["qualifiers"] | KEY_WORDS["labels"]
 ELSEWHERE = KEY_WORDS["not_air"] | KEY_WORDS["other"] | _SETTINGS
 _NO_PLACE = ELSEWHERE - {"door", "window"}
@@ -172,7 +173,7 @@ def _role(own: list[str], outer: list[str]) -> tuple[Role, Numbers]:
             return "doubt", "bit" if sensed else ""
         if sensed or name == ["fire"]:
             return "alarm", "bit"
-        return "alarm", "doubt" if name[-1] in KEY_WORDS["state"] | KEY_WORDS["bit"] | KEY_WORDS["fire"] else ""
+        return "alarm", "doubt" if name[-1] in _MAY_END_A_BIT else ""
     if alarming or ((hot or has(KEY_WORDS["danger"]) or (sensed and has(STEMS["temperature_c"]))) and understood):
         return "doubt", "bit" if sensed else "doubt"
     is_input = len(own) == 2 and own[0] in KEY_WORDS["inputs"] and own[1].isdecimal()

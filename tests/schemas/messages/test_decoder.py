@@ -12,6 +12,7 @@ from schemas.config.settings import Config
 from schemas.messages.decoder import Decoder
 from schemas.messages.documents import MAX_NESTING
 from schemas.messages.encoding import as_messages
+from schemas.messages.words import KEY_WORDS
 from tests.schemas.inputs import BERLIN, SAMPLE_S, configured, decode
 
 FIRE = {"node": "a", "smoke_pct_m": 9, "co_ppm": 80}
@@ -297,6 +298,16 @@ def test_a_message_reads_the_same_among_others_and_after_encoding(messages, topi
         again = Decoder(Config()).decode("emberwatch.readings", as_messages(site, before), before.arrival_s)
         after = again.readings[site][0]
         assert (after.flags and after.flags.rows()) == (before.flags and before.flags.rows())
+
+
+words = st.lists(st.sampled_from(sorted(frozenset().union(*KEY_WORDS.values()))), min_size=1, max_size=3).map("_".join)
+
+
+@settings(max_examples=60)
+@given(st.dictionaries(words, words | st.booleans() | st.integers(-1, 2), max_size=4))
+def test_no_other_keys_hide_an_alarm_or_a_level(others):
+    [row], _ = decode(others | {"node": "a", "smoke_alarm": True, "co_ppm": 400})
+    assert (row["device_alarm"], row["co_ppm"]) == (1, 400)
 
 
 @pytest.mark.filterwarnings("error")

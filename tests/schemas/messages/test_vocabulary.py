@@ -99,7 +99,10 @@ FLAGS = [
     ({"smoke_state": 1}, "doubt"),
     ({"smoke_state": "pre-alarm"}, "doubt"),
     ({"fire_alram": True}, "doubt"),
-    *(({key: 1}, "doubt") for key in ("zone_status", "flame", "gas", "smoke_rate_alarm", "temp_limit_exceeded")),
+    *(
+        ({key: 1}, "doubt")
+        for key in ("zone_status", "flame", "fire_sensor", "gas", "smoke_rate_alarm", "temp_limit_exceeded")
+    ),
     *(({key: True}, "doubt") for key in ("alarm_set", "alarm_led", "smoke_threshold_alarm", "max_temp_alarm")),
     *(({key: "Smoke detected"}, "doubt") for key in ("mode", "last_event", "event_name", "alarm_switch", "change")),
     ({"alarm_mode": "alarm"}, "doubt"),
