@@ -88,7 +88,7 @@ def _read(bit: Bit, value: Any, is_detector: bool) -> tuple[float, list[FlagKind
             return nan, ["clear"]
     said = senses(value if number is None else bool(number))
     if bit.meaning.is_setting or role == "descriptor":
-        is_set = said & (SET if role == "doubt" else Sense.ALARM | Sense.FIRE) or Sense.MAYBE_FIRE in said
+        is_set = bool(said & (Sense.MAYBE_FIRE | (SET if role == "doubt" else Sense.ALARM | Sense.FIRE)))
         return nan, ["doubt"] if is_set else ["clear"] if Sense.OFF in said else []
     if not said:
         return nan, ["fault"] if role == "alarm" and is_lost(value) else []
