@@ -18,6 +18,7 @@ from schemas.risk import RiskGrade
 from schemas.traces import AFTER_S, BEFORE_S, Trace
 from streams.bounded import remember
 from streams.monitoring.liveness import Liveness, Problem
+from streams.stages.faults import OpenFaults
 
 NOTICES_KEPT = 2000
 RENEWAL_SHOWN_S = 3600
@@ -37,6 +38,7 @@ class Board:
         self.unreadable = 0
         self.outage: Problem | None = None  # what the feed knows of why it cannot read
         self._renewal: Fault | None = None
+        self.stopped_sinks = OpenFaults(EVERY_SITE)
         self.listeners: list[Callable[[Event], None]] = []  # told of each live event
         self.changed = asyncio.Event()  # set and replaced at each change
         self.config = config
@@ -59,7 +61,7 @@ class Board:
         return self.outage or self.liveness.problem()
 
     def service_faults(self) -> list[Fault]:
-        faults = list(self.service.faults.values())
+        faults = [*self.stopped_sinks.by_subject.values(), *self.service.faults.values()]
         if self._renewal and self.liveness.now_s() - self._renewal.time.timestamp() < RENEWAL_SHOWN_S:
             faults.append(self._renewal)
         return faults

@@ -15,6 +15,7 @@ from aiokafka.structs import OffsetAndTimestamp
 from emberwatch.console.board import Board
 from emberwatch.console.incidents import Incident
 from emberwatch.console.signals import NODES_TRACED, TRACES_KEPT
+from emberwatch.console.sinks import watch_sinks
 from emberwatch.reports.records import KafkaRecords
 from schemas.commands import Command
 from schemas.config.settings import Config
@@ -103,6 +104,7 @@ class KafkaFeed:
             for work in (self._follow_events(events), self._probe(events), self._follow_beliefs(beliefs)):
                 tasks.create_task(work)
             tasks.create_task(self._watch_topics(admin, counts))
+            tasks.create_task(watch_sinks(admin, self._config, self._board))
             tasks.create_task(self._recall_rooms())
             tasks.create_task(self._recall_incidents())
 

@@ -53,6 +53,7 @@ class Publisher:
         event.nodes, event.node_count = list(islice(incident.nodes, NODES_NAMED)), len(incident.nodes)
         rooms = event.room, event.origin_room or event.room  # a room's maintenance does not excuse a fire from outside
         event.maintenance = all(now_s < self._ledger.maintenance_s.get(each, -math.inf) for each in rooms)
+        event.maintenance |= event.subsided and incident.latest.maintenance  # it was over before the work was
         incident.latest, incident.told_s = event, now_s
         return event
 

@@ -172,6 +172,21 @@ def test_maintenance_marks_events_and_expires():
     assert (story.incidents[-1].change, story.incidents[-1].maintenance) == ("reminded", False)
 
 
+def test_an_alarm_that_was_over_before_its_maintenance_pages_and_teaches_nothing_until_it_flares_up():
+    fumes = {"smoke_pct_m": [1, 2, 3, 4], "co_ppm": [5, 10, 20, 30]}
+
+    def welded():
+        story = Story().hear(calm_before())
+        story.command("maintenance", room="n", until=iso(700))
+        return story.hear(series(10, 20, **fumes), series(210, 100)).restart()
+
+    story = welded()
+    assert at(story.incidents[-1]) > 700 and all(event.maintenance for event in story.incidents)
+    closed = story.command("close", incident=story.alarms[0].incident, verdict="nuisance", cause="welding")
+    assert "teaches nothing" in closed.reason
+    assert [alarm.maintenance for alarm in welded().hear(series(1210, 20, **fumes)).alarms] == [True, False]
+
+
 def test_a_new_configuration_applies_to_known_nodes_and_keeps_incidents():
     story = Story().hear(calm_before(), calm_before("oven"), series(0, 6, base=FIRE), series(0, 6, "oven"))
     story.restart(sites={"default": {"rooms": {"oven": {"floor": {"temperature_c": 21}}}}})
