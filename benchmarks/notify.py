@@ -5,6 +5,7 @@ All services are local. While the delay is timed a third contact's hangs, which 
 
 import asyncio
 import os
+import socket
 import statistics
 import subprocess
 import sys
@@ -28,22 +29,22 @@ from tests.streams.sinks.samples import SECRET, incident
 from tests.streams.sinks.servers import Mailbox, Scripted
 from tests.waiting import eventually, until
 
-ALARMS, FLOOD, IDLE_S = 40, 100, 5
+ALARMS, FLOOD = 40, 100
 
 
 def main(servers: str) -> None:
     with (
         Scripted(lambda _: 200) as push,
-        Scripted(lambda _: time.sleep(20) or 503) as hanging,
+        socket.create_server(("127.0.0.1", 0)) as hanging,
         Mailbox() as mail,
-        running(servers, "notify", HANGING=ntfy(hanging), MAIL=mail.url, PUSH=ntfy(push)) as (broker, _),
+        running(servers, "notify", HANGING=ntfy(hanging), MAIL=mail.url, PUSH=ntfy(push.socket)) as (broker, _),
     ):
         asyncio.run(time_delays(broker, {"push": push.accepted, "mail": mail}))
-    compare(f"A flood of {FLOOD} separate alarms", partial(time_floods, servers))
+    compare(f"{FLOOD} separate alarms at once, CPU s", partial(time_floods, servers))
 
 
-def ntfy(server: Scripted) -> str:
-    return f"ntfy://127.0.0.1:{server.server_port}/fire?mode=private"
+def ntfy(server: socket.socket) -> str:
+    return f"ntfy://127.0.0.1:{server.getsockname()[1]}/fire?mode=private"
 
 
 @contextmanager
@@ -81,13 +82,13 @@ async def time_delays(broker: Broker, inboxes: dict[str, list]) -> None:
 
 
 def time_floods(servers: str, scale: int) -> Figures:
-    return time_flood(servers, "notify", scale * FLOOD) | time_flood(servers, "webhook", scale * FLOOD)
+    return {f"sink {sink}": time_flood(servers, sink, scale * FLOOD) for sink in ("notify", "webhook")}
 
 
-def time_flood(servers: str, sink: str, count: int) -> Figures:
+def time_flood(servers: str, sink: str, count: int) -> float:
     with (
         Scripted(lambda _: 200) as server,
-        running(servers, sink, PHONE=ntfy(server) if sink == "notify" else server.url) as (broker, process),
+        running(servers, sink, PHONE=ntfy(server.socket) if sink == "notify" else server.url) as (broker, process),
     ):
 
         def cpu_s_after(numbers: range) -> float:
@@ -95,10 +96,8 @@ def time_flood(servers: str, sink: str, count: int) -> Figures:
             eventually(lambda: len(server.accepted) >= numbers.stop, timeout_s=600)
             return sum(process.cpu_times()[:2])
 
-        started_s, flooded_s = cpu_s_after(range(1)), cpu_s_after(range(1, count + 1))
-        time.sleep(IDLE_S)
-        idle = (sum(process.cpu_times()[:2]) - flooded_s) / IDLE_S
-    return {f"{sink}: all sent, CPU s": flooded_s - started_s, f"{sink}: while they stand, % of a core": 100 * idle}
+        started_s = cpu_s_after(range(1))
+        return cpu_s_after(range(1, count + 1)) - started_s
 
 
 async def send_alarms(broker: Broker, numbers: range) -> None:

@@ -99,9 +99,9 @@ class Alerts:
             alert = self._by_origin.get(origin := _origin(event))
             is_timed = isinstance(event, Fault) and not is_unwatched_room(event)
             is_apart = alert and is_timed and time_s - alert.changed_s > TOGETHER_S
-            if alert and (same := next((each for each in alert.open_members if _is_retold(each, event)), None)):
+            if alert and isinstance(event, Fault) and (same := _already_told(alert, event)):
                 alert.members[name], is_apart = replace(same, latest=event), False
-            if not alert or not alert.open_members or is_apart:
+            if not alert or is_apart or not any(member.is_open for member in alert.members.values()):
                 alert = self.by_name[name] = self._by_origin[origin] = Alert(name, origin)
             self._by_member[name] = alert
         self._by_member[name].take(name, event, time_s)
@@ -124,14 +124,17 @@ def _origin(event: IncidentEvent | Fault) -> str:
     return f"{event.site} {'unwatched-room' if is_unwatched_room(event) else event.kind}"
 
 
-def _is_retold(member: Member, event: IncidentEvent | Fault) -> bool:
+def _already_told(alert: Alert, fault: Fault) -> Member | None:
     """A gateway's last will and the silence of its nodes are two faults, but one piece of news. So are a room's."""
-    known = member.latest
-    if not (isinstance(event, Fault) and isinstance(known, Fault)):
-        return False
-    if is_unwatched_room(event):
-        return set(unwatched_rooms(event)) <= set(unwatched_rooms(known))
-    return bool(event.gateway) and event.gateway == known.gateway and set(event.nodes) <= set(known.nodes)
+    if is_unwatched_room(fault):
+        rooms = set(unwatched_rooms(fault))
+        covering = (it for it in alert.members.values() if rooms.issubset(unwatched_rooms(it.latest)))
+    elif fault.gateway:
+        behind = (it for it in alert.members.values() if getattr(it.latest, "gateway", None) == fault.gateway)
+        covering = (it for it in behind if set(fault.nodes) <= set(it.latest.nodes))
+    else:
+        return None
+    return next((it for it in covering if it.is_open), None)
 
 
 def _pages(event: IncidentEvent | Fault) -> bool:

@@ -27,6 +27,7 @@ from streams.sinks.publisher import Publisher, UnreachableFaults
 
 PART = "notify"
 CHECK_EVERY_S = 0.5
+REST_PER_WORK = 9  # each message sent asks for a look at all alerts, which in a flood would leave no time to send
 PASS_OVER_AFTER_S = 5  # a service that takes longer may still deliver, but the next contact does not wait for it
 _EVENTS: msgspec.json.Decoder[IncidentEvent | Fault | Notice] = msgspec.json.Decoder(IncidentEvent | Fault | Notice)
 
@@ -102,14 +103,16 @@ class NotifySink:
     async def _dispatch(self, metrics: SinkMetrics) -> NoReturn:
         while True:
             self._changed.clear()
+            began_s = time.thread_time()
             for escalation in self._active:
                 for alert, contact, news in escalation.due(time.time(), self._is_failing):
                     self._queue(escalation, alert, contact, news)
             for part, queue in self._queues.items():
                 if queue.is_empty:
                     metrics.progressed(part)
+            await asyncio.sleep(rest_s := min(REST_PER_WORK * (time.thread_time() - began_s), CHECK_EVERY_S))
             with suppress(TimeoutError):
-                async with asyncio.timeout(CHECK_EVERY_S):
+                async with asyncio.timeout(CHECK_EVERY_S - rest_s):
                     await self._changed.wait()
 
     def _is_failing(self, alert: Alert, contact: Contact) -> bool:
