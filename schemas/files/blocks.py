@@ -13,6 +13,7 @@ import chardet
 import msgspec
 import polars as pl
 from fastexcel import FastExcelError
+from polars.exceptions import PanicException, PolarsError
 from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported
 
 from schemas.errors import InputError
@@ -42,16 +43,20 @@ def read_blocks(path: Path) -> Iterator[Block]:
                 yield from _text(path, BufferedReader(gzip.GzipFile(fileobj=file), BLOCK_SIZE) if is_gzip else file)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{path} is a damaged or incomplete gzip file ({error})") from None
-    except (CalamineError, FastExcelError, pl.exceptions.PolarsError) as error:
+    except UnicodeError as error:
+        raise InputError(f"{path} is damaged or incomplete text ({error})") from None
+    except (CalamineError, FastExcelError, PolarsError, PanicException) as error:
         raise InputError(f"{path} is no workbook or Parquet table that can be read ({error})") from None
 
 
 def _sheets(content: bytes) -> Iterator[Block]:
+    book = CalamineWorkbook.from_filelike(BytesIO(content))
+    if not book.sheet_names:
+        raise CalamineError("it has no sheet")
     # As text, and from the first row, so that titles, units and line numbers are those of the same sheet as CSV.
     as_shown: Any = {"has_header": False, "infer_schema_length": 0, "drop_empty_rows": False, "drop_empty_cols": False}
     sheets = pl.read_excel(content, sheet_id=0, read_options={"skip_rows": 0}, raise_if_empty=False, **as_shown)
     filled = {name: sheet for name, sheet in sheets.items() if sheet.width}
-    book = CalamineWorkbook.from_filelike(BytesIO(content))
     for name, sheet in filled.items():
         with suppress(MergedCellsNotSupported):
             layout = book.get_sheet_by_name(name, load_merged_cells=True)

@@ -24,7 +24,9 @@ from schemas.times import DAY_S
 
 _SERIAL_OF_1970, _SERIAL_DAYS = 25_569, (10_000, 73_051)  # a spreadsheet's count of days, from 1927 to 2100
 _FIRST_ROWS = 20  # that show what a column holds
-_MINUTES = r"^(?<hour>[^:]*[ T]\d\d?):(?<minutes>[0-5]\d)(?::(?<seconds>[0-5]\d(?:\.\d+)?))?(?<zone>[^\d:,].*)?$"
+_MINUTES = (
+    r"^(?<hour>[^:]*[ T]\d\d?):(?<minutes>[0-5][0-9])(?::(?<seconds>[0-5][0-9](?:\.[0-9]+)?))?(?<zone>[^\d:,].*)?$"
+)
 _RFC_3339 = r"^\d{4}-\d\d-\d\dT[\d:.]+(Z|[-+]\d\d:\d\d)$"
 _DECIMAL_MARK = r"^[-+]?(\d+M(\d\d?|\d{4,})|(0|\d{4,})M\d+|\d+(G\d{3})+M\d+)([eE][-+]?\d+)?[^\d.,]*$"
 

@@ -110,6 +110,8 @@ def test_times_are_instants(saved):
         (b"PAR1 and no table", "texts", "is no workbook or Parquet table"),
         ("air,sensor=s1 temperature=21.4 1772359200000000000\n", "texts", "line protocol"),
         (gzip.compress(CLEAN.encode())[:-12], "texts", "incomplete gzip"),
+        (CLEAN.encode("utf-16")[:-1], "texts", "incomplete text"),
+        ("a,x\nb,2026-03-01 10:00:00.\N{ARABIC-INDIC DIGIT THREE}\n", "times", "is not a date or time"),
         ("\n \n", "texts", "is empty"),
         pytest.param("a," * 10_001, "texts", "the limit is 10,000", id="wide"),
         pytest.param("x\n" + "1" * 8_000_002, "texts", "line 2: a line may have", id="long"),
