@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container, Iterator
+from functools import lru_cache
 from math import isfinite, nan
 from pathlib import Path
 from typing import Any, get_args
@@ -139,9 +140,9 @@ class Devices:
             if "room" not in row:
                 continue
             name, known = row["room"], facts[row["room"]]
-            known["neighbours"] = tuple(
-                dict.fromkeys([*known["neighbours"], *_listed_names(row.get("neighbours", ""), facts)])
-            )
+            if "neighbours" in row:
+                listed = _listed_names(row["neighbours"], facts)
+                known["neighbours"] = tuple(dict.fromkeys([*known["neighbours"], *listed]))
             for key in filter(row.__contains__, _ROOM_KEYS):
                 first_line = self._table.line(said_in.setdefault((name, key), place))
                 if known.setdefault(key, row[key]) == row[key]:
@@ -188,6 +189,7 @@ def _find_columns(table: Table) -> dict[str, str]:
     return columns
 
 
+@lru_cache(maxsize=4096)  # most cells repeat one above them
 def _checked(key: str, value: Any) -> Any:
     """A cell's value as the settings would take it. Raises ValueError."""
     if isinstance(value, ValueError):

@@ -88,6 +88,8 @@ def offset_of(abbreviation: str, year: int, time_zone: str | None) -> str:
 
 @lru_cache(maxsize=1024)
 def _day(text: str, day_first: bool | None) -> date:
+    with suppress(msgspec.ValidationError):  # year-month-day needs no guessing, which is slow
+        return msgspec.convert(text, date)
     parts, found = re.split(r"[-./, ]+", text), _EITHER_ORDER.fullmatch(text)
     if found and (day_first := shows_day_first([text]) if day_first is None else day_first) is None:
         if int(parts[0]) > 12:
