@@ -23,6 +23,7 @@ from schemas.config.inputs import Mapping
 from schemas.config.settings import Config
 from schemas.files.readings import read_frames
 from schemas.messages.decoder import Decoder
+from streams.app.garbage import collect_rarely
 
 SLICE_ROWS = 100_000
 
@@ -75,6 +76,7 @@ def time_file(path: Path, rows: np.ndarray, nodes: int) -> None:
 
 
 def main(count: int) -> None:
+    collect_rarely()  # as the worker does
     readings = [
         reading | {"site": f"mall-{n % 20}", "room": f"room-{n // 3}", "gateway": "gw1"}
         for n, reading in enumerate(table(np.arange(5000), 5000).to_dicts())
@@ -83,6 +85,9 @@ def main(count: int) -> None:
     time_messages("5,000 messages of one reading, 20 sites", topic, list(readings), 5000)
     time_messages("50 lists of 100", topic, [readings[n : n + 100] for n in range(0, 5000, 100)], 5000)
     time_messages("a batch of one message", topic, [readings[0]], 1)
+    renamed = {"temperature_c": "temperature", "co_ppm": "co"}
+    alike = [{renamed.get(key, key): value for key, value in each.items()} for each in readings]
+    time_messages("the same 5,000 under usual names", topic, list(alike), 5000)
     usual = [
         {"node": each["node"], "time": each["time"], "temperature": each["temperature_c"], "smoke": False, "rssi": -80}
         for each in readings
