@@ -8,7 +8,7 @@ from schemas.events import Change, IncidentEvent, Level, event_id, instant
 from schemas.walk_tests import WalkTest
 
 ROOMS_REMEMBERED = 20_000
-_IN_FLIGHT_S = 3600.0
+_IN_FLIGHT_S = 3600.0  # a ledger of 0.1.0 kept no stamps: any older than this may have been used
 
 
 class Incident(msgspec.Struct):

@@ -13,7 +13,7 @@ from schemas.commands import Retire, StartWalkTest
 from schemas.config.settings import Config
 from schemas.frames import Finding, Frame, NodeChange, Observed
 from schemas.names import DEFAULT_SITE
-from schemas.packing import Array, Migration, Versioned
+from schemas.packing import Array, Migration, Versioned, rename
 from streams.stages.faults import OpenFaults, findings
 from streams.stages.features.clashes import Clashes, ClashState
 from streams.stages.features.connections import Connections
@@ -29,9 +29,8 @@ from streams.stages.features.silence import Silence, SilenceState
 
 def _from_version_1(state: dict[str, Any]) -> None:
     """Two tables and a field were renamed."""
-    state["silence"], roster = state.pop("vigil"), state["nodes"]["roster"]
-    renamed = {"pulse": "heartbeat", "wear": "drift"}
-    roster["tables"] = {renamed.get(name, name): table for name, table in roster["tables"].items()}
+    rename(state, vigil="silence")
+    rename(state["nodes"]["roster"]["tables"], pulse="heartbeat", wear="drift")
 
 
 class FeatureState(Versioned):
