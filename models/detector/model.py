@@ -110,6 +110,8 @@ def load_detector(path: Path | None = None) -> Detector:
         raise InputError(
             f"{path} needs the feature {error}, which this release does not compute; upgrade, or train it again"
         ) from error
+    except IndexError as error:
+        raise InputError(f"{path} is damaged: it uses more features than it names") from error
 
 
 @cache

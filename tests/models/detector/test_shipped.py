@@ -53,6 +53,12 @@ def test_a_model_that_needs_an_unknown_feature_is_refused(tmp_path):
         load_detector(tmp_path / "new.model")
 
 
+def test_a_model_that_names_too_few_features_is_damaged(tmp_path):
+    save(replace(load_detector(), features=FEATURE_NAMES[:1]), tmp_path / "cut.model")
+    with pytest.raises(InputError, match="is damaged"):
+        load_detector(tmp_path / "cut.model")
+
+
 def alarmed_kinds(played):
     return {event.fire for _, event in played.events if event.level == "alarm"}
 
