@@ -35,7 +35,7 @@ class RoomFire(msgspec.Struct):
 class Step(msgspec.Struct):
     time: dt.datetime
     room: str | None
-    what: str  # an incident's change, "told", "not reached" or "refused"
+    what: str  # an incident's change, "told", "not reached", "refused" or "outage"
     level: str | None
     who: str | None
     verified: bool

@@ -22,7 +22,7 @@ FRESH_S = 900.0
 NOTABLE_RISES = tuple(float(signal.notable_rise) for signal in FIRE_SIGNALS)
 MOVE_SHARE, MOVES_APART_S = 0.1, 10.0  # a move is a notable rise or fall, and at least this share of the rise so far
 SURGE_SHARE, SURGE_NOTABLE_RISES = 0.5, 5.0
-CLEARING_S, CLEARING_SHARE = 180.0, 0.25  # the models remember a fire this long, though only this share of it is left
+CLEARED_SHARE, CLEARING_S = 0.15, 180.0  # of a rise; the models remember a fire so long after it has cleared
 KNOWN_FOR_S = 1800.0  # a level that a signal has not reached for this long is no longer what people know of
 
 _BY_SIGNAL = (len(SIGNALS),)
@@ -80,7 +80,7 @@ def close(episodes: Array, slots: Array) -> None:
     """A verdict covers a warning that lingers and air that is clearing. Any other alarm raises a new incident."""
     own = episodes[slots]
     level_now = own["values"][:, list(SIGNALS)] + NOTABLE_RISES
-    own["clear_below"] = np.fmin(level_now, own["baselines"] + np.maximum(CLEARING_SHARE * own["peaks"], NOTABLE_RISES))
+    own["clear_below"] = np.fmin(level_now, own["baselines"] + np.maximum(CLEARED_SHARE * own["peaks"], NOTABLE_RISES))
     own["clearing_until_s"] = np.where((own["peaks"] > 0).any(axis=1), own["steady_s"] + CLEARING_S, -np.inf)
     own["level"], own["highest"] = own["level"].clip(max=WARNING), np.nan
     episodes[slots] = own

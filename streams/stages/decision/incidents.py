@@ -103,6 +103,7 @@ class Incidents:
                 why = reason or f"no sign of fire for {duration(self._calm_after_s)}"
                 events.append(self._die_down(incident, time_s, now_s, sentence(why, measured)))
         self._rooms_of.pop(node, None)
+        self._ledger.closed_in_alarm.pop(node, None)
         return events
 
     def lose(self, nodes: list[str], now_s: float, *, heard_again: bool) -> list[IncidentEvent]:
@@ -122,6 +123,7 @@ class Incidents:
         return events
 
     def retire(self, node: str, now_s: float) -> None:
+        self._ledger.closed_in_alarm.pop(node, None)
         for room in self.of_nodes([node]):
             incident = self.open[room]
             del incident.burning[node]
@@ -141,6 +143,7 @@ class Incidents:
     def close(self, incident: Incident, time_s: float, now_s: float, reason: str, **fields: Any) -> IncidentEvent:
         closed = self.publisher.publish(incident, "closed", time_s, now_s, reason, **fields)
         del self.open[closed.room], self._by_id[closed.incident]
+        self._ledger.closed_in_alarm |= {node: None for node, level in incident.burning.items() if level == "alarm"}
         return closed
 
     def next_due_s(self) -> float:

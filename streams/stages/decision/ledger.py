@@ -71,6 +71,7 @@ class Ledger(msgspec.Struct):
     judged: dict[str, IncidentEvent] = {}  # closed with one, which can be corrected
     maintenance_s: dict[str, float] = {}  # until when, by room
     walk_tests: dict[str, RunningTest] = {}
+    closed_in_alarm: dict[str, None] = {}  # nodes that have not been calm since, so what they show is no test
     raised_s: dict[str, float] = {}  # by room, the latest stamp that an incident's id was made from
     forgotten_s: float | None = None  # the same for all other rooms; unknown in a ledger stored before these were kept
     repeats: int = 0

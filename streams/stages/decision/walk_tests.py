@@ -16,7 +16,7 @@ from schemas.walk_tests import NodeResult, WalkTest
 from streams.stages.decision import growth, spread
 from streams.stages.decision.areas import RefusalError, area_name, local_time, rooms_in
 from streams.stages.decision.changes import Detection
-from streams.stages.decision.episodes import share_left
+from streams.stages.decision.episodes import CLEARED_SHARE, share_left
 from streams.stages.decision.incidents import Incidents
 from streams.stages.decision.ledger import RunningTest, Trial
 from streams.stages.decision.state import DecisionState
@@ -24,7 +24,7 @@ from streams.stages.wording import duration, sentence, some
 
 LONGEST_ALARM_S, LONGEST_UNSETTLED_S = 180.0, 360.0
 CHECKS_APART_S, CLEAR_CHECKS = 10.0, 4  # a node resets once this many checks in a row have found it clear
-STANDING_SHARE, CLEARED_SHARE = 0.5, 0.15  # of a rise: the models take a steady heat for calm, but a test's fades
+STANDING_SHARE = 0.5  # of a rise: the models take a steady heat for calm, but a test's fades
 JOINT_CHECKS = 3  # a combined tester, or a second person, is done sooner
 MOST_TRIALS = 3  # of one node: with smoke, heat and gas
 LONGEST_TEST_S = 12 * 3600.0
@@ -146,6 +146,8 @@ class WalkTests:
     def _objection(self, test: RunningTest, seen: Detection) -> str:
         if self._is_old(test, seen):
             return f"node {seen.node} has sent old readings of a fire"
+        if seen.node in self._ledger.closed_in_alarm:
+            return f"node {seen.node} has not been calm since its last alarm"
         if seen.node not in test.trials and test.set_off.get(seen.node, 0) >= MOST_TRIALS:
             return f"node {seen.node} keeps going off"
         if not self._has_place(test, seen.node):

@@ -239,3 +239,11 @@ def test_a_partition_that_lags_does_not_keep_a_fire_a_test():
     story = under_test().hear(series(0, 60, "a", base=FIRE), frame_rows=1, watermark_s=0)
     changes = [event.change for event in real(story, "a")]
     assert at(story.alarms[0]) <= 190 and "reminded" in changes
+
+
+def test_a_real_alarm_that_is_closed_while_it_burns_does_not_come_back_as_a_test():
+    story = under_test().hear(series(0, 21, "a", base=FIRE))
+    assert story.command("close", incident=story.alarms[0].incident, verdict="test").applied
+    assert [at(alarm) for alarm in story.restart().hear(series(210, 2, "a", base=FIRE)).alarms[1:]] == [210]
+    story.hear(series(230, 10, "a")).command("close", incident=story.alarms[1].incident, verdict="fire")
+    assert story.hear(series(330, 60, "a"), series(930, 4, "a", **AEROSOL)).incidents[-1].test
