@@ -157,9 +157,7 @@ class Assignment:
 
     async def _poll(self) -> list[Batch]:
         """Between two rounds, only what we have just written to the log is worth a request."""
-        is_busy = self._messages >= BUSY_MESSAGES or self.ingest.gathering.is_busy(
-            self._service.publisher.clock.now_s()
-        )
+        is_busy = self._messages >= BUSY_MESSAGES or self.ingest.gathering.is_busy
         due_s = self._filled_round_s + (ROUND_S if is_busy else SPARSE_ROUND_S)
         wait_s = 0 if any(self._lags.values()) else due_s - time.monotonic()
         unread = [(self._log, n) for n, shard in self.shards.items() if self._written.get(n, 0) > shard.offset]

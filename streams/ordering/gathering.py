@@ -22,7 +22,8 @@ class Gathering:
 
     def __init__(self, partitions: int) -> None:
         self.partitions = partitions
-        self._busy_s = -math.inf  # when a request last came, or a row near a fixed limit
+        # A request has just come, or a row near a fixed limit. A merely urgent one may be of a warm or hazy room.
+        self.is_busy, self._busy_s = False, -math.inf
         self._batches: dict[str, list[SiteBatch]] = defaultdict(list)
         self._requests: list[RoutedRequest] = []
         self._rows = 0
@@ -39,12 +40,9 @@ class Gathering:
         self._requests.append(routed)
         self._urgent_s[partition_of(routed.request.body.site, self.partitions)] = self._busy_s = now_s
 
-    def is_busy(self, now_s: float) -> bool:
-        """Whether a fire or an operator is at work. An urgent reading may only be of a warm or hazy room."""
-        return 0 <= now_s - self._busy_s <= FOLLOW_UP_S
-
     def take(self, now_s: float, is_behind: bool) -> dict[int, Entry]:
         """Entries by partition, with all that has gathered; or none. An offset cannot stand for a part of it."""
+        self.is_busy = 0 <= now_s - self._busy_s <= FOLLOW_UP_S
         due = [number for number in range(self.partitions) if self._is_due(number, now_s)]
         if not (due or is_behind or self._rows >= WORTH_A_FRAME_ROWS):
             return {}
