@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
+from zlib import crc32
 
 import cramjam
 import msgspec
@@ -37,6 +38,7 @@ class _Envelope(msgspec.Struct):
     format: str
     version: int
     body: msgspec.Raw
+    crc32: int | None = None  # of the body, in files. Kafka checks its own records
 
 
 def pack(record: object) -> bytes:
@@ -68,6 +70,8 @@ def deserialize(stored: bytes, kind: type[V], name: str = "the record") -> V:
         found = unpack(stored, _Envelope)
         if found.format != kind.FORMAT:
             raise InputError(f"{name} is an Emberwatch {found.format}, but a {kind.FORMAT} is needed")
+        if found.crc32 is not None and found.crc32 != crc32(found.body):
+            raise InputError(f"{name} is damaged: its checksum is wrong")
         if found.version == kind.VERSION:
             return unpack(found.body, kind)
         if found.version not in kind.MIGRATIONS:
@@ -114,7 +118,8 @@ def stored_array(parts: Any) -> Array:
 
 
 def save(record: Versioned, path: Path) -> None:
-    path.write_bytes(serialize(record))
+    body = pack(record)
+    path.write_bytes(pack(_Envelope(record.FORMAT, record.VERSION, msgspec.Raw(body), crc32(body))))
 
 
 def load(path: Path, kind: type[V]) -> V:

@@ -1,5 +1,6 @@
 """What a device sent for one channel, as a number in that channel's unit."""
 
+import re
 from functools import lru_cache
 from math import inf, isfinite, nan
 from typing import Any
@@ -11,6 +12,8 @@ from schemas.messages.numbers import AmbiguousError, quantity
 from schemas.messages.vocabulary import CONVERSIONS, NO_VALUE_WORDS, Conversion, squash, unchanged
 from schemas.messages.words import SET, Sense, senses
 from schemas.names import MAX_NAME_LENGTH
+
+_WHOLE_NUMBER = re.compile(r"\+?0{0,20}(-?\d+)(?:[.,]0+)?")
 
 
 class Gauge(msgspec.Struct, frozen=True):
@@ -91,5 +94,6 @@ def _alarm_bit(value: bool | str) -> float | None:
 
 
 def spelled(value: Any) -> str:
-    """A value in the form in which it is compared with a setting, so that 1, 1.0 and "1" are the same."""
-    return str(value).strip().lower().removesuffix(".0")
+    """A value in the form in which it is compared with a setting, so that 1, 1.0 and "01" are the same."""
+    text = str(value).strip().lower()
+    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(text)) else text

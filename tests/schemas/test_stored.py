@@ -14,8 +14,9 @@ from models.detector.model import Detector, load_detector
 from models.material.model import MaterialModel
 from models.origin.model import OriginModel, load_origin_model
 from models.risk.model import RiskModel, load_risk_model
+from schemas.errors import InputError
 from schemas.events import IncidentEvent, Notice
-from schemas.packing import Versioned, deserialize, load, migrated, pack, stored_array, unpack
+from schemas.packing import Versioned, deserialize, load, migrated, pack, save, stored_array, unpack
 from schemas.traces import traces_in
 from streams.kafka.bundles import BeliefBundle
 from streams.ordering.site_log import Entry
@@ -192,3 +193,13 @@ def test_a_large_table_is_packed_compressed_and_comes_back_whole():
         found = unpack(packed, np.ndarray)
         assert len(packed) < array.nbytes / 2
         assert np.array_equal(found, array) and found.flags.writeable
+
+
+def test_a_model_file_with_one_wrong_bit_is_refused(tmp_path):
+    save(load_detector(), path := tmp_path / "detector.model")
+    assert load(path, Detector).version == load_detector().version
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+    with pytest.raises(InputError, match="checksum"):
+        load(path, Detector)

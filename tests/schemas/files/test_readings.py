@@ -184,6 +184,15 @@ def test_a_mapped_column_says_what_the_same_key_of_a_message_does(saved, channel
     assert len(expected) == 1 and others == [expected, expected]
 
 
+@pytest.mark.parametrize(("listed", "said"), [('"01"', "01"), ("1", "01"), ('"01"', "1"), ("10", "10.00")])
+def test_an_alarm_s_number_may_have_any_zeros_around_it(saved, listed, said):
+    settings = f'[[mappings]]\nfiles = "*"\nchannels.device_alarm = {{path = "code", alarm = [{listed}]}}'
+    messages = json_lines(*({"node": "m", "time": T + at, "code": code} for at, code in enumerate((said, "00"))))
+    for file in saved(messages, "m.jsonl"), saved(f"node,time,code\nm,{T},{said}\nm,{T + 1},00\n", "m.csv"):
+        read = as_messages("north", read_readings(file, configured(settings)))
+        assert [json.loads(message)["device_alarm"] for message in read] == [True, False]
+
+
 def test_a_bad_cell_costs_its_channel_and_a_bad_row_itself(saved):
     lines = [
         "node,time,room,temperature_c,smoke,co_ppm",
