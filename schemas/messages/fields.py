@@ -99,9 +99,9 @@ class FieldReader:
         return [_shown(key) for key in flat if key not in read and squash(key) not in self._taken | self._ignored]
 
     def read(self, messages: list[dict[str, Any]]) -> Values:
+        if list(chain.from_iterable(messages)) == list(messages[0]) * len(messages):  # all have the same keys
+            return self._read_alike(tuple(messages[0]), messages)
         shapes, shape = coded(map(tuple, messages), len(messages))
-        if len(shapes) == 1:
-            return self._read_alike(shapes[0], messages)
         rows_of = groups(shape)
         parts = [
             self._read_alike(keys, [messages[row] for row in rows.tolist()])
@@ -296,8 +296,8 @@ def _bits(bit: Bit, column: Column, kinds: set[type]) -> Column | None:
     """Only what may tell a status, so that changing levels do not make every combination a new one."""
     if not bit.meaning.numbers and kinds <= {*_NUMBERS, type(None)}:
         return None
-    if bit.meaning.numbers == "unitless" and kinds <= _NUMBERS and 1 not in column:
-        return None
+    if bit.meaning.numbers == "unitless" and kinds <= _NUMBERS:
+        return list(map({1: "1"}.get, column)) if 1 in column else None
     if (bit.meaning.channel or (bit.meaning.is_setting and not bit.meaning.numbers)) and kinds != {bool}:
         ones = (1, "1") if bit.meaning.numbers else ()
         return [value if is_status(value) else "1" if value in ones else None for value in column]
