@@ -22,7 +22,8 @@ from streams.monitoring import watchdog
 from streams.ordering.site_log import Batch, Partition
 
 SESSION_TIMEOUT_MS = 6000  # the least that a broker allows by default
-POLL_S = 0.1
+POLL_S, OTHER_BROKERS_S = 0.1, 0.01
+BACKLOG_RECORDS = 5000  # after so many, the next poll comes at once
 MOST_RECORDS = 200_000  # a compressed fetch can hold very many
 T = TypeVar("T")
 
@@ -160,10 +161,13 @@ async def _poll(client: AIOKafkaConsumer, partitions: Collection[Partition], tim
     """Partitions rest between polls, or what aiokafka had fetched ahead would be a round old when it is read."""
     wanted = client.assignment() & {TopicPartition(*each) for each in partitions}
     fetched, expired = {}, defaultdict[Partition, int](int)
+    client._fetcher._prefetch_backoff = 0  # or a resting partition's records would hold up all on its broker
     client.resume(*wanted)
     try:
-        async with asyncio.timeout(timeout_s):  # aiokafka's own does not count the wait for a rebalance
+        async with asyncio.timeout(timeout_s) as deadline:  # aiokafka's own does not count the wait for a rebalance
             fetched = await client.getmany(*wanted, timeout_ms=60_000, max_records=MOST_RECORDS)
+            deadline.reschedule(asyncio.get_running_loop().time() + POLL_S)
+            await _add_other_brokers(client, wanted, fetched)
     except TimeoutError:
         pass
     except errors.NoOffsetForPartitionError as error:
@@ -180,6 +184,16 @@ async def _poll(client: AIOKafkaConsumer, partitions: Collection[Partition], tim
         for each, at in states.items()
         if at.has_valid_position and (at.highwater is not None or expired[each])
     ]
+
+
+async def _add_other_brokers(
+    client: AIOKafkaConsumer, wanted: set[TopicPartition], fetched: dict[TopicPartition, list[Any]]
+) -> None:
+    """`getmany` returns with one broker's answer, perhaps a late one to the last poll. The rest would wait a round."""
+    if len(client._client.cluster.brokers()) > 1 and sum(map(len, fetched.values())) < BACKLOG_RECORDS:
+        await asyncio.sleep(OTHER_BROKERS_S)
+        for partition, records in (await client.getmany(*wanted, max_records=MOST_RECORDS)).items():
+            fetched.setdefault(partition, []).extend(records)
 
 
 class _ConsumerThread(driver.AIOKafkaConsumerThread):
