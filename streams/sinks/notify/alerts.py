@@ -58,6 +58,11 @@ class Alert:
         members = list(self.members.values())[:: -1 if self.is_of_rooms else 1]  # there, the newest is the news
         return max(members, key=lambda it: (it.is_open, it.is_alarm, it.waiting_since_s is not None)).latest
 
+    def has_ended(self, now_s: float) -> bool:
+        """A room's fault may have cleared only to give way to another, and the room is then no better watched."""
+        is_open = any(member.is_open for member in self.members.values())
+        return not is_open and not (self.is_of_rooms and now_s - self.changed_s < TOGETHER_S)
+
     def take(self, name: str, event: IncidentEvent | Fault, time_s: float) -> None:
         if event.id in self.positions:
             return
@@ -101,7 +106,7 @@ class Alerts:
             is_apart = alert and is_timed and time_s - alert.changed_s > TOGETHER_S
             if alert and isinstance(event, Fault) and (same := _already_told(alert, event)):
                 alert.members[name], is_apart = replace(same, latest=event), False
-            if not alert or is_apart or not any(member.is_open for member in alert.members.values()):
+            if not alert or is_apart or alert.has_ended(time_s):
                 alert = self.by_name[name] = self._by_origin[origin] = Alert(name, origin)
             self._by_member[name] = alert
         self._by_member[name].take(name, event, time_s)
@@ -125,16 +130,19 @@ def _origin(event: IncidentEvent | Fault) -> str:
 
 
 def _already_told(alert: Alert, fault: Fault) -> Member | None:
-    """A gateway's last will and the silence of its nodes are two faults, but one piece of news. So are a room's."""
+    """A gateway's last will and the silence of its nodes are two faults, but one piece of news. So are a room's.
+
+    Not so if other nodes are at fault: the room has been watched since, under a fault that still stood.
+    """
     if is_unwatched_room(fault):
         rooms = set(unwatched_rooms(fault))
         covering = (it for it in alert.members.values() if rooms.issubset(unwatched_rooms(it.latest)))
     elif fault.gateway:
-        behind = (it for it in alert.members.values() if getattr(it.latest, "gateway", None) == fault.gateway)
-        covering = (it for it in behind if set(fault.nodes) <= set(it.latest.nodes))
+        covering = (it for it in alert.members.values() if getattr(it.latest, "gateway", None) == fault.gateway)
     else:
         return None
-    return next((it for it in covering if it.is_open), None)
+    nodes = set(fault.nodes)
+    return next((it for it in covering if it.is_open and nodes.issubset(it.latest.nodes)), None)
 
 
 def _pages(event: IncidentEvent | Fault) -> bool:

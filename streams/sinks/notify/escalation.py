@@ -93,7 +93,7 @@ class Escalation:
             return None
         told, members = record.told, alert.open_members
         if not members:
-            return None if told and told.news == "ended" else "ended"
+            return "ended" if alert.has_ended(now_s) and not (told and told.news == "ended") else None
         alarms = [member for member in members if member.is_alarm]
         if not told:
             return "alarm" if alarms else "warning"

@@ -11,6 +11,7 @@ from schemas.frames import Observed, Removal
 from schemas.packing import Array
 from streams.stages.faults import OpenFaults, findings
 from streams.stages.features.clashes import Clashes
+from streams.stages.features.coverage import Coverage
 from streams.stages.features.nodes import Nodes
 from streams.stages.features.rooms import UnwatchedRooms
 from streams.stages.features.silence import CHANGING_NAMES, SILENCE, Silence
@@ -35,10 +36,11 @@ class Removals:
         silence: Silence,
         rooms: UnwatchedRooms,
         clashes: Clashes,
+        coverage: Coverage,
         most_nodes: int,
     ) -> None:
         self._nodes, self._faults, self._state, self._most = nodes, faults, state, most_nodes
-        self._silence, self._rooms, self._clashes = silence, rooms, clashes
+        self._silence, self._rooms, self._clashes, self._coverage = silence, rooms, clashes, coverage
 
     def count(self, observed: Observed, slot: Array, known: int) -> None:
         """Raise or clear the fault of a full site. Before this frame it had `known` nodes."""
@@ -132,6 +134,7 @@ class Removals:
             if fault.node in gone or (fault.gateway and gone.issuperset(fault.nodes or [""])):
                 cleared += self._faults.clear(subject, now_s, why)
         self._nodes.forget(nodes)
+        cleared += self._coverage.forget(nodes, rooms, cleared, now_s, told=command is not None)
         if len(room_of) <= self._most:
             cleared += self._faults.clear(CROWDED, now_s, "The site is within its limit")
         if not room_of:

@@ -19,6 +19,7 @@ PATIENCE_S = 900.0  # for a configured room's first reading
 REGROUP_AFTER_S = 60.0  # a fault of many rooms is replaced at most this often as they come back
 MANY = 10  # more rooms than this share one fault
 HINTS = 5
+_EMPTY = "room\0"  # begins the subjects of these faults
 
 
 class RoomState(msgspec.Struct):
@@ -36,7 +37,7 @@ class UnwatchedRooms:
         listed = {settings.room or node for node, settings in site.nodes.items()}  # these are missed as silent nodes
         self._expected = self._configured - listed
         self._empty = (state.vacated | (self._expected - state.retired)) - set(nodes.room_of.values())
-        named = ((subject, fault) for subject, fault in faults.by_subject.items() if fault.kind == "unwatched-room")
+        named = ((subject, fault) for subject, fault in faults.by_subject.items() if subject.startswith(_EMPTY))
         self._subject_of = {room: subject for subject, fault in named for room in fault.rooms}
         self._unplanned = self._empty != self._subject_of.keys() and state.due_s == math.inf
 
@@ -112,7 +113,7 @@ class UnwatchedRooms:
     def _raise(self, rooms: list[str], now_s: float) -> list[Fault]:
         raised = []
         for group in [rooms] if len(rooms) > MANY else [[room] for room in rooms]:
-            subject, room = f"room\0{now_s}\0{group[0]}", group[0] if len(group) == 1 else None
+            subject, room = f"{_EMPTY}{now_s}\0{group[0]}", group[0] if len(group) == 1 else None
             self._subject_of |= dict.fromkeys(group, subject)
             raised += self._faults.raise_fault(
                 subject, "unwatched-room", now_s, self._reason(group), room=room, rooms=group

@@ -17,7 +17,7 @@ from schemas.packing import Array, Migration, Versioned, rename
 from streams.stages.faults import OpenFaults, findings
 from streams.stages.features.clashes import Clashes, ClashState
 from streams.stages.features.connections import Connections
-from streams.stages.features.coverage import mark_unwatched_rooms, moves_in
+from streams.stages.features.coverage import Coverage, moves_in
 from streams.stages.features.device_flags import DeviceFlags, FlaggedRows, SetFlags
 from streams.stages.features.doubts import Doubts, DoubtState, Marked, of_unitless_co
 from streams.stages.features.nodes import Nodes
@@ -65,8 +65,9 @@ class FeatureStage:
         self._doubts = Doubts(state.doubts)
         self._clashes = Clashes(nodes, faults, state.clashes, self._settings)
         self._rooms = UnwatchedRooms(nodes, faults, state.rooms, self._settings)
+        self._coverage = Coverage(nodes, faults)
         self._removals = Removals(
-            nodes, faults, state.removals, self._silence, self._rooms, self._clashes, self._most_nodes
+            nodes, faults, state.removals, self._silence, self._rooms, self._clashes, self._coverage, self._most_nodes
         )
         self._unheard = [node for node in self._settings.nodes if node not in nodes.room_of]
 
@@ -75,7 +76,7 @@ class FeatureStage:
         self._expect_listed_nodes(frame)
         known = len(self._nodes.room_of)
         readings, found = self._connections.follow(readings)
-        changes = self._changes_of(found)
+        changes, offline = self._changes_of(found), {finding.fault.fault for finding in found}
         earlier_rooms: dict[str, str] = {}
         if (placed := self._nodes.look_up(readings.senders)) is None:
             readings, clashes = self._clashes.separate(readings)
@@ -131,6 +132,7 @@ class FeatureStage:
             found += findings(row, float(arrival_s[row]), mixed)
         self._removals.count(observed, slot, known)
         gateway = self._nodes.gateway_numbers(readings.senders, self._most_nodes)[sender]
+        other_changes = len(changes)
         self._silence.listen(observed, slot, gateway, live_steady_s)
         moves = moves_in(observed, earlier_rooms) if earlier_rooms else []
         self._rooms.follow(observed, moves)
@@ -138,8 +140,8 @@ class FeatureStage:
         for finding in own_faults:
             if not (self._sensor_faults.can_wait(slot[finding.before_row]) and self._device_flags.defer(finding.fault)):
                 found.append(finding)
+        self._coverage.follow(observed, moves, changes[other_changes:], offline)
         found.sort(key=attrgetter("before_row", "arrival_s"))
-        mark_unwatched_rooms(observed, self.state.faults, self._nodes.room_of, moves)
         observed.changes.sort(key=attrgetter("before_row", "arrival_s"))
         for request in frame.requests:
             if isinstance(request.body, Retire):

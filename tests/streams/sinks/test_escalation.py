@@ -293,8 +293,8 @@ def test_unwatched_rooms_reach_the_first_in_line_in_few_messages():
     story += [unwatched(1000, "a", name="again"), unwatched(1000, "a", "cleared")]
     story += [unwatched(2000, f"room-{k}", "cleared", kind="stuck-channel") for k in range(20)]
     messages = []
-    sent = play([*story, unwatched(2000, "a", "cleared", "again")], until_s=2001, messages=messages, restarts=(500,))
-    assert sent == [(60, "guard", "alarm"), (960, "guard", "worse"), (2000, "guard", "ended")]
+    sent = play([*story, unwatched(2000, "a", "cleared", "again")], until_s=2061, messages=messages, restarts=(500,))
+    assert sent == [(60, "guard", "alarm"), (960, "guard", "worse"), (2060, "guard", "ended")]
     assert (messages[0].title, messages[0].urgency) == ("Room not watched: a, north", "warning")
     assert "Rooms: room-19, room-18, room-17, room-16 and 17 more." in messages[1].body
 

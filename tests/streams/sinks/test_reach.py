@@ -25,7 +25,7 @@ class Night:
     def __init__(self):
         self.story = Story(sites={"default": {"rooms": ROOMS}}, contacts=msgspec.to_builtins(CONTACTS))
         self.second, self.air, self.published, self.told, self.posted = 0, dict.fromkeys(ROOM_OF, CALM), [], [], []
-        self._taken = 0
+        self.room_of, self._taken = ROOM_OF.copy(), 0
         self.restart_sinks()
 
     def restart_sinks(self):
@@ -37,7 +37,7 @@ class Night:
     def wait(self, seconds):
         for _ in range(seconds // 10):
             self.second, airs = self.second + 10, self.air.items()
-            self.story.hear(*(series(self.second, 1, node, base=air, room=ROOM_OF[node]) for node, air in airs if air))
+            self.story.hear(*(series(self.second, 1, it, base=air, room=self.room_of[it]) for it, air in airs if air))
             now_s, events, self._taken = START + self.second, self.story.events[self._taken :], len(self.story.events)
             for event in [event for event in events if isinstance(event, IncidentEvent | Fault)]:
                 self._publish(event, now_s)
@@ -114,3 +114,42 @@ def test_a_room_that_goes_blind_is_named_to_the_guard(seed):
     assert any(room in fault.unwatched_rooms for fault in latest if fault.change == "raised")
     titles = ("Room not watched", "Fire detection fault:")
     assert any(name == "guard" and message.title.startswith(titles) for name, _, message in night.told)
+
+
+def titles_after(*steps):
+    """What the guard reads after the last of these steps: nodes that stop, start, move or are retired."""
+    night = Night()
+    night.wait(100)
+    for step in steps:
+        verb, node = step.split()
+        night.told, night.air[node] = [], CALM if verb in ("start", "move") else None
+        night.room_of[node] = "b" if verb == "move" else "a"
+        if verb == "retire":
+            night.command("retire", node=node)
+        night.wait(1100 if step is steps[-1] else 250)
+        night.story.restart()
+    return [message.title.split(":")[0] for name, _, message in night.told if name == "guard"]
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ("stop a1", "retire a2"),
+        ("stop a1", "move a2"),
+        ("stop a1", "stop a2", "start a3", "stop a3"),
+        ("stop a1", "stop a2", "start a3", "retire a3"),
+        ("stop a2", "stop a1", "start a2", "stop a2"),
+    ],
+    ids=", ".join,
+)
+def test_the_guard_hears_whenever_a_room_loses_its_last_sound_node(steps):
+    assert titles_after(*steps) == ["Room not watched"]
+
+
+@pytest.mark.parametrize("steps", [("stop a1", "stop a2", "retire a2"), ("retire a1", "stop a2", "retire a2")])
+def test_retiring_a_dead_node_does_not_say_that_its_room_is_watched_again(steps):
+    assert "Room watched again" not in titles_after(*steps)
+
+
+def test_a_new_node_ends_the_fault_of_a_room_that_had_only_dead_ones():
+    assert titles_after("stop a1", "retire a2", "start a3") == ["Room watched again"]

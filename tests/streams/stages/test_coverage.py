@@ -181,6 +181,13 @@ def test_a_fault_names_the_rooms_that_it_leaves_with_no_sound_node(failing, kind
     assert marked == [("silent-node", "a", []), (kind, "b", ["shop"]), (kind, "b", ["shop"])]
 
 
+@pytest.mark.parametrize("frame_rows", [5, 1000])
+def test_a_node_that_is_back_from_an_outage_watches_its_room_for_one_that_is_not(frame_rows):
+    before = crowd("a", 6, 0, gateway="gw1", room="shop")
+    story = Story().hear(before, series(600, 40, "a0", gateway="gw1", room="shop"), frame_rows=frame_rows)
+    assert [fault.unwatched_rooms for fault in story.faults if fault.change == "raised"] == [["shop"], []]
+
+
 def test_a_low_battery_leaves_its_room_watched():
     (fault,) = Story().hear(series(0, 9, battery_pct=5)).faults
     assert (fault.kind, fault.unwatched_rooms) == ("low-battery", [])
