@@ -23,6 +23,7 @@ NOTABLE_RISES = tuple(float(signal.notable_rise) for signal in FIRE_SIGNALS)
 MOVE_SHARE, MOVES_APART_S = 0.1, 10.0  # a move is a notable rise or fall, and at least this share of the rise so far
 SURGE_SHARE, SURGE_NOTABLE_RISES = 0.5, 5.0
 CLEARED_SHARE, CLEARING_S = 0.15, 180.0  # of a rise; the models remember a fire so long after it has cleared
+OVER_AFTER_S = 60.0  # of calm and normal air, after which a closed warning no longer lingers
 KNOWN_FOR_S = 1800.0  # a level that a signal has not reached for this long is no longer what people know of
 
 _BY_SIGNAL = (len(SIGNALS),)
@@ -53,6 +54,8 @@ EPISODE = np.dtype(
         ("fire", "i1"),
         ("late", "?"),
         ("excused", "?"),  # and what stood high then has not been measured since
+        ("closed", "?"),  # its level outlasts its incident, and `known` holds the lowest values since
+        ("over", "?"),  # and what was closed has gone
     ],
 )
 
@@ -77,12 +80,13 @@ def share_left(episode: np.void) -> float:
 
 
 def close(episodes: Array, slots: Array) -> None:
-    """A verdict covers a warning that lingers and air that is clearing. Any other alarm raises a new incident."""
+    """A verdict covers a warning that lingers and air that is clearing. Anything else raises a new incident."""
     own = episodes[slots]
     level_now = own["values"][:, list(SIGNALS)] + NOTABLE_RISES
     own["clear_below"] = np.fmin(level_now, own["baselines"] + np.maximum(CLEARED_SHARE * own["peaks"], NOTABLE_RISES))
     own["clearing_until_s"] = np.where((own["peaks"] > 0).any(axis=1), own["steady_s"] + CLEARING_S, -np.inf)
     own["level"], own["highest"] = own["level"].clip(max=WARNING), np.nan
+    own["closed"], own["over"], own["known"] = True, False, own["values"][:, list(SIGNALS)]
     episodes[slots] = own
 
 
@@ -142,6 +146,10 @@ def follow(
         if calm and episode["level"] == CALM:
             continue
 
+        if episode["closed"] and _has_returned(episode, calm, normal):
+            episode["level"] = CALM
+            for signal in range(len(SIGNALS)):
+                episode["peaks"][signal] = 0
         if level >= ALARM or (calm and blind and was_in_alarm):
             episode["alarm_s"] = now_s
         _keep_highest(episode, values[row])
@@ -154,7 +162,7 @@ def follow(
             if episode["level"] < ALARM:
                 episode["fire"], episode["same_fire_s"] = fire[row], now_s
                 _take_as_known(episode)
-            episode["level"], episode["late"] = level, late
+            episode["level"], episode["late"], episode["closed"] = level, late, False
             _take_as_told(episode)
             return row + 1, ROSE
         if now_s - episode["same_fire_s"] > KIND_SETTLES_S:
@@ -199,13 +207,30 @@ def _take_as_known(episode: Any) -> None:
 
 
 @helper
+def _is_far_above_known(episode: Any, signal: int) -> bool:
+    known = episode["known"][signal]
+    least = max(SURGE_NOTABLE_RISES * NOTABLE_RISES[signal], SURGE_SHARE * (known - episode["baselines"][signal]))
+    return bool(episode["values"][SIGNALS[signal]] - known >= least)
+
+
+@helper
+def _has_returned(episode: Any, calm: bool, normal: bool) -> bool:
+    """Whether a closed node shows more than what lingers: a fire may begin as a nuisance clears."""
+    now_s, risen = episode["steady_s"], False
+    episode["over"] = episode["over"] or (normal and now_s - episode["calm_since_s"] >= OVER_AFTER_S)
+    for signal in range(len(SIGNALS)):
+        episode["known"][signal] = np.fmin(episode["known"][signal], episode["values"][SIGNALS[signal]])
+        risen = risen or _is_far_above_known(episode, signal)
+    return not calm and (risen or (episode["over"] and now_s >= episode["clearing_until_s"]))
+
+
+@helper
 def _has_surged(episode: Any) -> bool:
     surged, expired = False, episode["steady_s"] - episode["recent_since_s"] >= KNOWN_FOR_S
     for signal in range(len(SIGNALS)):
         value, known = episode["values"][SIGNALS[signal]], episode["known"][signal]
         recent = np.fmax(episode["recent"][signal], value)
-        least = max(SURGE_NOTABLE_RISES * NOTABLE_RISES[signal], SURGE_SHARE * (known - episode["baselines"][signal]))
-        surged = surged or value - known >= least
+        surged = surged or _is_far_above_known(episode, signal)
         if expired or np.isnan(known):
             episode["known"][signal], recent = np.fmin(known, recent), value
         episode["recent"][signal] = recent

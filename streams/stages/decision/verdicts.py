@@ -112,7 +112,7 @@ class Verdicts:
         return RefusalError(f"incident {name} is not among this site's last {VERDICTS_REMEMBERED:,} with a verdict")
 
 
-_CAUTION = "it is not calm yet, and a reading at alarm level will raise it again"
+_CAUTION = "it is not calm yet, and a new rise or a reading at alarm level will raise it again"
 
 
 def _with_cause(command: Close) -> Close:

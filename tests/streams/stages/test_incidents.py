@@ -141,6 +141,23 @@ def test_a_closed_warning_that_lingers_stays_closed():
     assert story.hear(series(310, 30, base=HAZE)).incidents[-1].change == "closed"
 
 
+@pytest.mark.parametrize("gap_s", [10, 60, 200])
+def test_smoke_that_rises_anew_after_a_closed_nuisance_warns(gap_s):
+    story = Story().hear(calm_before(), series(0, 12, smoke_pct_m=[*[10.0] * 8, 4.0, 1.0, 0.3]))
+    story.command("close", incident=story.alarms[0].incident, verdict="nuisance", cause="steam")
+    smoke = [*[0.1] * (gap_s // 10), *np.linspace(0.9, 7.0, 8).tolist()]
+    new = [e for e in story.restart().hear(series(120, 60, smoke_pct_m=smoke)).calls if at(e) > 120]
+    assert new and new[0].change == "raised" and at(new[0]) < 120 + gap_s + 120
+
+
+@pytest.mark.parametrize(("calm_readings", "incidents"), [(2, 1), (9, 2)])
+def test_a_closed_doubt_that_returns_after_a_minute_warns_again(calm_readings, incidents):
+    story = Story().hear(calm_before(alarm_1=False), series(0, 3, alarm_1=True))
+    story.command("close", incident=story.incidents[0].incident, verdict="nuisance", cause="dust")
+    story.hear(series(30, 40, alarm_1=[*[False] * calm_readings, True]))
+    assert len({event.incident for event in story.incidents}) == incidents
+
+
 @pytest.mark.parametrize(
     ("name", "fields", "reason"),
     [

@@ -37,6 +37,8 @@ class Teaching:
             self._unjudged[event.incident] = shown
             while (oldest := next(iter(self._unjudged))) not in self._ledger.unjudged:
                 del self._unjudged[oldest]
+            if pending and pending.lesson.verdict == "nuisance":  # it covers only what a person has seen
+                self._lessons.add(self._pending.pop(event.room).lesson)
         self._mark(event.room)
 
     def take_verdict(self, closed: IncidentEvent, command: Close, now_s: float, was_open: bool) -> str:

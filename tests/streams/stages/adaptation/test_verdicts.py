@@ -165,6 +165,15 @@ def test_a_verdict_waits_for_calm_and_then_covers_the_whole_excursion():
     assert not mall.happen("cafe", scene)
 
 
+def test_a_verdict_does_not_cover_a_later_rise_that_nobody_judged():
+    mall, scene = Mall(), fumes(stronger=1.2)
+    mall.close(begin(mall, scene, 200))
+    later = Scene(900, smoke_pct_m=pulse(6.5, 200, 400, 30))
+    events = mall.live(["cafe"], 3000, lambda since_s: np.maximum(scene.air(since_s + 200), later.air(since_s)), 5)
+    assert [event.level for event in events] == ["warning"]
+    assert mall.learned("cafe")["verdicts"][0]["most"]["lasted_s"] <= 200
+
+
 @pytest.mark.parametrize("after", ["floor", "silence", "called a fire"])
 def test_a_fire_closed_too_early_as_a_nuisance_teaches_no_nuisance(after):
     mall, scene = Mall(), fumes("alarm", 1.2)
