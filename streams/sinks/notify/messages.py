@@ -58,8 +58,12 @@ def write(alert: Alert, news: News, config: Config, now_s: float) -> Message:
             members = reversed(alert.open_members or alert.members.values())
             rooms = list(dict.fromkeys(room for member in members for room in unwatched_rooms(member.latest)))
             lines += [f"Rooms: {_listed(rooms)}."] * (rooms != [lead.room])
-        elif more := len(alert.open_members or alert.members) - 1:
-            lines.append(f"And {more} more of this kind.")
+        else:
+            more = len(alert.open_members or alert.members) - 1
+            faults = [member.latest for member in alert.open_members if isinstance(member.latest, Fault)]
+            rooms = list(dict.fromkeys(room for fault in faults for room in fault.unwatched_rooms))
+            lines += [f"And {more} more of this kind."] * bool(more)
+            lines += [f"Not watched: {_listed(rooms)}."] * bool(rooms)
         link = _link(config)
     else:
         link = _link(config, f"#incident?id={quote(lead.incident, safe='')}")

@@ -299,6 +299,12 @@ def test_unwatched_rooms_reach_the_first_in_line_in_few_messages():
     assert "Rooms: room-19, room-18, room-17, room-16 and 17 more." in messages[1].body
 
 
+def test_a_dead_gateway_names_the_rooms_to_patrol():
+    dead, messages = {"kind": "dead-gateway", "rooms": ["a", "b", "c"], "unwatched_rooms": ["a", "b"]}, []
+    play([(0, fault("g", **dead)), (20, fault("g", "cleared", 20, **dead))], until_s=200, messages=messages)
+    assert "Not watched: a, b." in messages[0].body and "Not watched" not in messages[-1].body
+
+
 def test_an_unwatched_room_passes_over_who_cannot_be_reached_and_a_brief_one_tells_nobody():
     assert play([unwatched(0, "a")], down=lambda name, _: name == "guard") == [(60, "supervisor", "alarm")]
     assert play([unwatched(0, "a"), unwatched(50, "a", "cleared")]) == []
