@@ -75,11 +75,21 @@ def status(
     as_json: AsJson = False,
     config_file: ConfigFile = None,
 ) -> None:
-    """Show the running tests, and the nodes that are left."""
+    """Show the running tests, the nodes that are left, and the rooms that have yet to reset."""
+    import asyncio
+
+    from emberwatch.command_client import open_incidents
+    from schemas.names import printable
+
     config = settings(config_file, broker, prefix)
     running = [each for each in _read_tests(config.broker, test, site) if test or not each.ended]
+    still_open = asyncio.run(open_incidents(config.broker)) if running and not as_json else []
     for each in running:
         _show(each, config.site(each.site).time_zone, as_json, only_left=True)
+        for event in still_open:
+            if event.test and event.site == each.site and event.room in each.rooms and not each.ended:
+                short = "; it has only warned, which is no pass" * (event.level == "warning")
+                print(printable(f"Not yet reset: {event.room}{short}"))
     if not running:
         typer.echo("No walk test is running.", err=True)
 

@@ -241,6 +241,7 @@ def _notices(board: Board, site_name: str, room_name: str | None) -> list[Notice
         and (room_name in (None, notice.room) or room_name in notice.rooms)
         and notice.command != "inspect"
         and notice.kind not in ("told", "walk-test-node")
+        and not (notice.command == "walk-test-end" and notice.applied)  # `walk-test-ended` says the same
     )
     return [replace(notice, rooms=[], walk_test=None) for notice in islice(shown, 8)]
 

@@ -30,6 +30,8 @@ async def test_an_operator_tests_a_zone_and_closes_a_fire(broker, prefix, start_
         await switch(False, *"abcd")
         await run("walk-test", "start", "--site", "north", "--zone", "west", "--for", "30m", "--by", "Eve")
         await switch(True, "c")
+        await rig.event(room="c", test=True)
+        assert "Not yet reset: c\n" in await run("walk-test", "status")
         await switch(False, "c")
         assert "1 of 2 nodes passed\n  d/d: not tested" in await run("walk-test", "status")
         await run("walk-test", "end")
