@@ -21,7 +21,7 @@ def replay(
     """Run recorded readings through the detector, with no broker."""
     from emberwatch.printing import json_line, show
     from emberwatch.reports.output import check_output
-    from schemas.events import Event, IncidentEvent, Reject, onset_of
+    from schemas.events import Event, IncidentEvent, Reject, RiskGrade, onset_of
     from schemas.files.readings import read_windows
     from streams.app.garbage import collect_rarely
     from streams.pipeline import Pipeline
@@ -36,14 +36,15 @@ def replay(
     for paths in [files] if merge else [[file] for file in files]:
         pipeline, counts = Pipeline(config), Counter[str]()
         for part in read_windows(paths, config):
-            by_site: dict[str, list[Event]] = {"": [part]} if isinstance(part, Reject) else {}
+            in_order: dict[tuple[str, bool], list[Event]] = {("", False): [part]} if isinstance(part, Reject) else {}
             for frame in [] if isinstance(part, Reject) else part:
                 counts["readings"] += len(frame.readings)
                 events, beliefs = pipeline.step(frame)
-                by_site.setdefault(frame.site, []).extend(events)
+                for event in events:  # a frame's grades come after its other events, whatever their time
+                    in_order.setdefault((frame.site, isinstance(event, RiskGrade)), []).append(event)
                 if replayed:
                     replayed.take(events, beliefs)
-            for event in heapq.merge(*by_site.values(), key=attrgetter("time")):  # keeps each site's own order
+            for event in heapq.merge(*in_order.values(), key=attrgetter("time")):  # keeps each site's own order
                 show(event, as_json)
                 if isinstance(event, Reject):
                     counts["rejected"] += 1

@@ -101,8 +101,8 @@ def _false_alarms(period: Period) -> Table:
 
 def _comparison(rule: Comparison, clock: Clock) -> Table:
     note = (
-        f"A conventional smoke and heat rule, given the same checked readings, would have alarmed {rule.alarms:,} "
-        f"times: {rule.both:,} with us and {rule.only_conventional:,} alone. We alarmed {rule.only_ours:,} times alone."
+        f"Alarms of a conventional smoke and heat rule, given the same checked readings: {rule.alarms:,}. Of both: "
+        f"{rule.both:,}. Of the rule alone: {rule.only_conventional:,}. Of Emberwatch alone: {rule.only_ours:,}."
     )
     rows = [
         (
