@@ -40,6 +40,7 @@ LAST_DIGIT_K = 0.11  # may flicker at full scale
 FROST_C = 2.0  # below zero an unsigned register wraps round, and goes on following the air
 KNOWN_ERROR_S = 120.0
 DROP_K, DEAD_FLAT_K = 12.0, 0.07
+AIRED_C, AIRED_IN_S = 15.0, 60.0  # a warm room can cool to this between two readings so far apart
 NEAR_ZERO_C, BOTTOM_OF_SCALE_C, COLD_C, ORDINARY_C, SETTLED_K = 0.1, -35.0, 5.0, 35.0, 0.5
 
 USUAL_AIR_S = 86_400.0
@@ -124,7 +125,7 @@ def judge_temperature(state: Any, value: float, step_s: float, burning: bool) ->
             state["leap_c"], state["leap_s"] = value, 0
             state["known"] = abs(value - state["error_c"]) <= FLAT_SHARE * size
             return (BAD, flags | KNOWN_ERROR) if state["known"] else (PASS_ONCE, flags)
-    elif not moved_on and _looks_dead(state, value, first):
+    elif not moved_on and _looks_dead(state, value, step_s, first):
         state["leap_c"] = value
         return BAD, 0
 
@@ -154,12 +155,14 @@ def _moves_like_air(state: Any, size: float, moved: float) -> bool:
 
 
 @helper
-def _looks_dead(state: Any, value: float, first: bool) -> bool:
+def _looks_dead(state: Any, value: float, step_s: float, first: bool) -> bool:
     """An open or unpowered probe reads zero or the bottom of its scale, and its way back would look like a fire."""
     if first:
         return bool(abs(value) < NEAR_ZERO_C or value <= BOTTOM_OF_SCALE_C)
     if state["rest_c"] >= WARM_C:  # flames come and go, but leave no frost
         return bool(value < COLD_C)
+    if value >= AIRED_C and step_s >= AIRED_IN_S:
+        return False
     spike_k = max(state["rise_k"], 0)  # the way back from it is no drop
     return bool(state["rest_c"] - value >= max(DROP_K + spike_k, -4 * state["rise_k"]))
 

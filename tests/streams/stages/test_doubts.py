@@ -322,6 +322,12 @@ def test_a_dead_probe_is_a_fault_even_if_it_is_noisy():
     assert kinds(story) == ["impossible-value"]
 
 
+def test_a_room_that_has_cooled_during_a_gap_has_no_dead_probe():
+    warm = series(0, 8, temperature_c=[24.0, 26.0, 28.0, 30.0, 32.0, 34.0, 36.0, 37.0])
+    story = Story().hear(calm_before(), warm, series(170, 12, temperature_c=[21.0, 21.05] * 6))
+    assert "impossible-value" not in kinds(story)
+
+
 def test_a_pm_sensor_that_stops_at_a_low_full_scale_warns():
     assert only_doubts(Story().hear(after_calm(60, 4, base={"pm25_ugm3": 8}, pm25_ugm3=[300, 500])))
 
