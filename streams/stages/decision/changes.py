@@ -25,6 +25,7 @@ class Detection(NamedTuple):
     peaks: figures.Peaks = {}
     limit: int = 0  # the fixed limit that it stands at, as a bit
     surged: bool = False  # its values are far above those known so far
+    returned: bool = False  # and its air had cleared in between
 
 
 def is_growing(incident: Incident, now_s: float) -> bool:
@@ -54,7 +55,8 @@ def worsens(incident: Incident, seen: Detection) -> bool:
     if seen.backlog:
         joins = joins and (is_stale or seen.node not in incident.nodes)
     flames = seen.fire == "flaming" != event.fire
-    return joins or flames or bool(seen.limit & ~incident.limits) or (seen.surged and is_stale)
+    returns = seen.returned and event.acknowledged
+    return joins or flames or returns or bool(seen.limit & ~incident.limits) or (seen.surged and is_stale)
 
 
 def news_in(incident: Incident, seen: Detection) -> str | None:
@@ -72,6 +74,8 @@ def news_in(incident: Incident, seen: Detection) -> str | None:
         return "live readings show it too"
     if seen.backlog and worsens(incident, seen):
         return f"old readings of node {seen.node} show another alarm"
+    if seen.returned and event.acknowledged:
+        return "it has flared up again"
     if seen.surged and (event.acknowledged or seen.arrival_s - incident.called_s >= SURGES_APART_S):
         return "readings have risen far higher"
     return None

@@ -10,8 +10,9 @@ from schemas.channels import CHANNELS, FIRE_SIGNALS, SIGNALS, TEMPERATURE
 from schemas.frames import ALARM, CALM, UNKNOWN, WARNING
 from schemas.packing import Array
 
-# What a row has changed. The last three are of values alone: far above what is known, a new high, any other move.
-NOTHING, ROSE, CHANGED_KIND, CALMED, SURGED, PEAKED, MOVED = range(7)
+# What a row has changed. The last four are of values alone: back after a lull, far above what is known, a new high,
+# any other move.
+NOTHING, ROSE, CHANGED_KIND, CALMED, RETURNED, SURGED, PEAKED, MOVED = range(8)
 AT_FLOOR = ALARM + 1  # as a level: a fixed limit is news even in an alarm
 LATE = 4  # a bit beside the level, since the first live reading of what only late ones have shown is news too
 EXCUSED = 8  # another: it is calm only by a habit, a lesson or a site-wide rise
@@ -24,6 +25,7 @@ MOVE_SHARE, MOVES_APART_S = 0.1, 10.0  # a move is a notable rise or fall, and a
 SURGE_SHARE, SURGE_NOTABLE_RISES = 0.5, 5.0
 CLEARED_SHARE, CLEARING_S = 0.15, 180.0  # of a rise; the models remember a fire so long after it has cleared
 OVER_AFTER_S = 60.0  # of calm and normal air, after which a closed warning no longer lingers
+LULL_S = 60.0  # of clear air in an alarm: people then take the fire to be out
 KNOWN_FOR_S = 1800.0  # a level that a signal has not reached for this long is no longer what people know of
 
 _BY_SIGNAL = (len(SIGNALS),)
@@ -38,6 +40,7 @@ EPISODE = np.dtype(
         ("moved_s", "f8"),
         ("recent_since_s", "f8"),
         ("clearing_until_s", "f8"),  # after its incident was closed
+        ("clear_since_s", "f8"),  # of an alarm's air
         ("highest_s", "f8", _BY_SIGNAL),
         ("values", "f4", (len(CHANNELS),)),
         ("values_s", "f4", (len(CHANNELS),)),  # true to a minute or two, which tells fresh from stale
@@ -64,7 +67,7 @@ def new_nodes(count: int) -> Array:
     nodes = np.zeros(count, EPISODE)
     for field in ("values", "time_s", "normal_s", "highest", "told", "known", "recent"):
         nodes[field] = np.nan
-    nodes["clearing_until_s"] = -np.inf
+    nodes["clearing_until_s"], nodes["clear_since_s"] = -np.inf, np.inf
     return nodes
 
 
@@ -121,7 +124,7 @@ def follow(
         for channel in range(len(CHANNELS)):
             if not np.isnan(values[row, channel]):
                 episode["values"][channel], episode["values_s"][channel] = values[row, channel], now_s
-        normal, blind, fading, heating = True, False, False, False
+        normal, cleared, blind, fading, heating = True, True, False, False, False
         for signal in range(len(SIGNALS)):
             rise, peak = episode["values"][SIGNALS[signal]] - baselines[row, signal], episode["peaks"][signal]
             high = rise >= NOTABLE_RISES[signal]
@@ -132,6 +135,7 @@ def follow(
             unseen = unseen if calm and not excused else high
             episode["baselines"][signal], episode["unseen_since"][signal] = baselines[row, signal], unseen
             normal, blind = normal and not high, blind or unseen
+            cleared = cleared and not (high and rise >= CLEARED_SHARE * peak)
             if episode["values"][SIGNALS[signal]] >= episode["clear_below"][signal]:
                 episode["clearing_until_s"] = -np.inf
         if level == ALARM and now_s < episode["clearing_until_s"]:
@@ -157,6 +161,7 @@ def follow(
         # An alarm stored before limits were kept has reached one without saying which.
         new_limit = episode["limits"] != 0 and limit & ~episode["limits"] != 0
         episode["limits"] = limit if episode["level"] < ALARM else limit | episode["limits"]
+        lulled = _has_lulled(episode, not limit and (cleared or (calm and not blind)))
         caught_up = episode["late"] and not late and not calm and level >= min(episode["level"], ALARM)
         if level > episode["level"] or caught_up or new_limit:
             if episode["level"] < ALARM:
@@ -171,10 +176,11 @@ def follow(
         if now_s - episode["calm_since_s"] >= calm_after_s:
             episode["level"] = CALM
             return row + 1, CALMED
-        if episode["level"] >= ALARM and _has_surged(episode) and not calm:
+        if episode["level"] >= ALARM and (_has_surged(episode) or (lulled and limit != 0)) and not calm:
+            episode["clear_since_s"] = np.inf
             _take_as_known(episode)
             _take_as_told(episode)
-            return row + 1, SURGED
+            return row + 1, RETURNED if lulled else SURGED
         change = _move(episode)
         if change != NOTHING and now_s - episode["moved_s"] >= MOVES_APART_S:
             _take_as_told(episode)
@@ -222,6 +228,20 @@ def _has_returned(episode: Any, calm: bool, normal: bool) -> bool:
         episode["known"][signal] = np.fmin(episode["known"][signal], episode["values"][SIGNALS[signal]])
         risen = risen or _is_far_above_known(episode, signal)
     return not calm and (risen or (episode["over"] and now_s >= episode["clearing_until_s"]))
+
+
+@helper
+def _has_lulled(episode: Any, is_clear: bool) -> bool:
+    """A reading stands until the next, since many devices report only changes. A lull stands until the fire is back."""
+    lulled = episode["level"] >= ALARM and episode["steady_s"] - episode["clear_since_s"] >= LULL_S
+    if lulled:  # what people know of is now the clear air
+        for signal in range(len(SIGNALS)):
+            episode["known"][signal] = np.fmin(episode["known"][signal], episode["told"][signal])
+    elif is_clear and episode["level"] >= ALARM:
+        episode["clear_since_s"] = min(episode["clear_since_s"], episode["steady_s"])
+    else:
+        episode["clear_since_s"] = np.inf
+    return bool(lulled)
 
 
 @helper

@@ -116,7 +116,8 @@ class DecisionStage:
             self._incidents.publisher.refresh_soon(self._incidents.open[room], now_s, change == episodes.PEAKED)
             return []
         seen = detections.detection(rows, row, episode, self._detector.version, self._material)
-        return self._walk_tests.burn(seen._replace(surged=change == episodes.SURGED))
+        returned = change == episodes.RETURNED
+        return self._walk_tests.burn(seen._replace(surged=returned or change == episodes.SURGED, returned=returned))
 
     def _heed(self, events: list[Event]) -> list[Event]:
         if self._adaptation:

@@ -224,3 +224,22 @@ def test_air_that_has_just_cleared_raises_no_closed_fire_again_but_a_new_rise_do
     assert story.command("close", incident=story.alarms[0].incident, verdict="fire").applied
     alarms_s = [at(alarm) for alarm in story.restart().hear(after[1:]).alarms[1:]]
     assert alarms_s == [] if again_s is None else alarms_s[0] <= again_s
+
+
+def calls_after_a_dip(dip_readings, fire, clear=CALM, every_s=10):
+    """An alarm is acknowledged, its air clears for a time, and the fire is back no worse than it was."""
+    story = Story().hear(calm_before(base=clear), series(0, 12, base=fire))
+    story.command("acknowledge", incident=story.alarms[0].incident)
+    back_s, known = 120 + dip_readings * every_s, len(story.calls)
+    story.hear(series(120, dip_readings, every_s=every_s, base=clear), series(back_s, 70, base=fire))
+    return [at(call) - back_s for call in story.calls[known:]]
+
+
+@pytest.mark.parametrize(("dip_readings", "every_s"), [(12, 10), (40, 10), (1, 1800)])
+@pytest.mark.parametrize(("fire", "clear"), [(FIRE, CALM), ({"device_alarm": 1}, {"device_alarm": 0})])
+def test_a_fire_that_was_put_out_and_rekindles_calls_again_at_once(dip_readings, every_s, fire, clear):
+    assert calls_after_a_dip(dip_readings, fire, clear, every_s)[0] <= 10
+
+
+def test_a_moment_of_clear_air_in_an_acknowledged_fire_calls_nobody():
+    assert not calls_after_a_dip(3, FIRE)
