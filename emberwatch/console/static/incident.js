@@ -79,7 +79,7 @@ export const incidentPage = {
 
 function heading({ change, level, verdict }, before) {
   if (change === "raised") return `${STATES[level]} raised`;
-  if (change === "escalated") return before?.level === "alarm" ? "Worse" : "Escalated to alarm";
+  if (change === "escalated") return before?.level === "alarm" || level === "warning" ? "Worse" : "Escalated to alarm";
   if (change === "closed" && before?.change === "closed")
     return !verdict ? "Verdict withdrawn" : before.verdict ? "Verdict corrected" : "Verdict given";
   return sentence(change);

@@ -25,7 +25,7 @@ MOVE_SHARE, MOVES_APART_S = 0.1, 10.0  # a move is a notable rise or fall, and a
 SURGE_SHARE, SURGE_NOTABLE_RISES = 0.5, 5.0
 CLEARED_SHARE, CLEARING_S = 0.15, 180.0  # of a rise; the models remember a fire so long after it has cleared
 OVER_AFTER_S = 60.0  # of calm and normal air, after which a closed warning no longer lingers
-LULL_S = 60.0  # of clear air in an alarm: people then take the fire to be out
+LULL_S = 60.0  # of clear air in an incident: people then take the fire to be out
 KNOWN_FOR_S = 1800.0  # a level that a signal has not reached for this long is no longer what people know of
 
 _BY_SIGNAL = (len(SIGNALS),)
@@ -40,7 +40,7 @@ EPISODE = np.dtype(
         ("moved_s", "f8"),
         ("recent_since_s", "f8"),
         ("clearing_until_s", "f8"),  # after its incident was closed
-        ("clear_since_s", "f8"),  # of an alarm's air
+        ("clear_since_s", "f8"),
         ("highest_s", "f8", _BY_SIGNAL),
         ("values", "f4", (len(CHANNELS),)),
         ("values_s", "f4", (len(CHANNELS),)),  # true to a minute or two, which tells fresh from stale
@@ -165,7 +165,7 @@ def follow(
         caught_up = episode["late"] and not late and not calm and level >= min(episode["level"], ALARM)
         if level > episode["level"] or caught_up or new_limit:
             if episode["level"] < ALARM:
-                episode["fire"], episode["same_fire_s"] = fire[row], now_s
+                episode["fire"], episode["same_fire_s"], episode["clear_since_s"] = fire[row], now_s, np.inf
                 _take_as_known(episode)
             episode["level"], episode["late"], episode["closed"] = level, late, False
             _take_as_told(episode)
@@ -176,7 +176,7 @@ def follow(
         if now_s - episode["calm_since_s"] >= calm_after_s:
             episode["level"] = CALM
             return row + 1, CALMED
-        if episode["level"] >= ALARM and (_has_surged(episode) or (lulled and limit != 0)) and not calm:
+        if (episode["level"] >= ALARM or lulled) and (_has_surged(episode) or (lulled and limit != 0)) and not calm:
             episode["clear_since_s"] = np.inf
             _take_as_known(episode)
             _take_as_told(episode)
@@ -233,11 +233,12 @@ def _has_returned(episode: Any, calm: bool, normal: bool) -> bool:
 @helper
 def _has_lulled(episode: Any, is_clear: bool) -> bool:
     """A reading stands until the next, since many devices report only changes. A lull stands until the fire is back."""
-    lulled = episode["level"] >= ALARM and episode["steady_s"] - episode["clear_since_s"] >= LULL_S
+    is_open = episode["level"] > CALM and not episode["closed"]
+    lulled = is_open and episode["steady_s"] - episode["clear_since_s"] >= LULL_S
     if lulled:  # what people know of is now the clear air
         for signal in range(len(SIGNALS)):
             episode["known"][signal] = np.fmin(episode["known"][signal], episode["told"][signal])
-    elif is_clear and episode["level"] >= ALARM:
+    elif is_clear and is_open:
         episode["clear_since_s"] = min(episode["clear_since_s"], episode["steady_s"])
     else:
         episode["clear_since_s"] = np.inf

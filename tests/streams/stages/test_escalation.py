@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from schemas.events import onset_of
 from schemas.packing import load
 from streams.stages.decision import DecisionStage, DecisionState
-from tests.streams.stages.story import CALM, FIRE, START, Story, at, calm_before, iso, series, stamped
+from tests.streams.stages.story import AIR, CALM, FIRE, START, Story, at, calm_before, iso, series, stamped
 
 FLAMES = {"smoke_pct_m": 20, "co_ppm": 80, "temperature_c": [min(30 + 9 * k, 105) for k in range(12)]}
 DIRTY = {"smoke_pct_m": [20, 20.4] * 500}
@@ -239,6 +239,14 @@ def calls_after_a_dip(dip_readings, fire, clear=CALM, every_s=10):
 @pytest.mark.parametrize(("fire", "clear"), [(FIRE, CALM), ({"device_alarm": 1}, {"device_alarm": 0})])
 def test_a_fire_that_was_put_out_and_rekindles_calls_again_at_once(dip_readings, every_s, fire, clear):
     assert calls_after_a_dip(dip_readings, fire, clear, every_s)[0] <= 10
+
+
+def test_a_room_that_can_only_warn_calls_again_for_smoke_that_follows_an_acknowledged_puff():
+    pm25 = [1000 + k for k in range(36)] + [10] * 12 + [1000 + k for k in range(70)]
+    story = Story().hear(calm_before(base=AIR), (readings := series(0, 118, base=AIR, pm25_ugm3=pm25))[:40])
+    story.command("acknowledge", incident=story.incidents[0].incident)
+    calls = story.hear(readings[40:]).calls
+    assert [(call.change, call.level) for call in calls] == [("raised", "warning"), ("escalated", "warning")]
 
 
 def test_a_moment_of_clear_air_in_an_acknowledged_fire_calls_nobody():
