@@ -42,6 +42,7 @@ class _Thresholds(NamedTuple):
     haze_pct_m: float = 5.0
     pm_share: float = 0.9
     hot_k: float = 25.0  # however slowly it came, or unseen: many sensors' scales end short of the heat limit
+    co_alone_ppm: float = 38.0  # a CO alarm sounds on a lasting 50 ppm, of which the baseline may have taken 10
     max_theta: float = 1.0
 
 
@@ -50,7 +51,7 @@ _PROFILES: dict[Profile, _Thresholds] = {
     "kitchen": _Thresholds(
         confirm_s=20, heat_k=30, smoke_pct_m=10, co_ppm=25, haze_pct_m=10, pm_share=np.inf, hot_k=40
     ),
-    "car-park": _Thresholds(heat_k=8, smoke_pct_m=1.8, co_ppm=150),
+    "car-park": _Thresholds(heat_k=8, smoke_pct_m=1.8, co_ppm=150, co_alone_ppm=np.inf),
     "sensitive": _Thresholds(EAGER_WARNING_BELIEF, lead=0.5, lead_together=0.5, haze_pct_m=1, pm_share=0.3, hot_k=20),
 }
 PROFILES = tuple(_PROFILES)
@@ -219,8 +220,8 @@ def _has_fumes(limits: Any, features: Array) -> bool:
 
 @helper
 def _is_high(limits: Any, features: Array) -> bool:
-    hot = features[HEAT_LEVEL] >= limits.hot_k
-    return bool(features[SMOKE_LEVEL] >= limits.haze_pct_m or features[PM_SHARE] >= limits.pm_share or hot)
+    hazy = features[SMOKE_LEVEL] >= limits.haze_pct_m or features[PM_SHARE] >= limits.pm_share
+    return bool(hazy or features[HEAT_LEVEL] >= limits.hot_k or features[CO_LEVEL] >= limits.co_alone_ppm)
 
 
 @helper

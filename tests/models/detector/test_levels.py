@@ -85,3 +85,8 @@ def test_a_profile_lets_the_rooms_own_work_pass_but_not_a_fire(profile, its_own_
     assert reaction(node(its_own_work))[1] < np.inf
     assert reaction(node(its_own_work), profile=profile) == (np.inf, np.inf)
     assert reaction(node(fire), profile=profile)[1] < 200
+
+
+def test_co_that_a_co_alarm_would_sound_on_warns_whatever_the_belief():
+    assert judge([masses(0)] * 2, co_ppm=[30, 40]) == ([CALM, WARNING], [UNKNOWN, SMOLDERING_FIRE])
+    assert judge([masses(0)], co_ppm=40, profile="car-park")[0] == [CALM]
