@@ -16,6 +16,7 @@ from schemas.flags import Flags
 from schemas.messages.batch import coded, groups
 from schemas.messages.keys import INSIDE, Meaning, Numbers, meaning
 from schemas.messages.numbers import AmbiguousError
+from schemas.messages.pairs import pairs_among, unpaired
 from schemas.messages.status import Bit, Status, read_status
 from schemas.messages.values import Gauge, in_unit, is_status, spelled
 from schemas.messages.vocabulary import UNKNOWN_UNIT, VOCABULARY, squash
@@ -67,6 +68,7 @@ class FieldReader:
         self._taken = {squash(path.removeprefix(start)) for path in (*paths, *taken) for start in starts}
         self._ignored = set(map(squash, (*mapping.ignore, *each(mapping.paths.history))))
         self._plan = lru_cache(maxsize=1024)(self._plan_for)
+        self._pairs = lru_cache(maxsize=1024)(partial(pairs_among, is_free=self.is_left_to_vocabulary))
 
     def is_left_to_vocabulary(self, key: str) -> bool:
         return squash(key) not in self._taken and self._ignored.isdisjoint(map(squash, (key, *key.split(INSIDE))))
@@ -92,19 +94,20 @@ class FieldReader:
 
     def unread(self, fields: dict[str, Any]) -> list[str]:
         flat = flattened(fields)
+        flat = unpaired(flat, self._pairs.__wrapped__(flat))
         plan = self._plan_for(tuple(flat))
         read = {*plan.bits, *chain.from_iterable((level.key, *level.unit_keys) for level in plan.levels)}
         read -= {key for key, bit in plan.bits.items() if not bit.meaning.numbers and type(flat[key]) in _NUMBERS}
         read |= {level.key for level in plan.levels}
         return [_shown(key) for key in flat if key not in read and squash(key) not in self._taken | self._ignored]
 
-    def read(self, messages: list[dict[str, Any]]) -> Values:
+    def read(self, messages: list[dict[str, Any]], may_pair: bool = True) -> Values:
         if list(chain.from_iterable(messages)) == list(messages[0]) * len(messages):  # all have the same keys
-            return self._read_alike(tuple(messages[0]), messages)
+            return self._read_alike(tuple(messages[0]), messages, may_pair)
         shapes, shape = coded(map(tuple, messages), len(messages))
         rows_of = groups(shape)
         parts = [
-            self._read_alike(keys, [messages[row] for row in rows.tolist()])
+            self._read_alike(keys, [messages[row] for row in rows.tolist()], may_pair)
             for keys, rows in zip(shapes, rows_of, strict=True)
         ]
         back = np.concatenate(rows_of).argsort()
@@ -124,16 +127,18 @@ class FieldReader:
         """Cells are numbers, text, truth values or None."""
         return self._read(columns, {key: set(map(type, column)) for key, column in columns.items()}, length)
 
-    def _read_alike(self, keys: tuple[str, ...], messages: list[dict[str, Any]]) -> Values:
+    def _read_alike(self, keys: tuple[str, ...], messages: list[dict[str, Any]], may_pair: bool) -> Values:
         columns: dict[str, Column] = dict(zip(keys, zip(*map(dict.values, messages), strict=True), strict=True))
         kinds = {key: set(map(type, column)) for key, column in columns.items()}
         if any(map(_NESTED.intersection, kinds.values())):
             return self.read(list(map(flattened, messages)))
+        if may_pair and (pairs := (self._pairs if _is_short(keys) else self._pairs.__wrapped__)(keys)):
+            return self.read([unpaired(message, pairs) for message in messages], may_pair=False)
         return self._read(columns, kinds, len(messages))
 
     def _read(self, columns: dict[str, Column], kinds: dict[str, set[type]], length: int) -> Values:
         keys = tuple(columns)
-        plan = self._plan(keys) if sum(map(len, keys)) < 2000 else self._plan_for(keys)
+        plan = self._plan(keys) if _is_short(keys) else self._plan_for(keys)
         values = np.full((length, len(CHANNELS)), nan, np.float32)
         complaints: dict[int, str] = {}
         with np.errstate(all="ignore"):
@@ -264,6 +269,8 @@ def flattened(fields: dict[str, Any], start: str = "", depth: int = 0) -> dict[s
             flat[start + key] = "[]" if not value else "{}"
         elif type(value) is dict:
             flat |= flattened(value, start + key[:MAX_NAME_LENGTH] + INSIDE, depth + 1)
+        elif len(value) == 2 and type(value[0]) is str and type(value[1]) in (bool, int, float) and key.isdecimal():
+            flat |= flattened({key: {"name": value[0], "value": value[1]}}, start, depth)
         elif _NESTED.isdisjoint(map(type, value)):
             flat[start + key] = f"[{', '.join(map(str, value))}]"
         else:
@@ -319,6 +326,11 @@ def _units_for(key: str, found: Meaning, units: list[str], measured: dict[str, M
 
 def _status_of(bits: list[Bit], *values: Any) -> Status:
     return read_status(bits, values)
+
+
+def _is_short(keys: tuple[str, ...]) -> bool:
+    """Enough to be kept in a cache."""
+    return sum(map(len, keys)) < 2000
 
 
 def _is_bit(bit: Bit) -> bool:

@@ -3,14 +3,16 @@
 import re
 from difflib import get_close_matches
 from functools import lru_cache
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from schemas.channels import CHANNELS, SIGNALS
 from schemas.messages.vocabulary import STEMS, UNKNOWN_UNIT, USUAL_NAMES, VOCABULARY, squash
-from schemas.messages.words import KEY_WORDS, UNIT_WORDS, words
+from schemas.messages.words import KEY_WORDS, NEGATIONS, UNIT_WORDS, words
 from schemas.names import MAX_NAME_LENGTH
 
 INSIDE = "\x1f"  # joins the keys on the way into nested objects; a dot would not do, since keys may hold dots
+UNSURE = INSIDE + "?"  # ends a key whose value may be its alarm, or may only say that the device runs
 
 # alarm: a fire detector's bit. doubt: some alarm's bit. state: its value says what it is about.
 Role = Literal["", "alarm", "doubt", "state", "fault", "test", "low-battery", "battery", "descriptor"]
@@ -20,6 +22,7 @@ Numbers = Literal["", "bit", "doubt", "unitless", "ias-zone"]
 _CHIP = re.compile(r"\d+|(?:ds|sht|dht|am|bme|bmp|aht|htu|hdc|si|scd|sen|sps|sds|pms|mhz|mcp|lm|tmp|max|pt|mq)\d\w*")
 _DEGREES = re.compile(r"°\s?[cf]\b", re.IGNORECASE)
 _NUMBER_SIGN = re.compile(r"(?<![a-z])no[ ._]+(?=\d)", re.IGNORECASE)  # as in "Alarm No. 2"
+_RUN_ON_NO = re.compile(r"^no(?=smoke|fire|alarm|fault)", re.IGNORECASE)
 _CHANNEL_OF = {stem: channel for channel in reversed(CHANNELS) for stem in STEMS[channel]} | {"monoxide": "co_ppm"}
 _VITAL = {CHANNELS[channel] for channel in SIGNALS}
 _LONG_WORDS = ("temperature", "humidity", "smoke", "obscuration", "monoxide", "battery", "alarm")
@@ -31,6 +34,9 @@ _SETTINGS = KEY_WORDS["settings"] | KEY_WORDS["qualifiers"] | KEY_WORDS["labels"
 ELSEWHERE = KEY_WORDS["not_air"] | KEY_WORDS["other"] | _SETTINGS
 _NO_PLACE = ELSEWHERE - {"door", "window"}
 _OF_THE_DEVICE = KEY_WORDS["fault"] | KEY_WORDS["test"] | KEY_WORDS["battery"] | KEY_WORDS["low"]
+# Not "alarms": no_alarms may be a count.
+_DENIED = KEY_WORDS["fire"] | KEY_WORDS["sensed"] | KEY_WORDS["well"] | {"alarm", "fault", "active"}
+_WHEN_UNWELL: dict[Role, Role] = {"alarm": "doubt", "doubt": "doubt", "fault": "fault", "battery": "low-battery"}
 _BEGINS_A_KEY = {*_CHANNEL_OF, *_HAZARD_OR_ALARM, *_OF_THE_DEVICE, *KEY_WORDS["hot"], "carbon", "relative", "air"}
 
 
@@ -44,6 +50,7 @@ class Meaning(NamedTuple):
     near: str = ""  # the channel that a number may be meant for
     misspelt: bool = False
     is_setting: bool = False  # or the past, so it can only warn
+    truth: Literal["", "inverted", "only"] = ""  # false is the bad news; or any other value means something else
 
 
 @lru_cache(maxsize=8192)
@@ -52,8 +59,30 @@ def meaning(key: str) -> Meaning:
     >>> meaning("SHT3X" + INSIDE + "Temperature").channel, meaning("COAlarm").role, meaning("tempreature").near
     ('temperature_c', 'alarm', 'temperature_c')
     """
-    found = _meaning(key := key[-MAX_NAME_LENGTH:])
+    found = _inverted(key := key[-MAX_NAME_LENGTH:]) or _meaning(key)
+    if key.endswith(UNSURE):
+        return Meaning(role="doubt", numbers="bit", truth=meaning(key.removesuffix(UNSURE)).truth)
+    if found.truth:
+        return found
     return found if found.role in ("alarm", "doubt") else _alarm_of_a_place(key) or found
+
+
+def _inverted(key: str) -> Meaning | None:
+    """A bit such as smoke_ok or no_fire. False may be a fire or a broken sensor, so it warns."""
+    around, inside, own = key.rpartition(INSIDE)
+    name = [word for word in words(_RUN_ON_NO.sub("no ", _NUMBER_SIGN.sub("", own))) if not word.isdecimal()]
+    is_well = bool(name) and name[-1] in KEY_WORDS["well"]
+    if name[-1:] == ["clear"]:  # alarm_clear is a command
+        is_well = len(name) > 1 and name[-2] in KEY_WORDS["fire"]
+    denials = [at for at, pair in enumerate(pairwise(name)) if pair[0] in NEGATIONS and pair[1] in _DENIED]
+    if not is_well and not denials:
+        return None
+    rest = [word for at, word in enumerate(name[: len(name) - is_well]) if at not in denials]
+    found = _meaning(shorter := around + inside + " ".join(rest))
+    found = found if found.role in ("alarm", "doubt") else _alarm_of_a_place(shorter) or found
+    if found.is_setting or not (role := _WHEN_UNWELL.get(found.role)):
+        return None
+    return Meaning(role=role, numbers="bit", truth="inverted" if (is_well + len(denials)) % 2 else "")
 
 
 def _alarm_of_a_place(key: str) -> Meaning | None:
@@ -75,10 +104,14 @@ def _meaning(key: str) -> Meaning:
         return Meaning(role="doubt", numbers="ias-zone")
     if squash(name) in KEY_WORDS["descriptors"]:
         return Meaning(role="descriptor", numbers="ias-zone" if squash(name) == "zonetype" else "")
+    if squash(name) in KEY_WORDS["fire_if_true"] and _SETTINGS.isdisjoint(outer):
+        return Meaning(role="doubt", numbers="bit", truth="only")
     if _SETTINGS.intersection(own + outer):
         return _setting(own, outer)
     role, numbers = _role(own, [word for word in outer if word in _KNOWN])
     usual = _level(own) or (_level(words(containers[-1]) + own) if containers else None)
+    if usual == ("smoke_pct_m", UNKNOWN_UNIT) and "smoke" not in squash(key):
+        usual = None  # a table with a bare "Rauch" column is still read, with a fault
     elsewhere = (KEY_WORDS["not_air"] - {"battery"} | KEY_WORDS["other"]).intersection(own + outer)
     if usual and usual[0] != "device_alarm":
         if (elsewhere and usual[0] != "battery_pct") or (usual[0] == "temperature_c" and "battery" in outer):

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
-from itertools import chain, compress
+from itertools import chain, compress, repeat
+from operator import contains
 from typing import Any
 
 import msgspec
@@ -51,7 +52,7 @@ class Mapper:
         if not self.paths["values"]:
             return None
         paths = chain(*(paths for part, paths in self.paths.items() if part != "history"), *self._own_paths.values())
-        return [*paths, *self.mapping.only, *self.mapping.refuse, TEMPERATURE_UNIT]
+        return [*paths, *self.mapping.only, *self.mapping.refuse, TEMPERATURE_UNIT, "name"]
 
     def wants(self, messages: list[Message], headers: Sequence[Headers] | None) -> Array:
         wanted = np.ones(len(messages), bool)
@@ -181,6 +182,8 @@ class Mapper:
         found = {key: _beside(fields, messages, paths) for key, paths in self._own_paths.items()}
         if self.paths["values"] and any(find_all(messages, (TEMPERATURE_UNIT,))):
             found[TEMPERATURE_UNIT] = _beside(fields, messages, (TEMPERATURE_UNIT,))
+        if self.paths["values"] and any(map(contains, fields, repeat("value"))):  # Telegraf names it in the envelope
+            found["name"] = _beside(fields, messages, ("name",))
         given: list[FlagSet] = []
         if any(listed := find_all(fields, ("flags",))):
             given = list(map(_flags, listed))

@@ -13,6 +13,7 @@ from schemas.messages.words import KEY_WORDS, SET, Sense, senses, words
 from schemas.names import MAX_NAME_LENGTH
 
 _IAS_ZONE = VOCABULARY["ias_zone"]
+_TRUTHS = {word: truth for truth in (True, False) for word in VOCABULARY["values"][str(truth).lower()]}
 _EVENT_WORDS = KEY_WORDS["sensed"].intersection(VOCABULARY["values"]["on"])
 _ANY_KEY_MAY_SAY: dict[Sense, FlagKind] = {Sense.TEST: "test", Sense.FAULT: "fault", Sense.LOW_BATTERY: "low-battery"}
 
@@ -41,7 +42,7 @@ def read_status(bits: Sequence[Bit], values: Sequence[Any]) -> Status:
         if not bit.meaning.role:
             flags.append(Flag(bit.key, "misnamed", bit.meaning.near))
             is_news = True
-        elif bit.meaning.role != "descriptor" or _is_event(value):
+        elif bit.meaning.role != "descriptor" or is_event(value):
             alarm, kinds = _read(bit, value, is_detector)
             alarms += [] if isnan(alarm) else [alarm]
             shown = spelled(value) if not isinstance(value, str) else value
@@ -58,12 +59,16 @@ def _described(bit: Bit, value: Any) -> list[str]:
     return ["fire"] if bit.meaning.numbers and _number(value) in _IAS_ZONE["fire_types"] else words(str(value))
 
 
-def _is_event(value: Any) -> bool:
+def is_event(value: Any) -> bool:
     """As a type, "smoke alarm" may be a kind of device, but "smoke detected" is not."""
     return isinstance(value, str) and Sense.FIRE in senses(value) and not _EVENT_WORDS.isdisjoint(words(value))
 
 
 def _read(bit: Bit, value: Any, is_detector: bool) -> tuple[float, list[FlagKind]]:
+    if bit.meaning.truth and (truth := _truth(value)) is not None:
+        value = truth != (bit.meaning.truth == "inverted")
+    elif bit.meaning.truth == "only" or (bit.meaning.truth and _number(value) is not None):
+        return nan, []
     role, number = bit.meaning.role, _number(value)
     if (
         bit.meaning.numbers == "ias-zone"
@@ -107,6 +112,13 @@ def _read(bit: Bit, value: Any, is_detector: bool) -> tuple[float, list[FlagKind
         return inf, ["doubt"] if spelled(value) != "nan" else []
     is_clear = Sense.OFF in said and (role == "alarm" or (is_detector and role in ("state", "doubt")))
     return 0.0 if is_clear else nan, list(dict.fromkeys(kinds)) or ["clear"]
+
+
+def _truth(value: Any) -> bool | None:
+    """None for a word such as "alarm" or "normal", which means the same under any key."""
+    if (number := _number(value)) is not None:
+        return bool(number) if number in (0, 1) else None
+    return _TRUTHS.get(" ".join(words(str(value))))
 
 
 def _ias_zone(bits: int, of_fire: bool) -> tuple[float, list[FlagKind]]:

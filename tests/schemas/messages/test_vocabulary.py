@@ -212,6 +212,116 @@ def test_co_of_1_with_no_unit_may_be_a_bit(read, key):
     assert read({key: 2}) == {"co_ppm": 2} and read({f"{key}_ppm": 1}) == {"co_ppm": 1}
 
 
+FIRE, CLEAR = {"device_alarm": 1}, {"device_alarm": 0}
+WARM = {"n": "temperature", "u": "Cel", "v": 25}
+PAIRS = [
+    *(({key: "smoke_alarm", "value": True}, FIRE) for key in ("name", "key", "type", "point", "id")),
+    *(({key: "smoke_detected", "value": False}, CLEAR) for key in ("name", "type", "code")),
+    ({"name": "Hall", "type": "smoke", "value": "on"}, FIRE),
+    ({"e": [WARM, {"n": "urn:dev:mac:0024:smoke", "vb": True}]}, FIRE | {"temperature_c": 25}),
+    ({"e": [WARM, {"n": "smoke", "vb": False}]}, CLEAR | {"temperature_c": 25}),
+    ({"e": [{"n": "fire", "v": 0}, {"n": "fire", "v": 1}, {"n": "fire", "v": 0}]}, FIRE),
+    ({"points": [["rssi", -80], ["fire_alarm", 1]]}, FIRE),
+    ({"status": [{"code": "smoke_sensor_status", "value": "alarm"}]}, FIRE),  # Tuya
+    ({"status": [{"code": "alarm_volume", "value": "high"}, {"code": "alarm_time", "value": 10}]}, {}),
+    ({"objectName": "FIRE ALARM", "presentValue": "active"}, FIRE),  # BACnet
+    ({"smoke": True, "name": "smoke", "value": False}, FIRE),
+    ({"name": "Smoke lobby", "type": "temperature", "value": 77, "unit": "°F"}, {"temperature_c": 25}),
+    ({"name": "smoke", "value": 9, "unit": "%/m"}, {"smoke_pct_m": 9}),
+    ({"name": "tamper", "value": 1}, {"flags": {"tamper": "fault"}}),
+    ({"name": "smoke_ok", "value": False}, {"flags": {"smoke_ok": "doubt"}}),
+    ({"name": "smoke_alarm", "state": "on"}, {"flags": {"smoke_alarm.?": "doubt"}}),
+    ({"name": "smoke_alarm", "state": "off"}, {}),
+    *(({"name": "Smoke alarm", "status": word}, {}) for word in ("active", "online", "ok")),
+    *(({"name": "Smoke detector 3", key: True}, {}) for key in ("status", "active")),
+    ({"name": "smoke_alarm", "value": {"state": True}}, {"flags": {"smoke_alarm.?": "doubt"}}),
+    ({"name": "temperature", "type": "smoke_alarm", "value": True}, FIRE),
+    ({"name": "Fire exit", "type": "door", "value": True}, {}),
+    ({"name": "Fire exit", "state": "ON"}, {}),
+    *(({"name": name, "value": True}, {}) for name in ("smoke_alarm_enabled", "water_alarm", "lamp")),
+]
+# An alarm, an all-clear, and a text about something else.
+TEXTS = [
+    ("Feueralarm", "Kein Feueralarm", "Wasseralarm"),
+    ("RAUCHMELDER AUSGELOEST", "Brandalarm beendet", "Rauchmelder"),
+    ("Brand", "kein Rauch erkannt", "Batterie"),
+    ("Alarme incendie", "Pas d'alarme incendie", "Alarme intrusion"),
+    ("Fumée détectée", "Fin d'alarme incendie", "Détecteur de fumée"),
+    ("FUMEE DETECTEE", "Aucune fumée détectée", "smoke detection"),
+    ("¡Fuego!", "No hay alarma de incendio", "Alarma de agua"),
+    ("Humo detectado", "Humo no detectado", "Detector de humo"),
+    ("Allarme antincendio", "Nessun allarme", "Rilevatore di fumo"),
+    ("Rilevato monossido di carbonio", "Fine allarme fumo", "Allarme allagamento"),
+    ("Alarme de incêndio", "Sem fumaça", "Porta aberta"),
+    ("Rook gedetecteerd", "Geen brandalarm", "Inbraakalarm"),
+    ("检测到烟雾", "未检测到烟雾", "烟雾报警器"),
+    ("无线烟感报警", "火警解除", "水浸报警"),
+    ("火警", "无报警", "禁止吸烟"),
+    ("火事です", "煙は検知されていません", "火災警報器"),
+    ("煙を検知しました", "異常なし", "火曜日"),
+]
+
+
+@pytest.mark.parametrize(("sent", "expected"), PAIRS, ids=str)
+def test_a_name_and_a_value_are_read_as_that_key(read, sent, expected):
+    assert read(sent, in_tables=False) == expected
+
+
+def test_telegraf_names_a_lone_value_in_its_envelope():
+    sent = {"name": "smoke_alarm", "fields": {"value": 1}, "tags": {"node": "a"}, "timestamp": SAMPLE_S}
+    assert decode(sent, settings='mappings = [{topic = "t", preset = "telegraf"}]', topic="t") == ([HEAD | FIRE], {})
+
+
+def test_a_value_that_a_mapping_reads_is_no_pair():
+    settings = 'mappings = [{topic = "t", channels.co_ppm = "value"}]'
+    assert decode(HEAD | {"name": "fire", "value": 1}, settings=settings, topic="t") == ([HEAD | {"co_ppm": 1}], {})
+
+
+@pytest.mark.parametrize(("bad", "good"), [(False, True), (0, 1), ("no", "yes"), ("alarm", "normal")])
+@pytest.mark.parametrize(
+    "key", ["smoke_ok", "fire_normal", "coSafe", "no_smoke", "nofire", "smoke_not_detected", "smoke_clear"]
+)
+def test_an_inverted_bit_warns_when_it_is_false(read, key, bad, good):
+    assert read({key: bad}) == {"flags": {key: "doubt"}} and read({key: good}) == {}
+
+
+def test_other_inverted_bits(read):
+    assert read({"battery_ok": 0, "tamper_ok": False, "smoke_not_ok": True, "smoke": {"ok": False}}) == {
+        "flags": {"battery_ok": "low-battery", "tamper_ok": "fault", "smoke_not_ok": "doubt", "smoke.ok": "doubt"}
+    }
+    assert read({"battery_ok": 0.8, "wifi_ok": False, "alarm_clear": False, "no_alarms": 0, "ok": False}) == {}
+
+
+@pytest.mark.parametrize(("fire", "clear", "other"), TEXTS)
+def test_other_languages(read, fire, clear, other):
+    assert read({"event": fire}) == FIRE
+    assert read({"smoke_alarm": clear}) == CLEAR
+    assert read({"event": clear}) == read({"event": other}) == {}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Feuer im Keller",
+        "Fumaça no corredor",
+        "Fuego en cocina",
+        "火警未处理",
+        "Voralarm Rauch",
+        "Départ de feu",
+        "厨房着火了",
+        "Alta temperatura",
+        "Feueralarm Tür 3",
+    ],
+)
+def test_a_remark_in_another_language_warns(read, text):
+    assert read({"estado": text}) == {"flags": {"estado": "doubt"}}
+
+
+def test_keys_in_other_languages(read):
+    assert all(read({key: True}) == FIRE for key in ("Brandalarm", "fumée", "alarma_de_humo", "烟雾报警", "火災"))
+    assert read({"brand": True}) == {"flags": {"brand": "doubt"}} and read({"brand": "First Alert"}) == {}
+
+
 def test_a_mapping_can_say_that_a_zones_status_is_of_fire():
     settings = 'mappings = [{topic = "t", channels.device_alarm = "zone_status"}]'
     rows, _ = decode(HEAD | {"zone_status": 0x20}, HEAD | {"zone_status": 0x21}, settings=settings, topic="t")
