@@ -21,8 +21,9 @@ def replay(
     """Run recorded readings through the detector, with no broker."""
     from emberwatch.printing import json_line, show
     from emberwatch.reports.output import check_output
-    from schemas.events import Event, IncidentEvent, Reject, RiskGrade, onset_of
+    from schemas.events import Event, IncidentEvent, Reject, onset_of
     from schemas.files.readings import read_windows
+    from schemas.risk import RiskGrade
     from streams.app.garbage import collect_rarely
     from streams.pipeline import Pipeline
 
