@@ -132,8 +132,10 @@ def _origin(event: IncidentEvent | Fault) -> str:
 def _already_told(alert: Alert, fault: Fault) -> Member | None:
     """A gateway's last will and the silence of its nodes are two faults, but one piece of news. So are a room's.
 
-    Not so if other nodes are at fault: the room has been watched since, under a fault that still stood.
+    Not so if other nodes are at fault, or one has left: the room may have been watched under a fault that still stood.
     """
+    if fault.kind == "unwatched-room" and fault.nodes:
+        return None
     if is_unwatched_room(fault):
         rooms = set(unwatched_rooms(fault))
         covering = (it for it in alert.members.values() if rooms.issubset(unwatched_rooms(it.latest)))

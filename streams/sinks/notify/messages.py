@@ -54,7 +54,7 @@ def write(alert: Alert, news: News, config: Config, now_s: float) -> Message:
         what = "Fire detection fault cleared" if news == "ended" else what
         lines = [lead.reason, f"{'At' if news == 'ended' else 'Since'} {_clock(lead.time, now)}."]
         if alert.is_of_rooms:
-            what = "Room watched again" if news == "ended" else "Room not watched"
+            what = what if news == "ended" else "Room not watched"  # it may have ended with the room's last node
             members = reversed(alert.open_members or alert.members.values())
             rooms = list(dict.fromkeys(room for member in members for room in unwatched_rooms(member.latest)))
             lines += [f"Rooms: {_listed(rooms)}."] * (rooms != [lead.room])

@@ -55,8 +55,7 @@ def worsens(incident: Incident, seen: Detection) -> bool:
     if seen.backlog:
         joins = joins and (is_stale or seen.node not in incident.nodes)
     flames = seen.fire == "flaming" != event.fire
-    returns = seen.returned and event.acknowledged
-    return joins or flames or returns or bool(seen.limit & ~incident.limits) or (seen.surged and is_stale)
+    return joins or flames or seen.returned or bool(seen.limit & ~incident.limits) or (seen.surged and is_stale)
 
 
 def news_in(incident: Incident, seen: Detection) -> str | None:
@@ -74,7 +73,7 @@ def news_in(incident: Incident, seen: Detection) -> str | None:
         return "live readings show it too"
     if seen.backlog and worsens(incident, seen):
         return f"old readings of node {seen.node} show another alarm"
-    if seen.returned and event.acknowledged:
+    if seen.returned:
         return "it has flared up again"
     if seen.surged and (event.acknowledged or seen.arrival_s - incident.called_s >= SURGES_APART_S):
         return "readings have risen far higher"

@@ -138,6 +138,7 @@ def titles_after(*steps):
         ("stop a1", "move a2"),
         ("stop a1", "stop a2", "start a3", "stop a3"),
         ("stop a1", "stop a2", "start a3", "retire a3"),
+        ("retire a2", "stop a1", "start a2", "move a2"),
         ("stop a2", "stop a1", "start a2", "stop a2"),
     ],
     ids=", ".join,
@@ -147,9 +148,9 @@ def test_the_guard_hears_whenever_a_room_loses_its_last_sound_node(steps):
 
 
 @pytest.mark.parametrize("steps", [("stop a1", "stop a2", "retire a2"), ("retire a1", "stop a2", "retire a2")])
-def test_retiring_a_dead_node_does_not_say_that_its_room_is_watched_again(steps):
-    assert "Room watched again" not in titles_after(*steps)
+def test_retiring_a_dead_node_does_not_say_that_the_fault_is_over(steps):
+    assert "Fire detection fault cleared" not in titles_after(*steps)
 
 
 def test_a_new_node_ends_the_fault_of_a_room_that_had_only_dead_ones():
-    assert titles_after("stop a1", "retire a2", "start a3") == ["Room watched again"]
+    assert titles_after("stop a1", "retire a2", "start a3") == ["Fire detection fault cleared"]

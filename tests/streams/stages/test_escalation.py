@@ -249,5 +249,10 @@ def test_a_room_that_can_only_warn_calls_again_for_smoke_that_follows_an_acknowl
     assert [(call.change, call.level) for call in calls] == [("raised", "warning"), ("escalated", "warning")]
 
 
+def test_a_second_alarm_of_a_device_calls_though_nobody_has_answered_its_first():
+    story = Story().hear(series(0, 3, every_s=1200, base={}, device_alarm=[1, 0, 1]))
+    assert [at(call) for call in story.calls] == [0, 2400]
+
+
 def test_a_moment_of_clear_air_in_an_acknowledged_fire_calls_nobody():
     assert not calls_after_a_dip(3, FIRE)
