@@ -25,6 +25,7 @@ WITNESS_S = floor.FRESH_S  # an unconfirmed reading backs up another node's for 
 WITNESSES = 4  # kept for each room
 RECURRENCES, MOST_READINGS_BETWEEN, UNEVEN = 3, 7, 1.2  # of a limit that is passed in turn with calm readings
 LONGEST_BEAT_S = 3600.0
+BUFFERED = 3.0  # readings that come this many times faster than they were measured
 FAR_BELOW_K, FAR_BELOW_SHARE = 25.0, 0.25  # such a calm reading is no wavering at the limit
 REMEMBERED = 10_000
 _ANY_SMOKE = SMOKY | confirmation.HELD_SMOKE
@@ -52,7 +53,8 @@ class Unconfirmed(msgspec.Struct):
     said: str = ""
     due_s: float = math.inf  # when it warns, if nothing follows
     code_c: float | None = None  # a leap, which may be an error code that the room's other nodes send too
-    earlier: list[tuple[float, float]] = []  # the beginnings and values of runs that calm readings cut off
+    earlier: list[tuple[float, float]] = []  # runs that calm readings cut off: the time to the next, and the value
+    steady_s: float = 0.0  # of its beginning
     over: bool = False
     only_jumped: bool = False  # it is short of any limit
 
@@ -108,10 +110,11 @@ class Doubts:
             run = None
         is_new = run is None or run.over
         if run is None or run.over:
-            earlier = [*run.earlier, (run.began_s, run.value)][1 - RECURRENCES :] if run else []
+            steady_s = float(observed.steady_s[row])
+            earlier = [*run.earlier, (_since_s(run, now_s, steady_s), run.value)][1 - RECURRENCES :] if run else []
             run = Unconfirmed(room, now_s, float(observed.time_s[row]), channel, sent[channel], earlier=earlier)
             run.code_c = sent[TEMPERATURE] if flags & plausibility.LEAP else None
-            run.only_jumped = only_jumped
+            run.only_jumped, run.steady_s = only_jumped, steady_s
             remember(self._by_node, node, run, REMEMBERED)
         if channel < run.channel:  # heat before smoke before CO
             run.channel, run.value = channel, sent[channel]
@@ -195,7 +198,13 @@ def _is_steady(run: Unconfirmed) -> bool:
 
 
 def _gaps_s(run: Unconfirmed) -> list[float]:
-    return [later - first for first, later in pairwise([*(began_s for began_s, _ in run.earlier), run.began_s])]
+    return [gap_s for gap_s, _ in run.earlier]
+
+
+def _since_s(run: Unconfirmed, arrival_s: float, steady_s: float) -> float:
+    """By arrival, since two devices under one name have two clocks; unless a gateway is emptying its buffer."""
+    waited_s, measured_s = arrival_s - run.began_s, steady_s - run.steady_s
+    return measured_s if measured_s > BUFFERED * waited_s else waited_s
 
 
 def _amount(channel: int, sent: list[float]) -> str:
