@@ -21,6 +21,7 @@ from models.detector.model import Detector
 from schemas.config.settings import Config
 from schemas.errors import InputError
 from schemas.messages.decoder import Decoder
+from streams.app.allocator import fit_heap
 from streams.app.checkpointer import Checkpointer
 from streams.app.overrides import POLL_S, App
 from streams.app.publisher import Publisher
@@ -207,6 +208,7 @@ class Assignment:
         metrics, committed, reported_s = self._service.metrics, None, 0.0
         metrics.forget_lag()
         while True:
+            fit_heap(sum(shard.count_nodes() for shard in self.shards.values()))
             await asyncio.sleep(COMMIT_EVERY_S)
             for (topic, partition), lag in self._lags.items():
                 metrics.set_lag(topic, partition, lag)

@@ -12,7 +12,7 @@ from aiokafka.errors import KafkaError
 
 from schemas.config.settings import Config
 from schemas.errors import InputError
-from streams.app.allocator import free_large_blocks_at_once
+from streams.app.allocator import prepare_heap
 from streams.monitoring.logs import configure_logs
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ def run_worker(config: Config) -> NoReturn:
     for number in (signal.SIGTERM, signal.SIGINT):  # until the worker has something to store
         signal.signal(number, lambda *_: _exit(0))
     configure_logs(config.monitoring)
-    free_large_blocks_at_once()
+    prepare_heap()
     for name in ("mode", "streams.app.overrides"):  # Faust's services tell of every start and late timer
         logging.getLogger(name).setLevel(logging.ERROR)
     asyncio.set_event_loop_policy(uvloop.EventLoopPolicy())  # for the thread of Faust's consumer too

@@ -52,6 +52,9 @@ class Shard:
     def offset(self) -> int:
         return self._state.offset
 
+    def count_nodes(self) -> int:
+        return sum(len(site.stages.features.state.nodes.room_of) for site in self._sites.values())
+
     def stored(self, unsent: Iterable[Message] = ()) -> bytes:
         """The checkpoint, which is only right between two batches."""
         sites = {name: site.state() for name, site in self._sites.items()}
