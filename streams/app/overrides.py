@@ -22,7 +22,7 @@ from streams.monitoring import watchdog
 from streams.ordering.site_log import Batch, Partition
 
 SESSION_TIMEOUT_MS = 6000  # the least that a broker allows by default
-POLL_S, OTHER_BROKERS_S = 0.1, 0.01
+POLL_S, OTHER_BROKERS_S, BRIEF_FETCH_MS = 0.1, 0.01, 5
 BACKLOG_RECORDS = 5000  # after so many, the next poll comes at once
 MOST_RECORDS = 200_000  # a compressed fetch can hold very many
 T = TypeVar("T")
@@ -90,9 +90,10 @@ class Consumer(driver.Consumer):
         else:
             await asyncio.sleep(POLL_S / 5)
 
-    async def poll(self, partitions: Collection[Partition], timeout_s: float = POLL_S) -> list[Batch]:
+    async def poll(self, partitions: Collection[Partition], within_s: float | None = None) -> list[Batch]:
+        """`within_s` is for records that are known to be there."""
         async with self._polling:
-            return await self._in_thread(_poll(self._client, partitions, timeout_s))
+            return await self._in_thread(_poll(self._client, partitions, within_s))
 
     def seek_to(self, partition: Partition, offset: int) -> None:
         """Faust's `seek` would have it drop our events, which have no offset of their own."""
@@ -157,14 +158,16 @@ class Consumer(driver.Consumer):
         return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(call, self._thread.thread_loop))
 
 
-async def _poll(client: AIOKafkaConsumer, partitions: Collection[Partition], timeout_s: float) -> list[Batch]:
+async def _poll(client: AIOKafkaConsumer, partitions: Collection[Partition], within_s: float | None) -> list[Batch]:
     """Partitions rest between polls, or what aiokafka had fetched ahead would be a round old when it is read."""
     wanted = client.assignment() & {TopicPartition(*each) for each in partitions}
     fetched, expired = {}, defaultdict[Partition, int](int)
     client._fetcher._prefetch_backoff = 0  # or a resting partition's records would hold up all on its broker
+    # A broker takes one fetch at a time, so one that waits for only some partitions would hold up the next round.
+    client._fetcher._fetch_max_wait_ms = BRIEF_FETCH_MS if within_s else int(POLL_S * 1000)
     client.resume(*wanted)
     try:
-        async with asyncio.timeout(timeout_s) as deadline:  # aiokafka's own does not count the wait for a rebalance
+        async with asyncio.timeout(within_s or POLL_S) as deadline:  # aiokafka's does not count a rebalance
             fetched = await client.getmany(*wanted, timeout_ms=60_000, max_records=MOST_RECORDS)
             deadline.reschedule(asyncio.get_running_loop().time() + POLL_S)
             await _add_other_brokers(client, wanted, fetched)
@@ -191,6 +194,7 @@ async def _add_other_brokers(
 ) -> None:
     """`getmany` returns with one broker's answer, perhaps a late one to the last poll. The rest would wait a round."""
     if len(client._client.cluster.brokers()) > 1 and sum(map(len, fetched.values())) < BACKLOG_RECORDS:
+        client._fetcher._fetch_max_wait_ms = BRIEF_FETCH_MS
         await asyncio.sleep(OTHER_BROKERS_S)
         for partition, records in (await client.getmany(*wanted, max_records=MOST_RECORDS)).items():
             fetched.setdefault(partition, []).extend(records)
@@ -198,7 +202,7 @@ async def _add_other_brokers(
 
 class _ConsumerThread(driver.AIOKafkaConsumerThread):
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
-        """Faust's has no setting for the fetch's wait, and skips expired input in silence."""
+        """Faust's skips expired input in silence."""
         app: Any = self.app
         return AIOKafkaConsumer(
             **client_options(app.broker),
@@ -207,7 +211,6 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
             enable_auto_commit=False,
             auto_offset_reset="none",
             isolation_level="read_uncommitted",  # a reading was measured, whether or not its transaction commits
-            fetch_max_wait_ms=int(POLL_S * 1000),
             max_partition_fetch_bytes=app.fetch_bytes,
             session_timeout_ms=SESSION_TIMEOUT_MS,
             heartbeat_interval_ms=500,
