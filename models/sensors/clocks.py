@@ -11,12 +11,13 @@ from schemas.packing import Array
 from schemas.times import DAY_S, YEAR_2000_S
 
 LIVE, DELAYED, BACKLOG, COPY = range(4)  # DELAYED is old but in order, as when a gateway empties its buffer
-GOOD, TOO_EARLY, AHEAD, STUCK, SET_BACK, UNSTAMPED = range(6)
+GOOD, TOO_EARLY, AHEAD, STUCK, SET_BACK, UNSTAMPED, BEHIND = range(7)
 CLOCK_TROUBLES = {
     TOO_EARLY: "stamps its readings before the year 2000, so their arrival time is used",
     AHEAD: "stamps its readings in the future, so their arrival time is used",
     STUCK: "keeps sending the same stamp, or nearly, so arrival time is used",
     SET_BACK: "had its clock set back; the new time is followed",
+    BEHIND: "sends readings that are over 10 minutes old: its clock is slow, or a queue would hold its alarms back",
 }
 
 SKEW_S = 60.0  # a stamp may be this far ahead of its arrival
@@ -28,6 +29,8 @@ RESEND_S = 120.0  # a later repeat may be a new reading, from a clock or a count
 LONGEST_STEP_S, LONGEST_GAP_S = 300.0, DAY_S  # that a wrong clock is believed on: at first, and once it runs on
 BURST_STEP_S, FLUSH_STEP_S = 0.008, 0.002  # no sensor measures this often: for half a second, and for longer
 UNSET_LAG_S, USUAL_UNSET_LAG_S = 30 * DAY_S, DAY_S  # a clock this far behind, once or always, may restart at each boot
+LEAST_BUFFERED = 5  # measurements that a pause must have room for, if a slower burst after it is to be a buffer
+SAME_PACE = 0.02
 USUAL_STEP_S = 10.0  # between readings in a burst, when nothing else tells
 MOST_ECHOES = 2  # with no stamp to tell them apart, this many repeats at once are copies and the rest are readings
 MOST_COPIES = 8  # of one stamped reading at once; gateways seldom overlap more
@@ -52,6 +55,7 @@ CLOCK = np.dtype(
         ("burst_arrival_s", "f8"),
         ("still_stamp_s", "f8"),  # the first of the last stamps that have hardly moved
         ("still_since_s", "f8"),
+        ("delayed_since_s", "f8"),  # or 0
         ("given_s", "f8"),  # the last time that stood in for a broken stamp
         ("run_s", "f4"),  # how long live readings have come without a pause
         ("run", "u4"),  # how many measurements have
@@ -60,9 +64,12 @@ CLOCK = np.dtype(
         ("pace_s", "f4"),  # between measurements before that; it falls slowly
         ("borrowed_s", "f4"),  # how far the last burst has put the steady clock ahead of arrival
         ("channels", "u2"),  # a bit for each that has come under the last stamp, since one of them came again
+        ("newer_channels", "u2"),  # those of the last run of readings that were not old
+        ("was_old", "?"),
         ("rounds", "u1"),  # how often one has come again
         ("echoes", "u1"),
         ("fingerprints", "i4", (REMEMBERED,)),
+        ("backlog_fingerprint", "i4"),
         ("first_came_s", "u4", (REMEMBERED,)),
         ("next_fingerprint", "u1"),
         ("repeats", "u1"),
@@ -79,6 +86,8 @@ class Timed(NamedTuple):
     time_s: Array
     steady_s: Array
     trouble: Array  # what is wrong with the node's clock as of this row, or GOOD
+    is_news: Array  # a reading that was stamped no later than an earlier one does not show that its node still works
+    goes_back: Array  # in a backlog that comes newest first
 
 
 def new_nodes(count: int) -> Array:
@@ -92,7 +101,7 @@ def new_nodes(count: int) -> Array:
 
 def place_in_time(nodes: Array, node: Array, readings: Readings) -> Timed:
     rows = len(node)
-    timed = Timed(np.empty(rows, np.int8), np.empty(rows), np.empty(rows), np.empty(rows, np.uint8))
+    timed = Timed(*(np.empty(rows, kind) for kind in (np.int8, float, float, np.uint8, bool, bool)))
     values, bits = readings.values, readings.values.view(np.int32)
     if readings.flags:  # a message that differs only in a bit is no copy
         bits = bits.copy()
@@ -114,25 +123,40 @@ def _place(
     time_s: Array,
     steady_s: Array,
     trouble: Array,
+    is_news: Array,
+    goes_back: Array,
 ) -> None:
     for row in range(len(node)):
         clock, stamp_s, arrival_s = nodes[node[row]], stamps_s[row], arrivals_s[row]
         if _is_copy(clock, stamp_s, arrival_s, sequences[row], bits[row], values[row, DEVICE_ALARM] == 1):
             kind[row] = COPY
             continue
-        again = _measures_again(clock, stamp_s, values[row])
+        channels = _channels(values[row])
+        again = _measures_again(clock, stamp_s, channels)
         verdict = _judge_stamp(clock, stamp_s, arrival_s, again)
-        if verdict == GOOD and clock["newest_s"] - stamp_s > SHUFFLE_S:
+        is_old = verdict == GOOD and clock["newest_s"] - stamp_s > SHUFFLE_S
+        is_news[row] = not (verdict == GOOD and stamp_s <= clock["newest_s"])
+        goes_back[row] = is_old and not stamp_s > clock["backlog_stamp_s"]
+        if is_old:
             # Some devices send their history newest first; time passes either way.
-            if not np.isnan(clock["backlog_stamp_s"]):
-                step_s, waited_s = abs(stamp_s - clock["backlog_stamp_s"]), arrival_s - clock["backlog_arrival_s"]
+            step_s, waited_s = abs(stamp_s - clock["backlog_stamp_s"]), arrival_s - clock["backlog_arrival_s"]
+            if not np.isnan(step_s):
                 is_still = waited_s >= TOGETHER_S and step_s < min(STILL_S, waited_s / 10)
                 clock["backlog_steady_s"] += min(waited_s, LONGEST_STEP_S) if is_still else step_s
             clock["backlog_stamp_s"], clock["backlog_arrival_s"] = stamp_s, arrival_s
+            if _keeps_pace(step_s, waited_s) and _has_its_own_clock(clock, stamp_s, channels):
+                verdict, again, is_news[row] = UNSTAMPED, False, True
+        else:
+            clock["newer_channels"] = channels if clock["was_old"] else channels | clock["newer_channels"]
+        clock["was_old"] = is_old
+        if is_old and verdict == GOOD:
             kind[row], time_s[row], steady_s[row] = BACKLOG, stamp_s, clock["backlog_steady_s"]
         else:
             kind[row], time_s[row] = _advance(clock, verdict, stamp_s, arrival_s, again)
             steady_s[row] = clock["steady_s"]
+            clock["delayed_since_s"] = (clock["delayed_since_s"] or arrival_s) if kind[row] == DELAYED else 0
+            if kind[row] == DELAYED and is_news[row] and arrival_s - clock["delayed_since_s"] > DELAY_S:
+                verdict = BEHIND
         new_stamp = stamp_s != clock["last_stamp_s"]
         if new_stamp:
             clock["last_stamp_s"], clock["last_arrival_s"], clock["repeats"] = stamp_s, arrival_s, 0
@@ -156,6 +180,10 @@ def _is_copy(clock: Any, stamp_s: float, arrival_s: float, sequence: int, bits: 
         fingerprint = (fingerprint ^ channel_bits) * 1_099_511_628_211
         fingerprint ^= fingerprint >> 29
     fingerprint &= 0x7FFF_FFFF
+    if counted and not in_alarm and clock["newest_s"] - stamp_s > SHUFFLE_S:  # it would confirm itself in the backlog
+        if fingerprint == clock["backlog_fingerprint"] and stamp_s == clock["backlog_stamp_s"]:
+            return True
+        clock["backlog_fingerprint"] = fingerprint
     for entry in range(REMEMBERED):
         if clock["fingerprints"][entry] == fingerprint:
             break
@@ -175,7 +203,10 @@ def _is_copy(clock: Any, stamp_s: float, arrival_s: float, sequence: int, bits: 
         return bool(waited_s < RESEND_S or stamp_s <= clock["newest_s"])
     if not stamped or (stamp_s == clock["last_stamp_s"] and clock["last_verdict"] in (STUCK, TOO_EARLY)):
         clock["echoes"] = min(clock["echoes"], MOST_ECHOES) + 1 if waited_s < TOGETHER_S else 0
-        return bool(0 < clock["echoes"] <= MOST_ECHOES)
+        if is_echo := 0 < clock["echoes"] <= MOST_ECHOES:  # it leaves no pause in its burst
+            clock["arrival_s"] = arrival_s
+            clock["steady_s"] += max(waited_s, 0.0)
+        return bool(is_echo)
     if stamp_s == clock["last_stamp_s"] and arrival_s - clock["last_arrival_s"] >= SPREAD_S:
         clock["repeats"] += 1
         if clock["repeats"] >= 2:  # the third of its kind
@@ -193,11 +224,23 @@ def _is_unset(clock: Any, stamp_s: float, arrival_s: float) -> bool:
 
 
 @helper
-def _measures_again(clock: Any, stamp_s: float, values: Array) -> bool:
-    """Whether this is a further measurement, and not another channel of the last one."""
+def _channels(values: Array) -> int:
     channels = 0
     for channel in range(len(values)):
         channels |= int(not np.isnan(values[channel])) << channel
+    return channels
+
+
+@helper
+def _has_its_own_clock(clock: Any, stamp_s: float, channels: int) -> bool:
+    """Channels that only ever come a little behind the others are live, and must be judged with them."""
+    are_apart = clock["newer_channels"] != 0 and clock["newer_channels"] & channels == 0
+    return bool(are_apart and clock["newest_s"] - stamp_s <= DELAY_S)
+
+
+@helper
+def _measures_again(clock: Any, stamp_s: float, channels: int) -> bool:
+    """Whether this is a further measurement, and not another channel of the last one."""
     same_stamp = stamp_s == clock["last_stamp_s"] or (np.isnan(stamp_s) and np.isnan(clock["last_stamp_s"]))
     again = not same_stamp or channels & clock["channels"] != 0
     clock["channels"] = channels if again else channels | clock["channels"]
@@ -261,11 +304,17 @@ def _advance(clock: Any, verdict: int, stamp_s: float, arrival_s: float, again: 
         clock["run_s"], clock["run"] = clock["run_s"] + waited_s, clock["run"] + again
     else:
         clock["run_s"], clock["run"], clock["last_run"] = 0, 1, clock["run"]
+    is_stamped_when_sent = 0 < stamp_step_s < TOGETHER_S and _fills_a_pause(clock, waited_s)
     if np.isnan(clock["arrival_s"]):
         clock["steady_s"] = stamp_s if trusted else arrival_s
+    elif verdict == GOOD and is_stamped_when_sent:
+        step_s = max(_buffered_step_s(clock), stamp_step_s)
+        clock["steady_s"] += step_s
+        clock["borrowed_s"] += step_s - stamp_step_s
     elif verdict == GOOD and not np.isnan(clock["newest_s"]) and not (again and stamp_step_s == 0):
         least_step_s = 0.0 if clock["last_verdict"] in (GOOD, SET_BACK) else waited_s
-        clock["steady_s"] = max(clock["steady_s"] + least_step_s, stamp_s + clock["shift_s"])
+        owed_s = clock["borrowed_s"] if waited_s >= TOGETHER_S and clock["last_verdict"] == GOOD else 0.0
+        clock["steady_s"] = max(clock["steady_s"] + least_step_s, stamp_s + clock["shift_s"] - owed_s)
     else:
         clock["steady_s"] += _step_by_arrival(clock, verdict, stamp_step_s, waited_s, again)
     if waited_s >= TOGETHER_S:
@@ -278,8 +327,9 @@ def _advance(clock: Any, verdict: int, stamp_s: float, arrival_s: float, again: 
 
     if verdict == SET_BACK or not stamp_s <= clock["newest_s"]:
         clock["newest_s"], clock["shift_s"] = stamp_s, clock["steady_s"] - stamp_s
-    lag_s = arrival_s - stamp_s
-    if lag_s < clock["lag_s"] or verdict == SET_BACK or _keeps_pace(stamp_step_s, arrival_s - clock["last_arrival_s"]):
+    lag_s, since_s = arrival_s - stamp_s, arrival_s - clock["last_arrival_s"]
+    is_steady = since_s >= TOGETHER_S and abs(stamp_step_s - since_s) <= max(TOGETHER_S, SAME_PACE * since_s)
+    if lag_s < clock["lag_s"] or verdict == SET_BACK or is_steady:
         clock["lag_s"] = lag_s
     return DELAYED if lag_s > clock["lag_s"] + DELAY_S else LIVE, clock["newest_s"]
 
@@ -293,8 +343,22 @@ def _step_by_arrival(clock: Any, verdict: int, stamp_step_s: float, waited_s: fl
     if 0 < stamp_step_s <= (LONGEST_GAP_S if verdict == clock["last_verdict"] else LONGEST_STEP_S):
         step_s = stamp_step_s  # even a wrong clock knows the spacing better than arrival does
     elif again and waited_s < BURST_STEP_S and clock["run_s"] < max(TOGETHER_S, FLUSH_STEP_S * clock["run"]):
-        # The readings of a batch were measured in the pause before it.
-        step_s = min(clock["step_s"] / max(clock["last_run"], 1) or USUAL_STEP_S, USUAL_STEP_S)
-        step_s = min(step_s, clock["pace_s"] or step_s)  # the pause may have been an outage
+        step_s = _buffered_step_s(clock)
+    if again and step_s < TOGETHER_S and _fills_a_pause(clock, waited_s):
+        step_s = max(step_s, _buffered_step_s(clock))
     clock["borrowed_s"] += step_s - waited_s
     return step_s
+
+
+@helper
+def _fills_a_pause(clock: Any, waited_s: float) -> bool:
+    """Whether a burst may be of readings that are still missing from the pause before it."""
+    has_room = 0 < LEAST_BUFFERED * clock["pace_s"] <= clock["step_s"]
+    return bool(waited_s < TOGETHER_S and has_room and clock["borrowed_s"] + clock["run_s"] < clock["step_s"])
+
+
+@helper
+def _buffered_step_s(clock: Any) -> float:
+    """The readings of a batch were measured in the pause before it."""
+    step_s = min(clock["step_s"] / max(clock["last_run"], 1) or USUAL_STEP_S, USUAL_STEP_S)
+    return float(min(step_s, clock["pace_s"] or step_s))  # the pause may have been an outage

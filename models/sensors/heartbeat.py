@@ -78,6 +78,7 @@ def listen(
 ) -> tuple[int, float, bool]:
     """Hear rows from `start` until a node is overdue, one returns or its link changes, or the rows end.
 
+    A row with no `steady_s` is old, and no sign of life.
     No node is due before `check_s`. Gives the row not yet heard, the new `check_s`, and whether a node is overdue then.
     """
     for row in range(start, len(node) + 1):
@@ -91,6 +92,8 @@ def listen(
         if row == len(node):
             break
         state = nodes[node[row]]
+        if np.isnan(steady_s[row]):
+            continue
         if state["silent"] or state["unreliable"] != is_unreliable(state, arrival_s[row]):
             break
         if gateway[row] and not state["has_listed_gateway"]:

@@ -70,10 +70,12 @@ class Building:
         if not rooms:
             return
         counts &= np.array([room in rooms for room in observed.rooms])[node]
-        arrival_s, least_level = observed.arrival_s[part], rows.context["least_level"][part]
+        arrival_s, time_s = observed.arrival_s[part], observed.time_s[part]
+        least_level = rows.context["least_level"][part]
         for row in np.flatnonzero(counts).tolist():
             room, name = observed.rooms[node[row]], observed.nodes[node[row]]
-            least_level[row] = ceilings.level(room, name, float(arrival_s[row]), values[row], features[row])
+            times_s = float(arrival_s[row]), float(time_s[row])
+            least_level[row] = ceilings.level(room, name, *times_s, values[row], features[row])
 
     def _announce(self, now_s: float, signal: str, rooms: int) -> None:
         change, time = "began" if rooms else "ended", instant(now_s)

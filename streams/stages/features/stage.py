@@ -15,6 +15,7 @@ from schemas.frames import Finding, Frame, NodeChange, Observed
 from schemas.names import DEFAULT_SITE
 from schemas.packing import Array, Migration, Versioned, rename
 from streams.stages.faults import OpenFaults, findings
+from streams.stages.features.buffers import LaterValues, doubt_rises, oldest_first
 from streams.stages.features.clashes import Clashes, ClashState
 from streams.stages.features.connections import Connections
 from streams.stages.features.coverage import Coverage, moves_in
@@ -43,6 +44,7 @@ class FeatureState(Versioned):
     silence: SilenceState = msgspec.field(default_factory=SilenceState)
     set_flags: SetFlags = {}
     doubts: DoubtState = msgspec.field(default_factory=DoubtState)
+    later_values: LaterValues = {}
     clashes: ClashState = msgspec.field(default_factory=ClashState)
     rooms: RoomState = msgspec.field(default_factory=RoomState)
     removals: RemovalState = msgspec.field(default_factory=RemovalState)
@@ -85,6 +87,7 @@ class FeatureStage:
             placed = self._nodes.admit(readings, self._settings)
         nodes, slots, rooms = placed
 
+        readings = oldest_first(readings, slots)
         sender, arrival_s, sent, flags = readings.sender, readings.arrival_s, readings.values, readings.flags
         timed = clocks.place_in_time(roster["clock"], slots[sender], readings)
         if clocks.COPY in timed.kind:
@@ -92,9 +95,8 @@ class FeatureStage:
             sender, arrival_s, sent, flags = sender[new], arrival_s[new], sent[new], flags and flags.take(new)
             timed = clocks.Timed(*(column[new] for column in timed))
         slot = track = slots[sender]
-        backlog, live_steady_s = timed.kind == clocks.BACKLOG, timed.steady_s
-        if backlog.any():
-            track, live_steady_s = slot.copy(), np.where(backlog, np.nan, timed.steady_s)
+        if (backlog := timed.kind == clocks.BACKLOG).any():
+            track = slot.copy()
             track[backlog] = self._nodes.backlog_slots(slot[backlog], self._settings)
 
         told: list[Finding | NodeChange] = [*found, *changes]
@@ -127,13 +129,14 @@ class FeatureStage:
             doubts=doubts,
             changes=changes,
         )
+        doubt_rises(observed, timed.goes_back, self.state.later_values)
         for row in self._doubts.follow(observed, Marked(sent, suspicions, shows, *steps_s.T)):
             mixed = self._clashes.report_mixed(nodes[sender[row]], rooms[sender[row]], float(arrival_s[row]))
             found += findings(row, float(arrival_s[row]), mixed)
         self._removals.count(observed, slot, known)
         gateway = self._nodes.gateway_numbers(readings.senders, self._most_nodes)[sender]
         other_changes = len(changes)
-        self._silence.listen(observed, slot, gateway, live_steady_s)
+        self._silence.listen(observed, slot, gateway, np.where(timed.is_news, timed.steady_s, np.nan))
         moves = moves_in(observed, earlier_rooms) if earlier_rooms else []
         self._rooms.follow(observed, moves)
         found += self._sensor_faults.report(observed, slot, sent, conditions, timed.trouble)

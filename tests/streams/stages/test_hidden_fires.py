@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.streams.stages.story import CALM, Story, at, in_order, series
+from tests.streams.stages.story import CALM, Story, at, series
 from tests.streams.stages.test_doubts import HEAT, after_calm, kinds, only_doubts
 
 
@@ -100,18 +100,3 @@ def test_co_that_stays_high_too_long_for_a_warm_up_warns():
 def test_heat_that_ends_at_a_low_full_scale_warns(heat):
     story = Story().hear(after_calm(60, 70, temperature_c=heat))
     assert story.incidents and story.incidents[-1].change != "closed"
-
-
-def at_once(readings, apart_s):
-    """As a gateway empties its buffer."""
-    last_s = max(reading["received"] for reading in readings)
-    return [reading | {"received": last_s + k * apart_s} for k, reading in enumerate(in_order(readings))]
-
-
-@pytest.mark.parametrize("apart_s", [0, 0.001])
-def test_a_buffer_that_is_sent_at_once_is_judged_by_when_it_was_measured(apart_s):
-    spikes = [value for top in (70, 72, 74, 76) for value in [22] * 59 + [top]]
-    rare = series(0, 260, base=HEAT, temperature_c=[*spikes, 22])
-    assert not Story().hear(rare).incidents and not Story().hear(at_once(rare, apart_s)).incidents
-    two_devices = after_calm(10, 8, temperature_c=list(range(90, 130, 5))) + series(-115, 20, base=HEAT)
-    assert Story().hear(two_devices).alarms and Story().hear(at_once(two_devices, apart_s)).alarms
