@@ -8,7 +8,7 @@ import math
 import msgspec
 import numpy as np
 
-from models.detector.features import HEAT_STEP, HEAT_SURGE, STEAM
+from models.detector.features import HEAT_GAP, HEAT_STEP, HEAT_SURGE, STEAM
 from schemas.channels import TEMPERATURE
 from schemas.config.sites import Site
 from schemas.frames import ALARM, CALM, WARNING
@@ -16,7 +16,7 @@ from schemas.packing import Array
 
 HIGH_M, NODES = 5.0, 3
 _CEILINGS_M, _SURGES_K = (HIGH_M, 15.0), (1.8, 1.4)
-_TOGETHER_S = 60.0
+_TOGETHER_S, _SLOW_TOGETHER_S = 60.0, 660.0  # to alarm; to warn, where no later reading has come
 _REACH_M, _REACH_PER_M = 15.0, 1.5  # two usual spacings of nodes, and more for each metre of ceiling
 _SAME_SHARE = 0.9  # a glitch gives each node the same step, but a plume is warmer near its axis
 _HELD_S = 2 * 3600.0
@@ -37,7 +37,9 @@ class Surges(msgspec.Struct):
 
     rising_s: dict[str, dict[str, float]] = {}  # when its newest reading came, if that surged
     held: dict[str, dict[str, tuple[float, float]]] = {}  # the temperature at which it alarmed, and when
-    steps_k: dict[str, dict[str, float]] = {}  # of the last surge, if it came in one step, and else 0
+    steps_k: dict[
+        str, dict[str, float]
+    ] = {}  # of the last surge, if it came in one step, and else 0; NaN if it came across a gap
     spans: dict[str, dict[str, list[Span]]] = {}
 
 
@@ -65,17 +67,19 @@ class HighCeilings:
         """Take in a reading that has a temperature. After its alarm, a node is not calm until it has cooled again."""
         rising_s, held = self._rising_s.pop(room, {}), self._held.pop(room, {})
         temperature_c, level = float(values[TEMPERATURE]), CALM
-        rising_s = {other: at_s for other, at_s in rising_s.items() if other != node and now_s - at_s <= _TOGETHER_S}
+        rising_s = {it: at_s for it, at_s in rising_s.items() if it != node and now_s - at_s <= _SLOW_TOGETHER_S}
         held = {other: since for other, since in held.items() if now_s - since[1] <= _HELD_S}
         steps_k, step_k = self._steps_k.pop(room, {}), float(features[HEAT_STEP])
         if features[HEAT_SURGE] >= self.surges_k.get(room, math.inf) and not features[STEAM]:
-            rising_s[node], steps_k[node] = now_s, step_k if step_k >= _SAME_SHARE * features[HEAT_SURGE] else 0.0
+            step_k = step_k if step_k >= _SAME_SHARE * features[HEAT_SURGE] else 0.0
+            rising_s[node], steps_k[node] = now_s, math.nan if features[HEAT_GAP] else step_k
         if rising_s:
             self._rising_s[room], self._steps_k[room] = rising_s, {other: steps_k.get(other, 0) for other in rising_s}
         self._note_span(room, node, now_s, time_s, steps_k[node] if node in rising_s else None)
         if node in rising_s and len(near_k := self._steps_near_k(room, node, now_s, time_s)) >= NODES:
             held.setdefault(node, (temperature_c, now_s))
-            level = WARNING if min(near_k) > _SAME_SHARE * max(near_k) else ALARM
+            sure_k = [each for each in near_k if not math.isnan(each)]
+            level = WARNING if len(sure_k) < NODES or min(sure_k) > _SAME_SHARE * max(sure_k) else ALARM
         elif node in held and temperature_c >= held[node][0]:
             level = WARNING
         else:
@@ -105,7 +109,7 @@ class HighCeilings:
         ]
 
     def _surging(self, room: str, now_s: float, time_s: float) -> dict[str, float]:
-        """Each such node's step: by arrival, since clocks differ, or by stamps, since gateways buffer."""
+        """Each such node's step, or NaN if in doubt. By arrival, as clocks differ; by stamps, as gateways buffer."""
         by_stamps = {
             node: span.step_k
             for node, spans in self._spans.get(room, {}).items()
@@ -113,9 +117,9 @@ class HighCeilings:
             if span.began_s <= time_s < span.until_s and _is_recent(span, now_s)
         }
         steps_k, rising_s = self._steps_k.get(room, {}), self._rising_s.get(room, {})
-        return by_stamps | {
-            node: steps_k.get(node, 0) for node, at_s in rising_s.items() if now_s - at_s <= _TOGETHER_S
-        }
+        slow = {node: math.nan for node, at_s in rising_s.items() if now_s - at_s <= _SLOW_TOGETHER_S}
+        by_arrival = {node: steps_k.get(node, 0) for node, at_s in rising_s.items() if now_s - at_s <= _TOGETHER_S}
+        return slow | by_stamps | by_arrival
 
     def _distance_m(self, room: str, node: str, other_room: str, other: str) -> float:
         """0 where it is not known: a position is missing, or they are on different plans."""

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from models.compiling import helper, kernel, max, min
-from schemas.channels import DEVICE_ALARM
+from schemas.channels import DEVICE_ALARM, SIGNALS
 from schemas.frames import NO_SEQUENCE, Readings
 from schemas.packing import Array
 from schemas.times import DAY_S, YEAR_2000_S
@@ -30,6 +30,8 @@ LONGEST_STEP_S, LONGEST_GAP_S = 300.0, DAY_S  # that a wrong clock is believed o
 BURST_STEP_S, FLUSH_STEP_S = 0.008, 0.002  # no sensor measures this often: for half a second, and for longer
 UNSET_LAG_S, USUAL_UNSET_LAG_S = 30 * DAY_S, DAY_S  # a clock this far behind, once or always, may restart at each boot
 LEAST_BUFFERED = 5  # measurements that a pause must have room for, if a slower burst after it is to be a buffer
+_BUFFER_CHANGES = 2  # of one channel in such a burst. A bridge that repeats a device's state changes each once
+_FIRE_COLUMNS = np.array(SIGNALS)
 SAME_PACE = 0.02
 USUAL_STEP_S = 10.0  # between readings in a burst, when nothing else tells
 MOST_ECHOES = 2  # with no stamp to tell them apart, this many repeats at once are copies and the rest are readings
@@ -64,8 +66,11 @@ CLOCK = np.dtype(
         ("pace_s", "f4"),  # between measurements before that; it falls slowly
         ("borrowed_s", "f4"),  # how far the last burst has put the steady clock ahead of arrival
         ("channels", "u2"),  # a bit for each that has come under the last stamp, since one of them came again
-        ("newer_channels", "u2"),  # those of the last run of readings that were not old
-        ("was_old", "?"),
+        ("live_channels", "u2"),  # that have come with the newest stamps, in this span of DELAY_S
+        ("earlier_live_channels", "u2"),  # and in the one before
+        ("was_stale", "?"),
+        ("digests", "u1", (len(_FIRE_COLUMNS),)),  # of the last values
+        ("changes", "u1", (len(_FIRE_COLUMNS),)),  # of those in this burst, counted up to _BUFFER_CHANGES
         ("rounds", "u1"),  # how often one has come again
         ("echoes", "u1"),
         ("fingerprints", "i4", (REMEMBERED,)),
@@ -135,7 +140,9 @@ def _place(
         again = _measures_again(clock, stamp_s, channels)
         verdict = _judge_stamp(clock, stamp_s, arrival_s, again)
         is_old = verdict == GOOD and clock["newest_s"] - stamp_s > SHUFFLE_S
-        is_news[row] = not (verdict == GOOD and stamp_s <= clock["newest_s"])
+        is_stale = verdict == GOOD and stamp_s <= clock["newest_s"]
+        is_news[row] = not (is_stale and clock["was_stale"])  # the first may be of a clock that was set back
+        clock["was_stale"] = is_stale
         goes_back[row] = is_old and not stamp_s > clock["backlog_stamp_s"]
         if is_old:
             # Some devices send their history newest first; time passes either way.
@@ -147,11 +154,11 @@ def _place(
             if _keeps_pace(step_s, waited_s) and _has_its_own_clock(clock, stamp_s, channels):
                 verdict, again, is_news[row] = UNSTAMPED, False, True
         else:
-            clock["newer_channels"] = channels if clock["was_old"] else channels | clock["newer_channels"]
-        clock["was_old"] = is_old
+            _note_live(clock, stamp_s, channels)
         if is_old and verdict == GOOD:
             kind[row], time_s[row], steady_s[row] = BACKLOG, stamp_s, clock["backlog_steady_s"]
         else:
+            _count_changes(clock, arrival_s, values[row], bits[row])
             kind[row], time_s[row] = _advance(clock, verdict, stamp_s, arrival_s, again)
             steady_s[row] = clock["steady_s"]
             clock["delayed_since_s"] = (clock["delayed_since_s"] or arrival_s) if kind[row] == DELAYED else 0
@@ -234,8 +241,27 @@ def _channels(values: Array) -> int:
 @helper
 def _has_its_own_clock(clock: Any, stamp_s: float, channels: int) -> bool:
     """Channels that only ever come a little behind the others are live, and must be judged with them."""
-    are_apart = clock["newer_channels"] != 0 and clock["newer_channels"] & channels == 0
-    return bool(are_apart and clock["newest_s"] - stamp_s <= DELAY_S)
+    were_live = (clock["live_channels"] | clock["earlier_live_channels"]) & channels != 0
+    return bool(not were_live and clock["newest_s"] - stamp_s <= DELAY_S)
+
+
+@helper
+def _note_live(clock: Any, stamp_s: float, channels: int) -> None:
+    if np.floor(stamp_s / DELAY_S) > np.floor(clock["newest_s"] / DELAY_S):
+        clock["earlier_live_channels"], clock["live_channels"] = clock["live_channels"], 0
+    clock["live_channels"] |= channels
+
+
+@helper
+def _count_changes(clock: Any, arrival_s: float, values: Array, bits: Array) -> None:
+    in_burst = arrival_s - clock["arrival_s"] < TOGETHER_S
+    for place in range(len(_FIRE_COLUMNS)):
+        changes = clock["changes"][place] if in_burst else 0
+        if not np.isnan(values[_FIRE_COLUMNS[place]]):
+            digest = bits[_FIRE_COLUMNS[place]] % 251
+            changes += in_burst and digest != clock["digests"][place]
+            clock["digests"][place] = digest
+        clock["changes"][place] = min(changes, _BUFFER_CHANGES)
 
 
 @helper
@@ -271,7 +297,7 @@ def _judge_stamp(clock: Any, stamp_s: float, arrival_s: float, again: bool) -> i
     if restarted and _is_unset(clock, stamp_s, arrival_s):
         return SET_BACK
     # Old stamps that keep pace with their arrival, while no newer one comes, are the node's new time.
-    old = stamp_s < clock["newest_s"] and clock["last_stamp_s"] < clock["newest_s"]
+    old = stamp_s < clock["newest_s"] - STILL_S and clock["last_stamp_s"] < clock["newest_s"]
     if old and _keeps_pace(stamp_s - clock["burst_stamp_s"], arrival_s - clock["burst_arrival_s"]):
         shuffled = clock["newest_s"] - stamp_s <= SHUFFLE_S
         if shuffled or arrival_s - clock["arrival_s"] >= 1.5 * clock["step_s"]:
@@ -354,7 +380,12 @@ def _step_by_arrival(clock: Any, verdict: int, stamp_step_s: float, waited_s: fl
 def _fills_a_pause(clock: Any, waited_s: float) -> bool:
     """Whether a burst may be of readings that are still missing from the pause before it."""
     has_room = 0 < LEAST_BUFFERED * clock["pace_s"] <= clock["step_s"]
-    return bool(waited_s < TOGETHER_S and has_room and clock["borrowed_s"] + clock["run_s"] < clock["step_s"])
+    varies = False
+    for changes in clock["changes"]:
+        varies |= changes == _BUFFER_CHANGES
+    return bool(
+        waited_s < TOGETHER_S and has_room and varies and clock["borrowed_s"] + clock["run_s"] < clock["step_s"]
+    )
 
 
 @helper

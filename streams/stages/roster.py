@@ -86,6 +86,6 @@ class Roster(msgspec.Struct, dict=True):
             self.names.append(name)
         for key, table in self.tables.items():
             if len(table) < len(self.names):
-                spare = self.blanks[key].repeat(len(self.names) + len(table) // 8 - len(table), axis=0)
+                spare = self.blanks[key].repeat(len(self.names) + len(table) // 16 - len(table), axis=0)
                 self.tables[key] = table = np.concatenate([table, spare], dtype=table.dtype)
             self._in_use[key] = table[: len(self.names)]

@@ -153,11 +153,12 @@ class Rows:
 @njit()
 def _sense(node: Array, message: Array, times: Array, values: Array, baselines: Array, row: Array) -> int:
     """The features stage's kernels in one call. Gives the floor's limit, or -1 for a copy or an old reading."""
-    first, flags, steady_s = np.zeros(1, np.int32), np.zeros(2, np.int8), times[1:]
+    first, flags, steady_s = np.zeros(1, np.int32), np.zeros(4, np.int8), times[1:]
     stamps_s, sequence = message[:16].view(np.float64), message[16:24].view(np.int64)
     sent = message[24:].view(np.float32).reshape(1, _CHANNELS)
-    clock, bits, trouble = node[: _ENDS[0]].view(_CLOCK), sent.view(np.int32), flags[1:].view(np.uint8)
-    _place(clock, first, stamps_s[:1], stamps_s[1:], sequence, sent, bits, flags[:1], times[:1], steady_s, trouble)
+    clock, bits, trouble = node[: _ENDS[0]].view(_CLOCK), sent.view(np.int32), flags[1:2].view(np.uint8)
+    timed = flags[:1], times[:1], steady_s, trouble, flags[2:3].view(np.bool_), flags[3:].view(np.bool_)
+    _place(clock, first, stamps_s[:1], stamps_s[1:], sequence, sent, bits, *timed)
     if flags[0] >= clocks.BACKLOG:
         return -1
     marks, changes = np.zeros(2, np.uint32), np.empty((_CHANNELS + 1, 3), np.int32)

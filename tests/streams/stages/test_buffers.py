@@ -137,6 +137,50 @@ def test_surges_under_a_high_ceiling_meet_although_each_node_has_its_own_buffer(
         assert bool(Story(**HALL).hear(sent).alarms) == alarms
 
 
-def test_slow_heating_across_a_gap_is_no_surge():
-    readings = hall(lambda k: [20.0] * 30 + (20 + np.arange(120) * (0.05 - 0.005 * k)).tolist())
-    assert not Story(**HALL).hear([each for each in readings if not -300 < each["time"] - START < 400]).alarms
+@pytest.mark.parametrize(("gap_s", "level"), [(150, "alarm"), (700, "warning")])
+def test_a_rise_across_a_long_gap_may_be_heating_and_only_warns(gap_s, level):
+    readings = hall(lambda k: [20.0] * 32 + [23.5 + k / 2])
+    story = Story(**HALL).hear([each for each in readings if not 0 < each["time"] - START + 300 < gap_s])
+    assert story.calls[-1].level == level
+
+
+def test_slow_nodes_that_surge_one_after_another_warn():
+    warmth = [20.0] * 15 + [23.0]
+    nodes = [series(40 * k, 17, f"n{k}", 120, HEAT_ONLY, room="hall", temperature_c=warmth) for k in range(3)]
+    (call,) = Story(**HALL).hear(*nodes).calls
+    assert call.level == "warning" and "high ceiling" in call.reason
+
+
+@pytest.mark.parametrize("spike", [{"temperature_c": 34}, {"smoke_pct_m": 20}], ids=str)
+def test_a_bridge_that_repeats_a_devices_state_confirms_no_spike(spike):
+    copies = [series(k / 20, 60, humidity_pct=40 + k, co_ppm=[0.5, 0.6] * 30) for k in range(6)]
+    for copy in copies:
+        copy[40] |= spike
+    assert not Story().hear(*copies).alarms
+
+
+def test_a_backlog_of_single_values_stays_apart_from_the_live_ones():
+    fire = {"temperature_c": [22] * 9 + [30, 40, 50, 50], "smoke_pct_m": [0] * 9 + [3, 6, 10], "co_ppm": [0]}
+
+    def single_values(first_s, count, values):
+        return in_order(*(series(first_s + 3.3 * k, count, base={}, **{it: values[it]}) for k, it in enumerate(values)))
+
+    old = [each | {"received": each["received"] + 511} for each in single_values(-500, 50, fire)]
+    calm = {name: values[0] for name, values in fire.items()}
+    story = Story().hear(single_values(-1700, 120, calm), single_values(0, 90, calm), old)
+    assert {alarm.late for alarm in story.alarms} == {True} and kinds(story) == ["silent-node"]
+
+
+def test_a_reboot_that_sets_the_clock_back_is_no_silence():
+    after = stamped(series(120, 20, every_s=60), lambda t: t - 900)
+    assert kinds(Story().hear(series(-1200, 21, every_s=60), series(-1200, 260, "other"), after)) == ["wrong-clock"]
+
+
+def test_a_fast_node_on_a_link_that_reorders_has_no_wrong_clock():
+    readings = series(0, 2000, every_s=0.25, temperature_c=(22 + np.arange(2000) / 1e4).tolist())
+    delays_s = np.random.default_rng(0).uniform(0, 1.2, 2000)
+    assert (
+        not Story()
+        .hear([each | {"received": each["time"] + s} for each, s in zip(readings, delays_s, strict=True)])
+        .faults
+    )
