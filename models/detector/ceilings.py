@@ -37,9 +37,7 @@ class Surges(msgspec.Struct):
 
     rising_s: dict[str, dict[str, float]] = {}  # when its newest reading came, if that surged
     held: dict[str, dict[str, tuple[float, float]]] = {}  # the temperature at which it alarmed, and when
-    steps_k: dict[
-        str, dict[str, float]
-    ] = {}  # of the last surge, if it came in one step, and else 0; NaN if it came across a gap
+    steps_k: dict[str, dict[str, float]] = {}  # of the last surge: 0 unless it came in one step, NaN across a gap
     spans: dict[str, dict[str, list[Span]]] = {}
 
 

@@ -30,9 +30,8 @@ LONGEST_STEP_S, LONGEST_GAP_S = 300.0, DAY_S  # that a wrong clock is believed o
 BURST_STEP_S, FLUSH_STEP_S = 0.008, 0.002  # no sensor measures this often: for half a second, and for longer
 UNSET_LAG_S, USUAL_UNSET_LAG_S = 30 * DAY_S, DAY_S  # a clock this far behind, once or always, may restart at each boot
 LEAST_BUFFERED = 5  # measurements that a pause must have room for, if a slower burst after it is to be a buffer
-_BUFFER_CHANGES = 2  # of one channel in such a burst. A bridge that repeats a device's state changes each once
-_FIRE_COLUMNS = np.array(SIGNALS)
-SAME_PACE = 0.02
+BUFFER_CHANGES = 2  # of one channel in such a burst. A bridge that repeats a device's state changes each once
+SAME_PACE = 0.02  # a lag that grows by a larger share of each step does not become the usual one
 USUAL_STEP_S = 10.0  # between readings in a burst, when nothing else tells
 MOST_ECHOES = 2  # with no stamp to tell them apart, this many repeats at once are copies and the rest are readings
 MOST_COPIES = 8  # of one stamped reading at once; gateways seldom overlap more
@@ -40,6 +39,7 @@ MOST_IN_ONE_STAMP = 12  # values of one channel
 STILL_S, STILL_FOR_S, STILL_REPORTS = 2.0, 20.0, 3  # a clock that moves no more through this is stuck
 GOOD_STAMPS_TO_CLEAR = 10
 REMEMBERED = 8
+_FIRE_COLUMNS = np.array(SIGNALS)
 
 CLOCK = np.dtype(
     [
@@ -70,7 +70,7 @@ CLOCK = np.dtype(
         ("earlier_live_channels", "u2"),  # and in the one before
         ("was_stale", "?"),
         ("digests", "u1", (len(_FIRE_COLUMNS),)),  # of the last values
-        ("changes", "u1", (len(_FIRE_COLUMNS),)),  # of those in this burst, counted up to _BUFFER_CHANGES
+        ("changes", "u1", (len(_FIRE_COLUMNS),)),  # of those in this burst, counted up to BUFFER_CHANGES
         ("rounds", "u1"),  # how often one has come again
         ("echoes", "u1"),
         ("fingerprints", "i4", (REMEMBERED,)),
@@ -261,7 +261,7 @@ def _count_changes(clock: Any, arrival_s: float, values: Array, bits: Array) -> 
             digest = bits[_FIRE_COLUMNS[place]] % 251
             changes += in_burst and digest != clock["digests"][place]
             clock["digests"][place] = digest
-        clock["changes"][place] = min(changes, _BUFFER_CHANGES)
+        clock["changes"][place] = min(changes, BUFFER_CHANGES)
 
 
 @helper
@@ -382,10 +382,9 @@ def _fills_a_pause(clock: Any, waited_s: float) -> bool:
     has_room = 0 < LEAST_BUFFERED * clock["pace_s"] <= clock["step_s"]
     varies = False
     for changes in clock["changes"]:
-        varies |= changes == _BUFFER_CHANGES
-    return bool(
-        waited_s < TOGETHER_S and has_room and varies and clock["borrowed_s"] + clock["run_s"] < clock["step_s"]
-    )
+        varies |= changes == BUFFER_CHANGES
+    is_full = clock["borrowed_s"] + clock["run_s"] >= clock["step_s"]
+    return bool(waited_s < TOGETHER_S and has_room and varies and not is_full)
 
 
 @helper
